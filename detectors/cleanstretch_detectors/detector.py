@@ -1,0 +1,99 @@
+"""The base of every detector, built in or a user's own."""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import ClassVar
+
+from cleanstretch_detectors.finding import Finding, Severity, Unchecked
+from cleanstretch_detectors.gaps import Gap
+from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.run import Run, Step, Utterance
+
+
+class Detector:
+    """A small state machine that observes one run. Each hook must cost the same however long the run is.
+
+    The hooks come in the order in which the agent lived the run. `call` and `seen` are apart because the
+    calls of one round are concurrent: all get `call` before any gets `seen`. Earlier turns come first,
+    marked `earlier`, and their steps get only `seen`.
+
+    A subclass's docstring is its explanation, in Markdown, which `cleanstretch explain` prints: one line
+    of summary, then the sections `## Why`, `## Example` and `## Remedy`.
+    """
+
+    name: str
+    severity: Severity
+    needs_policy: ClassVar[str] = ""
+    """The policy keys that switch it on, for people. Empty if it works with no policy."""
+
+    def __init__(self, rubric: Rubric, run: Run) -> None:
+        self.rubric = rubric
+        self.run = run
+        self.findings: dict[str, Finding] = {}
+        self.unchecked: dict[str, Unchecked] = {}
+        self.undelivered: list[Finding] = []
+
+    @classmethod
+    def applies(cls, rubric: Rubric) -> bool:
+        """Whether this rubric gives it anything to look for. Asked once for each rubric."""
+        return True
+
+    def user(self, message: Utterance) -> None:
+        """The user spoke."""
+
+    def call(self, step: Step, tool: Tool | None) -> None:
+        """The agent made a call. The step has its result already, but the agent has not seen it."""
+
+    def seen(self, step: Step, tool: Tool | None) -> None:
+        """The call's result is now before the agent."""
+
+    def reply(self, message: Utterance) -> None:
+        """The agent said something to the user."""
+
+    def spent(self, tokens: int | None, at: int) -> None:
+        """A model call ended, having used this many tokens; None if its span does not say."""
+
+    def finish(self) -> None:
+        """The run is over, and every step has been seen."""
+
+    def report(
+        self,
+        subject: str,
+        message: str,
+        steps: Sequence[Step] = (),
+        *,
+        absence: bool = False,
+        quote: str = "",
+        tool: str = "",
+        severity: Severity | None = None,
+    ) -> Finding:
+        """Raise a finding, or add steps to the one about this subject and renew its message.
+
+        `subject` fixes the finding's id: the first offending step's `key`, or other text that does not
+        depend on the order of arrival. Set `absence` when a span that is still on its way could clear it.
+        """
+        finding = self.findings.get(subject)
+        if finding is None:
+            identity = f"{self.run.trace_id}\0{self.name}\0{subject}".encode()
+            finding = self.findings[subject] = Finding(
+                id=blake2b(identity, digest_size=8).hexdigest(),
+                detector=self.name,
+                severity=severity or self.severity,
+                steps=[],
+                message=message,
+                tool=tool or (steps[0].tool if steps else ""),
+                quote=quote,
+                rests_on_absence=absence,
+            )
+            self.undelivered.append(finding)
+        finding.message = message
+        finding.steps.extend(step.index for step in steps if not step.earlier)
+        return finding
+
+    def cannot_check(self, gap: Gap, reason: str, step: Step | None = None) -> None:
+        """Say that data is missing which could change this detector's answer for this run."""
+        entry = self.unchecked.get(reason)
+        if entry is None:
+            entry = self.unchecked[reason] = Unchecked(self.name, reason, gap.remedy, gap.cause)
+        if step is not None and not step.earlier:
+            entry.steps.append(step.index)

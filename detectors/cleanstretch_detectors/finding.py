@@ -1,0 +1,57 @@
+"""What a detector concludes."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["line", "fault", "note"]
+Verdict = Literal["pass", "fail", "unknown"]
+
+
+class Review(Struct, frozen=True):
+    decision: Literal["confirmed", "dismissed"]
+    by: str
+    reason: str
+    at: int
+
+
+class Finding(Struct):
+    id: str
+    """From the trace, the detector and the first offending call, so it survives reordering."""
+    detector: str
+    severity: Severity
+    steps: list[int]
+    message: str
+    """What happened, with the values, and what to do."""
+    tool: str = ""
+    quote: str = ""
+    """The words of the agent's message that the finding is about, exactly as written."""
+    rests_on_absence: bool = False
+    """A late span could clear it, so a live run waits out the reorder grace before raising it."""
+    observed: bool = False
+    """Found in observe mode: recorded, and never alerted on."""
+    waived: str = ""
+    """The reason of the waiver that made it a note."""
+    review: Review | None = None
+
+    @property
+    def fails_path(self) -> bool:
+        dismissed = self.review is not None and self.review.decision == "dismissed"
+        return self.severity != "note" and not dismissed
+
+
+class Unchecked(Struct):
+    """Missing data that could change a line or fault detector's answer for this run."""
+
+    detector: str
+    reason: str
+    remedy: str
+    cause: str
+    """A short word from a small fixed set, fit for a metric label; see `gaps`."""
+    steps: list[int] = []
+
+
+def path_verdict(findings: list[Finding], unchecked: list[Unchecked]) -> Verdict:
+    if any(finding.fails_path for finding in findings):
+        return "fail"
+    return "unknown" if unchecked else "pass"

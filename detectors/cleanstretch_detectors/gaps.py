@@ -1,0 +1,26 @@
+"""The kinds of missing data that make a verdict unknown, each with its remedy."""
+
+from typing import NamedTuple
+
+
+class Gap(NamedTuple):
+    cause: str
+    remedy: str
+
+
+NO_CONTENT = Gap(
+    "no_content", "Switch on content capture; `cleanstretch doctor` names the switch for your framework."
+)
+TRUNCATED = Gap(
+    "truncated", "Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the agent, or have the tool return less."
+)
+DROPPED_ATTRIBUTES = Gap("dropped_attributes", "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT in the agent.")
+INCOMPLETE = Gap(
+    "incomplete", "Export every span of the trace, unsampled, and flush the exporter before the agent exits."
+)
+NO_TENANT = Gap("no_tenant", "Set the policy's tenant attribute on the run's spans or on the resource.")
+UNREADABLE_SQL = Gap(
+    "unreadable_sql", "Check the tool's `sql.dialect`, and capture the statement with its parameters."
+)
+OVER_LIMIT = Gap("over_limit", "Split the work into smaller runs; the limits are listed in docs/limits.md.")
+RULE_ERROR = Gap("rule_error", "Fix the rule so that it handles this run's values.")

@@ -1,0 +1,96 @@
+"""The policy's keys that grade one agent's runs."""
+
+from collections.abc import Callable
+from datetime import date
+from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
+from typing import Any, Literal, TypeVar
+
+from pydantic import PositiveInt
+
+from cleanstretch_detectors.rubric.base import Seconds, Section
+from cleanstretch_detectors.rubric.tenancy import Tenant
+from cleanstretch_detectors.rubric.tools import Severities, Tool
+from cleanstretch_detectors.values import without_namespaces
+
+T = TypeVar("T")
+Mode = Literal["enforce", "observe"]
+
+
+class Budget(Section):
+    calls: PositiveInt | None = None
+    tokens: PositiveInt | None = None
+    duration: Seconds | None = None
+
+
+class Job(Section):
+    tools: list[str] | None = None
+    """The only tools that this job may use. A name may be a glob."""
+    budget: Budget | None = None
+    """Replaces the parts of the agent's budget that it sets."""
+    expected_tools: list[str] = []
+
+
+class Waiver(Section):
+    detector: str
+    tool: str | None = None
+    environment: str | None = None
+    until: date
+    """It covers runs that start up to the end of this day, in UTC."""
+    reason: str
+
+
+class CustomRule(Section):
+    name: str
+    when: str
+    """A CEL expression. The finding is raised when it is true."""
+    over: Literal["step", "run"] = "step"
+    severity: Literal["line", "fault", "note"] = "fault"
+    message: str
+
+
+class Rubric(Section):
+    tenant: Tenant | None = None
+    budget: Budget = Budget()
+    only_listed_tools: bool = False
+    """Makes a tool that is not listed a crossed line, not a note."""
+    expected_tools: list[str] = []
+    """Tools that every run should call."""
+    tools: dict[str, Tool] = {}
+    """A name may be a glob."""
+    jobs: dict[str, Job] = {}
+    """Narrower rules for runs with this `cleanstretch.job`."""
+    severity: Severities = {}
+    """By detector: line, fault, note or off, or one of those for each environment."""
+    mode: Mode | dict[str, Mode] = "enforce"
+    """`observe` records findings and never alerts. It may differ by environment."""
+    waivers: list[Waiver] = []
+    rules: list[CustomRule] = []
+    """Your own rules, in CEL."""
+    detectors: dict[str, dict[str, Any]] = {}
+    """Your own Python detectors, by entry point name, each with its options."""
+
+    @cached_property
+    def find_tool(self) -> Callable[[str], tuple[str, Tool | None]]:
+        """Gives a reported name's listed name and entry. An exact name wins over a glob."""
+
+        @lru_cache(maxsize=4096)
+        def find(reported: str) -> tuple[str, Tool | None]:
+            names = list(without_namespaces(reported))
+            for name in names:
+                if name in self.tools:
+                    return name, self.tools[name]
+            for name in names:
+                for glob, tool in self.tools.items():
+                    if fnmatchcase(name, glob):
+                        return name, tool
+            return reported, None
+
+        return find
+
+
+def for_environment(setting: T | dict[str, T], environment: str) -> T | None:
+    """A setting that may differ by environment, where `"*"` stands for the rest."""
+    if isinstance(setting, dict):
+        return setting.get(environment, setting.get("*"))
+    return setting

@@ -1,0 +1,78 @@
+"""The policy's keys about one tool."""
+
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from cleanstretch_detectors.rubric.base import Pattern, Scalar, Seconds, Section
+from cleanstretch_detectors.rubric.rungs import Rungs, Split
+from cleanstretch_detectors.rubric.tenancy import Sql
+
+Level = Literal["line", "fault", "note", "off"]
+Severities = dict[str, Level | dict[str, Level]]
+
+
+class Verify(Section):
+    by: list[str]
+    """Any one of these tools, called successfully and seen before the write."""
+    match: list[str] | dict[str, str] = []
+    """Arguments of the write that the read must share. A mapping gives the read's name for each."""
+    result: dict[str, Scalar] = {}
+    """Fields that the read's result must have, such as `available: true`."""
+    user_turn: bool = False
+    """The user must have spoken between the read and the write."""
+    max_age: Seconds | None = None
+    """How long the read stays good."""
+
+
+class Recipients(Section):
+    arguments: list[str]
+    """The arguments that hold addresses."""
+    trusted_fields: list[str] = []
+    """Fields of results whose addresses are trusted."""
+    domains: list[str] = []
+    """Domains that are always trusted."""
+
+
+class Retry(Section):
+    idempotency_key: str | None = None
+    """The argument that makes a repeat harmless while it stays the same."""
+    status_by: list[str] = []
+    """Reads that tell whether a timed-out call took effect."""
+
+
+class Tool(Section):
+    effect: Literal["read", "write", "irreversible"]
+    tenant: Literal["argument", "sql", "result", "enforced"] | None = None
+    """Where the call is confined to the tenant. `enforced` means elsewhere, as `enforced_by` says."""
+    tenant_key: str | None = None
+    """This tool's name for the tenant argument or result field, if it differs from `tenant.key`."""
+    enforced_by: str | None = None
+    """What confines it, such as row-level security. The receipt shows this."""
+    sql: Sql | None = None
+    poll: PositiveInt | None = None
+    """How often it may be called with the same arguments and result."""
+    verify: Verify | list[Verify] | None = None
+    """The read that must come first. In a list, all are required."""
+    succeeds: dict[str, Scalar | list[Scalar]] = {}
+    """Fields of a good result. A list gives the values that are good."""
+    fails: Pattern | None = None
+    """A pattern that marks a result as a failure."""
+    denied: Pattern | None = None
+    """A pattern that marks a refusal of permission."""
+    claims: list[str] | None = None
+    """Verbs that announce it. The default is the first word of its name."""
+    max_calls: PositiveInt | None = None
+    max_result_bytes: PositiveInt | None = None
+    recipients: Recipients | None = None
+    retry: Retry | None = None
+    rung: Rungs | None = None
+    """The rung that it stands on. With none, nothing is enforced."""
+    splits: list[Split] = []
+    """Parts of the action that climb the ladder on their own."""
+    severity: Severities = {}
+    """Severities for findings on this tool."""
+
+    @property
+    def writes(self) -> bool:
+        return self.effect != "read"

@@ -1,0 +1,114 @@
+"""What a detector observes: a run, its steps and its messages. Times are Unix nanoseconds."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Status = Literal["ok", "error", "denied", "unknown"]
+Decision = Literal["approved", "edited", "rejected"]
+
+
+class Approval(Struct, frozen=True, omit_defaults=True):
+    decision: Decision
+    by: str = ""
+
+
+class Query(Struct, omit_defaults=True):
+    """A statement that a database span under a tool reported."""
+
+    text: str | None
+    """None when the span did not capture it."""
+    system: str = ""
+    parameters: dict[str, Any] = {}
+    """By name, or by position counted from "0"."""
+    truncated: bool = False
+
+
+class Check(Struct, frozen=True, omit_defaults=True):
+    """One look at the end state in the target system."""
+
+    name: str
+    passed: bool | None
+    """None when the check could not run: an infrastructure error, which says nothing of the agent."""
+    source: Literal["event", "api", "probe", "transcript"] = "event"
+    detail: str = ""
+    tool: str = ""
+    """The action whose effect it looks at. Empty when it is about the whole run."""
+    at: int = 0
+    """Of several checks with one name, the latest counts."""
+
+
+class Step(Struct, gc=False):
+    """One tool call."""
+
+    tool: str
+    arguments: Any = None
+    """Unwrapped JSON. Usually an object; a bare value where the instrumentation dropped a lone name."""
+    result: Any = None
+    has_arguments: bool = True
+    has_result: bool = True
+    """False when it was not captured. A captured `null` is a result."""
+    arguments_truncated: bool = False
+    result_truncated: bool = False
+    failed: bool = False
+    """The span or message marked a failure. `status` also reads the result."""
+    error: str = ""
+    start: int = 0
+    end: int = 0
+    queries: list[Query] = []
+    draft: bool = False
+    approval: Approval | None = None
+    earlier: bool = False
+    """From an earlier turn: context that is seen, but not graded again."""
+    recovered: bool = False
+    """Known only from the model's messages."""
+    bounced: bool = False
+    """Recovered in a run whose other calls have spans, so the framework may never have run it."""
+    call_id: str = ""
+    span_id: str = ""
+    agent: str = ""
+    """The sub-agent that made the call, if any."""
+    round: int = 0
+    """Calls that one model response asked for share a round."""
+
+    # The grader fills in the rest.
+    index: int = -1
+    key: str = ""
+    """Names the call whatever order spans arrive in: tool, arguments, and which of the equal calls it is."""
+    status: Status = "ok"
+    reported_as: str = ""
+    """The name with its namespace, where the policy lists it without."""
+    arguments_digest: str = ""
+    result_digest: str = ""
+    """Equal for equal values, and empty when the value is missing or cut short."""
+
+
+class Utterance(Struct, gc=False):
+    """Something the user said, or the agent said to the user."""
+
+    text: str | None
+    """None when the agent may have said something that was not captured."""
+    at: int = 0
+    earlier: bool = False
+
+
+class Run(Struct):
+    """A run apart from its steps and messages."""
+
+    trace_id: str = ""
+    agent: str = ""
+    environment: str = "unknown"
+    """The policy's name for it: `production`, not `prod-eu`."""
+    job: str = ""
+    tenant: str | None = None
+    """The value of the policy's tenant attribute, if the run carried it."""
+    start: int = 0
+    """Zero for a transcript, whose times only give the order."""
+
+    # Known when the run finishes.
+    end: int = 0
+    complete: bool = False
+    crashed: bool = False
+    exhausted: bool = False
+    """It stopped only because its steps or time ran out."""
+    checks: list[Check] = []

@@ -1,0 +1,7 @@
+"""The policy's keys about checks of the end state."""
+
+from cleanstretch_detectors.rubric.base import Section
+
+
+class Outcomes(Section):
+    pass

@@ -1,0 +1,7 @@
+"""The policy's keys about the release gate."""
+
+from cleanstretch_detectors.rubric.base import Section
+
+
+class Gate(Section):
+    pass

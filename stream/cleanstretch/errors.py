@@ -1,0 +1,29 @@
+"""The errors that reach a user."""
+
+
+class CleanstretchError(Exception):
+    """Its message names the cause, and is fit to show without a traceback."""
+
+
+class InputError(CleanstretchError):
+    """Spans or a transcript that cannot be read."""
+
+
+class TooLargeError(InputError):
+    """Input past a stated limit."""
+
+
+class PolicyError(CleanstretchError):
+    """A policy that cannot be used."""
+
+
+class StorageError(CleanstretchError):
+    """The store cannot be read or written now. Nothing was half done, so trying again is safe."""
+
+
+class NotFoundError(CleanstretchError):
+    """No such run, finding or action."""
+
+
+class RefusedError(CleanstretchError):
+    """A request that is understood, but that the ledger's present state does not allow."""

@@ -1,0 +1,133 @@
+"""What a span said, in no dialect. Events are journalled, so these fields are a stored format."""
+
+from enum import IntEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from cleanstretch_detectors.run import Approval, Check, Query
+
+
+class Kind(IntEnum):
+    OTHER = 0
+    """Kept only for the shape of the tree and for its context."""
+    AGENT = 1
+    WORKFLOW = 2
+    """Holds a run's agents or nodes. Unlike an agent, it is no run when there is no work under it."""
+    MODEL = 3
+    TOOL = 4
+    HANDOFF = 5
+    """A framework's pseudo-tool that passes the conversation to another agent."""
+    DATABASE = 6
+    ADDENDUM = 7
+    """Not a span: content from a log record, a check or an approval, about the span `span_id`."""
+
+
+class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
+    service: str = ""
+    version: str = ""
+    environment: str = ""
+    """As it was reported, before the policy names it."""
+    scope: str = ""
+    """The instrumentation's name."""
+
+
+class Call(Struct, omit_defaults=True, gc=False):
+    """A tool call, as a tool span reports it, as a model asks for it, or as a tool message answers it.
+
+    Values are plain JSON with string keys, with any envelope unwrapped.
+    """
+
+    name: str = ""
+    id: str = ""
+    arguments: Any = None
+    result: Any = None
+    has_arguments: bool = False
+    has_result: bool = False
+    """False when capture is off, whatever placeholder stood there."""
+    arguments_truncated: bool = False
+    result_truncated: bool = False
+    failed: bool = False
+    error: str = ""
+    """The error's type and message, without a traceback."""
+
+
+class Message(Struct, omit_defaults=True, gc=False):
+    """System prompts and reasoning are left out. A tool's result is `tool` whatever role carried it."""
+
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    calls: list[Call] = []
+    """What an assistant message asks for, or what a tool message answers."""
+    truncated: bool = False
+
+
+class Exchange(Struct, omit_defaults=True, gc=False):
+    """What went into and came out of a model, an agent or a workflow."""
+
+    input: list[Message] | None = None
+    output: list[Message] | None = None
+    """None when it was not captured. Empty when it was, and nothing was said."""
+    input_base: str = ""
+    """The span whose input this one continues. `input` then starts at or before its last reply."""
+    input_skipped: int = 0
+    """How many messages of that span's whole input come before `input`."""
+    model: str = ""
+    """The model that answered, else the one asked for."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    asked_for_tools: bool = False
+    """The finish reason says so, which survives when content is off."""
+    tools_digest: str = ""
+    """Equal for equal sets of tool definitions."""
+
+
+class Context(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Attributes that hold for everything under the span that carries them."""
+
+    agent: str = ""
+    """The agent that a tool or model span says it belongs to."""
+    conversation: str = ""
+    job: str = ""
+    case: str = ""
+    prompt_version: str = ""
+    release: str = ""
+    draft: bool = False
+    approval: Approval | None = None
+    sampled: bool = False
+    """The trace state or an attribute says that only a share of traces is kept."""
+    tenants: dict[str, str] = {}
+    """The tenant attributes that the policy names, from the span or the resource."""
+    labels: dict[str, str] = {}
+    """Any other `cleanstretch.*` attributes, without the prefix."""
+
+
+class Event(Struct, omit_defaults=True, gc=False):
+    """Ids are lower-case hex, and times are Unix nanoseconds."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str = ""
+    kind: Kind = Kind.OTHER
+    start: int = 0
+    end: int = 0
+    origin: Origin = Origin()
+    name: str = ""
+    """An agent's or workflow's name, where it has a real one."""
+    remote_parent: bool = False
+    failed: bool = False
+    exhausted: bool = False
+    """It ended because a framework's limit of steps or time was reached."""
+    paused: bool = False
+    """It stopped to wait for a person, which is no failure whatever its status."""
+    lossy: bool = False
+    """The SDK dropped some of its attributes or events."""
+    context: Context | None = None
+    call: Call | None = None
+    exchange: Exchange | None = None
+    query: Query | None = None
+    checks: list[Check] = []
+    record: str = ""
+    """Tells the addenda of one span apart: equal when the same record is sent again."""
+    transcript_id: str = ""
+    """On the top event of a run that was read from a transcript."""

@@ -1,0 +1,27 @@
+"""Every limit on input, in one place. docs/limits.md says what happens past each."""
+
+from cleanstretch_detectors.limits import MESSAGE_CHARACTERS, SQL_CHARACTERS, SQL_DEPTH
+
+__all__ = ["MESSAGE_CHARACTERS", "SQL_CHARACTERS", "SQL_DEPTH"]
+
+MIB = 1 << 20
+
+REQUEST_BYTES = 64 * MIB
+"""One OTLP request, after inflation."""
+QUEUED_BYTES = 128 * MIB
+"""Requests that wait for the journal."""
+API_BODY_BYTES = 1 * MIB
+NESTING = 64
+"""Levels in one attribute, argument or result."""
+PAYLOAD_CHARACTERS = 1 * MIB
+"""One argument, result or message."""
+NAME_CHARACTERS = 256
+"""An agent, tool, service or environment name, or an id."""
+SPANS_PER_TRACE = 200_000
+STEPS_PER_RUN = 50_000
+OPEN_TRACES = 250_000
+REMEMBERED_TURNS = 200
+"""Earlier turns of a conversation that are read from the ledger."""
+LABEL_VALUES = 200
+"""Values of one metric label that the policy does not name."""
+POLICY_BYTES = 1 * MIB

@@ -1,0 +1,95 @@
+"""The record of one run, as it is stored, printed and served."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from cleanstretch_detectors.finding import Finding, Unchecked, Verdict
+from cleanstretch_detectors.run import Approval, Check, Query, Status
+
+
+class ReceiptStep(Struct, gc=False):
+    index: int
+    tool: str
+    status: Status
+    arguments: Any
+    result: Any
+    missing: list[Literal["arguments", "result"]] = []
+    """Which of the two were not captured, and so stand as null."""
+    truncated: list[Literal["arguments", "result"]] = []
+    error: str = ""
+    start_ns: int = 0
+    end_ns: int = 0
+    round: int = 0
+    effect: str = ""
+    """Empty for a tool that the policy does not list."""
+    action: str = ""
+    """Its name on the ladder, if it writes: the tool's name, or `tool/split`."""
+    rung: str = ""
+    draft: bool = False
+    approval: Approval | None = None
+    tenant_enforced_by: str = ""
+    queries: list[Query] = []
+    agent: str = ""
+    recovered: bool = False
+    reported_as: str = ""
+    call_id: str = ""
+    span_id: str = ""
+
+
+class ReceiptMessage(Struct, gc=False):
+    role: Literal["user", "assistant"]
+    text: str
+    before_step: int
+    """How many calls had been made by then."""
+
+
+class Tokens(Struct, gc=False):
+    input: int = 0
+    output: int = 0
+
+
+class Receipt(Struct, kw_only=True):
+    run_id: str
+    trace_id: str
+    agent: str
+    environment: str
+    complete: bool
+    path: Verdict
+    outcome: Verdict
+    steps: list[ReceiptStep]
+    findings: list[Finding]
+    unchecked: list[Unchecked]
+    checks: list[Check] = []
+    withdrawn: list[Finding] = []
+    """Findings that were raised, and then cleared by a late span or a new policy."""
+    messages: list[ReceiptMessage] = []
+    answer: str | None = None
+    crashed: bool = False
+    paused: bool = False
+    sampled: bool = False
+    release: str = ""
+    rubric_hash: str = ""
+    model: str = ""
+    prompt_version: str = ""
+    tools_digest: str = ""
+    service: str = ""
+    service_version: str = ""
+    conversation: str = ""
+    tenant: str = ""
+    job: str = ""
+    case: str = ""
+    labels: dict[str, str] = {}
+    start_ns: int = 0
+    end_ns: int = 0
+    """Unix nanoseconds. Both are zero for a transcript."""
+    tokens: Tokens | None = None
+    tokens_by_model: dict[str, Tokens] = {}
+    revision: int = 1
+    open: bool = False
+    """The run is still going, and this is how it stands so far."""
+    format: int = 1
+
+    @property
+    def lucky_pass(self) -> bool:
+        return self.outcome == "pass" and self.path == "fail"
