@@ -1,0 +1,63 @@
+"""Spans and log records as plain values, the same whichever encoding they came in."""
+
+from typing import Any
+
+from msgspec import Struct
+
+Attributes = dict[str, Any]
+"""Values are strings, numbers, booleans, None, lists and dicts. Bytes become base64 text."""
+
+
+class Source(Struct, gc=False):
+    """One object is shared by all the records of one resource and scope in a request."""
+
+    resource: Attributes
+    scope: str
+
+
+class SpanEvent(Struct, gc=False):
+    name: str
+    time: int
+    attributes: Attributes
+
+
+class Span(Struct, gc=False):
+    trace_id: str
+    span_id: str
+    parent_id: str
+    name: str
+    start: int
+    end: int
+    attributes: Attributes
+    source: Source
+    events: list[SpanEvent] = []
+    failed: bool = False
+    status_message: str = ""
+    remote_parent: bool = False
+    """The flags say so. Where a sender sets no flags, a server or consumer span with a parent."""
+    lossy: bool = False
+    """Attributes or events were dropped."""
+    trace_state: str = ""
+
+
+class LogRecord(Struct, gc=False):
+    trace_id: str
+    span_id: str
+    """Both are empty for a record outside any span."""
+    name: str
+    """The event name, from its own field or from `event.name`."""
+    time: int
+    body: Any
+    attributes: Attributes
+    source: Source
+
+
+class Batch(Struct):
+    """One export request."""
+
+    spans: list[Span] = []
+    logs: list[LogRecord] = []
+    rejected: int = 0
+    """Records that were left out, such as a span with no valid id."""
+    rejection: str = ""
+    """Why the first of those was."""
