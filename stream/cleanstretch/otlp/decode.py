@@ -1,0 +1,32 @@
+"""One OTLP export request, in either encoding, as plain records."""
+
+from typing import Literal
+
+from cleanstretch import limits
+from cleanstretch.errors import InputError, TooLargeError
+from cleanstretch.otlp.from_json import read_json
+from cleanstretch.otlp.from_protobuf import read_logs, read_traces
+from cleanstretch.otlp.records import Batch
+
+Signal = Literal["traces", "logs"]
+Encoding = Literal["protobuf", "json"]
+
+
+def decode(body: bytes, signal: Signal, encoding: Encoding) -> Batch:
+    """Raises InputError if the request as a whole is unreadable. A bad record is left out and counted."""
+    check_size(len(body))
+    if encoding == "protobuf":
+        return read_traces(body) if signal == "traces" else read_logs(body)
+    batch = read_json(body)
+    if signal == "traces" and batch.logs:
+        raise InputError("the request holds log records: send those to /v1/logs")
+    if signal == "logs" and batch.spans:
+        raise InputError("the request holds spans: send those to /v1/traces")
+    return batch
+
+
+def check_size(size: int) -> None:
+    if size > limits.REQUEST_BYTES:
+        raise TooLargeError(
+            f"a request may hold {limits.REQUEST_BYTES // limits.MIB} MiB once inflated: send smaller batches"
+        )
