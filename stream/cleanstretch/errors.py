@@ -27,3 +27,7 @@ class NotFoundError(CleanstretchError):
 
 class RefusedError(CleanstretchError):
     """A request that is understood, but that the ledger's present state does not allow."""
+
+
+class OverloadedError(CleanstretchError):
+    """There is no room for more input now. Nothing was stored, so trying again is safe."""

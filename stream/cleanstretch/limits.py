@@ -10,6 +10,12 @@ REQUEST_BYTES = 64 * MIB
 """One OTLP request, after inflation."""
 QUEUED_BYTES = 128 * MIB
 """Requests that wait for the journal."""
+RECEIVING_BYTES = 256 * MIB
+"""OTLP/HTTP bodies that are being read or stored, after inflation."""
+RECEIVING_SECONDS = 60
+"""For one OTLP request to arrive."""
+DOCUMENT_BYTES = 1024 * MIB
+"""One line, JSON document or protobuf resource in a file, after inflation."""
 API_BODY_BYTES = 1 * MIB
 NESTING = 64
 """Levels in one attribute, argument or result."""
