@@ -1,0 +1,1 @@
+"""Recorded runs: files of OTLP requests, and chat transcripts."""
