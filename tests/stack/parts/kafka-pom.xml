@@ -1,0 +1,20 @@
+<!-- The jars of a Kafka broker and of its storage tool. Nothing is compiled. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>cleanstretch</groupId>
+  <artifactId>stack-kafka</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.1.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>

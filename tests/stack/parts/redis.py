@@ -1,0 +1,33 @@
+import redis
+
+from tests.stack.parts.certificate import Certificate
+from tests.stack.parts.provision import program
+from tests.stack.parts.server import DEPLOY, HOST, Server, free_port
+
+
+class Redis(Server):
+    """Redis from deploy/redis.conf, at `url`. With `tls` it speaks only TLS, and `url` names the authority."""
+
+    def __init__(self, folder, tls=False):
+        super().__init__(folder)
+        self.port = free_port()
+        self.command = [program("redis"), DEPLOY / "redis.conf", "--bind", HOST, "--dir", self.folder]
+        if tls:
+            self.certificate = Certificate(self.folder)
+            self.url = f"rediss://{HOST}:{self.port}/0?ssl_ca_certs={self.certificate.file}"
+            self.command += ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            self.command += ["--tls-cert-file", self.certificate.file]
+            self.command += ["--tls-key-file", self.certificate.key_file]
+        else:
+            self.url = f"redis://{HOST}:{self.port}/0"
+            self.command += ["--port", str(self.port)]
+
+    def client(self):
+        return redis.Redis.from_url(self.url)
+
+    def ready(self):
+        try:
+            with self.client() as client:
+                return client.ping()
+        except redis.ConnectionError:
+            return False
