@@ -31,3 +31,7 @@ REMEMBERED_TURNS = 200
 LABEL_VALUES = 200
 """Values of one metric label that the policy does not name."""
 POLICY_BYTES = 1 * MIB
+POLICY_VALUES = 100_000
+"""Keys and values in one YAML file, with its aliases expanded."""
+ECHO_CHARACTERS = 256
+"""A redacted field's value that is also looked for in free text."""

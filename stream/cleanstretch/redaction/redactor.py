@@ -1,0 +1,114 @@
+"""Redacts events, and the policy that will grade them."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cleanstretch.config.policy import Policy
+from cleanstretch.config.privacy import Redaction
+from cleanstretch.events import Call, Context, Event, Message
+from cleanstretch.redaction.literals import redacted_policy
+from cleanstretch.redaction.scrubber import Rules, Scrubber
+
+S = TypeVar("S", bound=Struct)
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Redactor:
+    """Keeps no state between calls and never changes its input. What is clean comes back as the same object."""
+
+    def __init__(self, settings: Redaction, key: bytes) -> None:
+        self._rules = Rules(settings, key)
+
+    def events(self, events: list[Event]) -> list[Event]:
+        """Redacts a batch. A field's value is also replaced wherever its trace repeats it in this batch."""
+        passes: dict[str, Scrubber] = {}
+        redacted = list(events)
+        for index, event in enumerate(events):
+            if self._suspect(event):
+                if event.trace_id not in passes:
+                    passes[event.trace_id] = Scrubber(self._rules)
+                redacted[index] = _event(event, passes[event.trace_id])
+        again = {trace: Scrubber(self._rules, done.learned) for trace, done in passes.items() if done.learned}
+        if again:
+            for index, event in enumerate(events):
+                if event.trace_id in again:
+                    redacted[index] = _event(event, again[event.trace_id])
+        return redacted
+
+    def event(self, event: Event) -> Event:
+        return self.events([event])[0]
+
+    def text(self, text: str) -> str:
+        return Scrubber(self._rules).text(text)
+
+    def value(self, value: Any) -> Any:
+        """Redacts any JSON value."""
+        return Scrubber(self._rules).value(value)
+
+    def policy(self, policy: Policy) -> Policy:
+        """The policy to grade redacted events with. Its rubric hashes are those of the original."""
+        return redacted_policy(policy, Scrubber(self._rules), self._rules.names)
+
+    def _suspect(self, event: Event) -> bool:
+        exchange = event.exchange
+        if not (event.call or exchange or event.query or event.checks or event.context):
+            return False
+        # A user's pattern may be anchored or match a quote, so the encoded form says nothing about it.
+        if self._rules.patterns:
+            return True
+        said = exchange and (exchange.input, exchange.output)
+        return bool(self._rules.hinted(_encode((event.call, said, event.query, event.checks, event.context))))
+
+
+def _with(struct: S, **changes: Any) -> S:
+    same = all(getattr(struct, name) == value for name, value in changes.items())
+    return struct if same else replace(struct, **changes)
+
+
+def _event(event: Event, scrubber: Scrubber) -> Event:
+    exchange, query = event.exchange, event.query
+    if exchange:
+        exchange = _with(
+            exchange, input=_messages(exchange.input, scrubber), output=_messages(exchange.output, scrubber)
+        )
+    if query:
+        text = query.text and scrubber.statement(query.text)
+        query = _with(query, text=text, parameters=scrubber.value(query.parameters))
+    return _with(
+        event,
+        call=event.call and _call(event.call, scrubber),
+        exchange=exchange,
+        query=query,
+        checks=[_with(check, detail=scrubber.text(check.detail)) for check in event.checks],
+        context=event.context and _context(event.context, scrubber),
+    )
+
+
+def _call(call: Call, scrubber: Scrubber) -> Call:
+    return _with(
+        call,
+        arguments=scrubber.value(call.arguments),
+        result=scrubber.value(call.result),
+        error=scrubber.text(call.error),
+    )
+
+
+def _messages(messages: list[Message] | None, scrubber: Scrubber) -> list[Message] | None:
+    return messages and [
+        _with(message, text=scrubber.text(message.text), calls=[_call(c, scrubber) for c in message.calls])
+        for message in messages
+    ]
+
+
+def _context(context: Context, scrubber: Scrubber) -> Context:
+    return _with(
+        context,
+        conversation=scrubber.text(context.conversation),
+        tenants={name: scrubber.text(tenant) for name, tenant in context.tenants.items()},
+        labels=scrubber.value(context.labels),
+        approval=context.approval and _with(context.approval, by=scrubber.text(context.approval.by)),
+    )
