@@ -2,9 +2,11 @@
 
 import pytest
 
+from tests.stack.parts.alertmanager import Alertmanager
 from tests.stack.parts.kafka import Kafka
 from tests.stack.parts.postgres import Postgres
 from tests.stack.parts.provision import program
+from tests.stack.parts.receiver import Receiver
 from tests.stack.parts.redis import Redis
 
 
@@ -32,3 +34,16 @@ def postgres():
 @pytest.fixture(scope="session")
 def chromium_path():
     return program("chromium")
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def alertmanager(tmp_path, receiver):
+    """It delivers to the `receiver` fixture."""
+    with Alertmanager(tmp_path / "alertmanager", receiver) as server:
+        yield server

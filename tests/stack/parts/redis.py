@@ -6,7 +6,7 @@ from tests.stack.parts.server import DEPLOY, HOST, Server, free_port
 
 
 class Redis(Server):
-    """Redis from deploy/redis.conf, at `url`. With `tls` it speaks only TLS, and `url` names the authority."""
+    """Redis from deploy/redis.conf, at `url`. With `tls`, `url` also names the authority to trust."""
 
     def __init__(self, folder, tls=False):
         super().__init__(folder)

@@ -50,7 +50,7 @@ def fetch(url):
 
 
 class Server:
-    """A subclass sets `command` and defines `ready`. Ports and data outlive a stop. `with` starts and kills."""
+    """A subclass sets `command` and defines `ready`. Ports and data outlive a stop. Use it in `with`."""
 
     stop_signal = signal.SIGTERM
 
