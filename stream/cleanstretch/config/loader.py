@@ -110,8 +110,10 @@ def _locate(node: Node, location: KeyPath) -> tuple[int, KeyPath]:
 
 def _report(name: str, problems: list[Problem]) -> str:
     # A mistake under an anchor is told once, however many aliases repeat it.
-    distinct = {(p.line, p.path[-1:], p.message): p for p in reversed(problems)}
-    ordered = sorted(reversed(distinct.values()), key=lambda problem: problem.line)
+    distinct: dict[Problem, Problem] = {}
+    for problem in problems:
+        distinct.setdefault(problem._replace(path=problem.path[-2:]), problem)
+    ordered = sorted(distinct.values(), key=lambda problem: problem.line)
     lines = [f"{name}:{line}: {_dotted(path)}{message}" for line, path, message in ordered[:_MOST_SHOWN]]
     if len(ordered) > _MOST_SHOWN:
         lines.append(f"{name}: and {len(ordered) - _MOST_SHOWN} more mistakes")

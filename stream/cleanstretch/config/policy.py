@@ -2,9 +2,13 @@
 
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from cleanstretch.config.bars import Bars
+from cleanstretch.config.conflicts import refuse_conflicts
+from cleanstretch.config.grading_keys import grading_keys
 from cleanstretch.config.mapping import AttributeMapping
 from cleanstretch.config.privacy import Redaction
 from cleanstretch.config.probes import Outcomes
@@ -29,10 +33,8 @@ class AgentPolicy(Rubric):
 
     @cached_property
     def rubric_hash(self) -> str:
-        """Covers the keys that grade a run, and not its rungs or bars."""
-        return digest(self.model_dump(mode="json", exclude_defaults=True, include=set(Rubric.model_fields)))[
-            :12
-        ]
+        """Covers the keys that grade a run, and not its rungs, bars, mode or prose."""
+        return digest(grading_keys(self, {*Rubric.model_fields, "outcomes"}))[:12]
 
 
 class Policy(Section):
@@ -43,6 +45,11 @@ class Policy(Section):
     """By agent name, else by `service.name`. `"*"` applies to the rest."""
     redact: Redaction = Redaction()
     attributes: AttributeMapping = AttributeMapping()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        refuse_conflicts(self)
+        return self
 
     def entry(self, *names: str) -> tuple[str | None, AgentPolicy]:
         """The first of these names that has an entry, with that entry; else None and the catch-all."""

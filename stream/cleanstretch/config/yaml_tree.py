@@ -1,6 +1,6 @@
 """Parses YAML into a tree that keeps each value's line and its text as written.
 
-No scalar gets a type here: YAML 1.1 would make `off` false and `007` seven. `yaml_types` types them from the schema.
+No scalar gets a type here, since YAML 1.1 would make `off` false and `007` seven. That is `yaml_types`' job.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ from cleanstretch import limits
 KeyPath = tuple[str | int, ...]
 
 _Parser = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+_CHARACTERS_A_VALUE = 32
+"""Long text counts as several values, or aliases to it could stand for gigabytes."""
 _HARMLESS_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 
 
@@ -43,14 +45,14 @@ class Node:
 
 def parse(text: str) -> tuple[Node | None, list[Problem]]:
     """The file's one document, or None if it is empty, with the mistakes that did not stop the reading."""
+    if found := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise UnreadableError(line, f"YAML does not allow the character U+{ord(found[0]):04X}")
     try:
         builder = _Builder(yaml.parse(text, _Parser))
         return builder.document(), builder.problems
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
-    except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, text.find(chr(error.character))) + 1
-        raise UnreadableError(line, f"YAML does not allow the character U+{error.character:04X}") from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
@@ -96,7 +98,7 @@ class _Builder:
             if event.anchor not in self._anchors:
                 raise UnreadableError(
                     line,
-                    f"*{event.anchor} refers to no complete &{event.anchor} above it; if it is a glob, quote it",
+                    f"*{event.anchor} has no whole &{event.anchor} above it; if it is a glob, quote it",
                 )
             node = self._anchors[str(event.anchor)]
             self._count(node, len(path))
@@ -104,6 +106,8 @@ class _Builder:
         if event.tag not in _HARMLESS_TAGS:
             raise UnreadableError(line, "YAML tags are not supported; quote text that starts with !")
         node = Node(line, "")
+        if isinstance(event, yaml.ScalarEvent):
+            node.size += len(event.value) // _CHARACTERS_A_VALUE
         self._count(node, len(path))
         before = self._values
         if isinstance(event, yaml.ScalarEvent):

@@ -89,8 +89,9 @@ class _Reader:
 
     def _hint(self, key: str, known: dict[str, Schema]) -> str:
         for parent, schema in known.items():
-            if any(key in option.get("properties", ()) for option in self._options(schema)):
-                return f"{nearest(key, known)} (or indent it under {parent!r})"
+            nested = any(key in option.get("properties", ()) for option in self._options(schema))
+            if nested and not get_close_matches(key, known, cutoff=0.8):
+                return f"it belongs under {parent!r}"
         return nearest(key, known) if known else "this section takes none"
 
     def _options(self, schema: Schema) -> list[Schema]:

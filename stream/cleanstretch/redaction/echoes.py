@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from cleanstretch import limits
+from cleanstretch.config.privacy import Sensitivity
 from cleanstretch.redaction.formats import Span
-from cleanstretch.redaction.names import Sensitivity
 
 _WORD = re.compile(r"[^\W_]+")
 _ORDINARY_WORD = re.compile(r"[a-z_]{1,15}")

@@ -18,7 +18,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Redactor:
-    """Keeps no state between calls and never changes its input. What is clean comes back as the same object."""
+    """Keeps no state and never changes its input. What is clean comes back as the same object."""
 
     def __init__(self, settings: Redaction, key: bytes) -> None:
         self._rules = Rules(settings, key)

@@ -9,11 +9,11 @@ import msgspec
 import re2
 
 from cleanstretch import limits
-from cleanstretch.config.privacy import Redaction
+from cleanstretch.config.privacy import Redaction, Sensitivity
 from cleanstretch.redaction import formats, sql
 from cleanstretch.redaction.echoes import Echoes
 from cleanstretch.redaction.formats import Span
-from cleanstretch.redaction.names import Names, Sensitivity
+from cleanstretch.redaction.names import Names
 from cleanstretch_detectors.rubric.base import compiled
 from cleanstretch_detectors.values import as_text
 
@@ -110,10 +110,10 @@ class Scrubber:
                     redacted = redacted.replace("'", "''")
                 parts += text[position:start], f"'{redacted}'" if kind == "number" else redacted
                 position = end
-        # A value may also lie across pieces, as one in dollar quotes or in a string that was cut short does.
-        return self._across_pieces("".join(parts) + text[position:])
+        # A value may also lie outside the pieces, as one in dollar quotes does.
+        return self._outside_pieces("".join(parts) + text[position:])
 
-    def _across_pieces(self, text: str) -> str:
+    def _outside_pieces(self, text: str) -> str:
         spans = self._by_form(text, self._rules.hinted(text.encode()))
         return self._replace(text, [(start, end) for start, end in spans if "'" not in text[start:end]])
 

@@ -1,6 +1,6 @@
 """Splits SQL into its literals and the code between them, so that redaction cannot break a statement.
 
-This runs before the journal, on statements of any dialect and on ones that were cut short, so it does not parse.
+It must be quick, and take any dialect and statements that were cut short, so it does not parse.
 """
 
 import re
@@ -14,11 +14,11 @@ _STATEMENT = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _LEXEME = re.compile(
-    r"""'(?P<string>(?:[^']|'')*+)'|(?P<comment>--[^\n]*+|/\*.*?(?:\*/|\Z))|"(?P<quoted>[^"]*+)\""""
-    r"|(?P<number>[0-9]++(?:\.[0-9]++)?)(?!\w)|(?P<word>[$:@]?\w++)|(?P<mark>[(),;])",
+    r"""'(?P<string>(?:[^']|'')*+)'?|(?P<comment>--[^\n]*+|/\*.*?(?:\*/|\Z))|"(?P<quoted>[^"]*+)\""""
+    r"|(?P<number>[0-9]++(?:\.[0-9]++)?)(?!\w)|(?P<word>[$:@]?\w++)|(?P<mark>[(),])",
     re.DOTALL,
 )
-_COMPARING = {"in", "like", "ilike", "not", "e", "n", "by", "lower", "upper", "date"}
+_BEFORE_A_VALUE = {"in", "like", "ilike", "not", "between", "by", "e", "n", "lower", "upper", "crypt", "md5"}
 """Words that may stand between a column and its value."""
 
 
@@ -35,31 +35,36 @@ def is_statement(text: str) -> bool:
 
 
 def pieces(text: str) -> Iterator[Piece]:
-    """Every part of a statement that can hold a value. A string's piece leaves out its quotes."""
-    column = ""
-    listed: list[str] = []  # the names in the latest parentheses
+    """The literals, comments and quoted names, without their quotes."""
+    column = previous = ""
+    listed: list[str] = []  # the names in the latest outermost parentheses
     inserted: list[str] = []  # those that stood before VALUES
     depth = position = 0
+    in_list = in_range = False
     for lexeme in _LEXEME.finditer(text):
         kind = lexeme.lastgroup or ""
         value, (start, end) = lexeme[kind], lexeme.span(kind)
+        word = value.lower() if kind == "word" else ""
+        if kind in ("comment", "quoted"):
+            yield Piece("other", start, end)
         if kind in ("string", "number"):
             target = inserted[position] if depth and position < len(inserted) else column
             yield Piece("string" if kind == "string" else "number", start, end, target)
         elif kind == "mark":
             depth = max(0, depth + (value == "(") - (value == ")"))
+            in_list = previous == "in" if value == "(" else in_list and value == ","
             if value == "(" and depth == 1:
                 listed, position = [], 0
-            elif value == "," and depth <= 1:
-                position += 1
-                column = column if depth else ""
-        else:
-            yield Piece("other", start, end)
-            word = value.lower()
-            if kind == "comment" or (word in _COMPARING and not depth) or word in _COMPARING - {"date"}:
-                continue
-            column = "password" if word == "identified" else value
+            elif value == ",":
+                position += depth == 1
+                column = column if in_list else ""
+        elif word == "between" or (in_range and word == "and"):
+            in_range = not in_range
+        elif kind != "comment":
             if depth:
                 listed.append(value)
             else:
                 inserted = listed if word == "values" else []
+            if word not in _BEFORE_A_VALUE:
+                column = "password" if word == "identified" else value
+        previous = word
