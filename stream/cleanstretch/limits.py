@@ -23,6 +23,8 @@ PAYLOAD_CHARACTERS = 1 * MIB
 """One argument, result or message."""
 NAME_CHARACTERS = 256
 """An agent, tool, service or environment name, or an id."""
+ERROR_CHARACTERS = 2000
+"""An error's message, or a check's explanation."""
 SPANS_PER_TRACE = 200_000
 STEPS_PER_RUN = 50_000
 OPEN_TRACES = 250_000
