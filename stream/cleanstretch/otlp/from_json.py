@@ -1,6 +1,7 @@
 """OTLP/JSON."""
 
 from base64 import b64decode
+from binascii import unhexlify
 from typing import Any
 
 from cleanstretch import limits
@@ -93,7 +94,7 @@ def _hex(text: str) -> str:
     """An id in lower-case hex. Base64 is told by its length, which no id has in hex."""
     try:
         if len(text) in (0, 2 * rules.SPAN_ID_BYTES, 2 * rules.TRACE_ID_BYTES):
-            return bytes.fromhex(text).hex()
+            return unhexlify(text).hex()
         return b64decode(text.rstrip("=").ljust(-(-len(text) // 4) * 4, "="), b"-_", validate=True).hex()
     except ValueError:
         return _INVALID_ID

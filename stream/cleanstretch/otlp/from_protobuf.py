@@ -85,8 +85,10 @@ def read_logs(body: bytes) -> Batch:
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
-    # Most values are text, and reading that field costs less than asking which one is set.
-    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+    # Most values are text or counts, and reading those fields costs less than asking which one is set.
+    return {
+        pair.key: (value := pair.value).string_value or value.int_value or _value(value) for pair in pairs
+    }
 
 
 def _value(value: AnyValue) -> Any:

@@ -38,7 +38,7 @@ class _Group(NamedTuple):
 
 
 def split_by_trace(body: bytes, signal: Signal, encoding: Encoding, max_bytes: int) -> Split:
-    """Pieces of at most `max_bytes`. Records that `decode` would reject, or that fit no piece, are counted."""
+    """Pieces of at most `max_bytes`. A record that is invalid, or that fits no piece, is counted."""
     check_size(len(body))
     message: TracesData | LogsData
     if encoding == "json":

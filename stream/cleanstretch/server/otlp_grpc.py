@@ -53,7 +53,7 @@ async def start_otlp_grpc(
     except RuntimeError:
         await server.stop(None)
         raise CleanstretchError(
-            f"cannot listen for OTLP/gRPC on {address}: the port is taken, or the address is not this machine's"
+            f"cannot listen for OTLP/gRPC on {address}: the port is taken, or the address is not local"
         ) from None
     await server.start()
     return server, bound
@@ -83,9 +83,12 @@ async def _receive(context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
         async with asyncio.timeout(limits.RECEIVING_SECONDS):
             body: object = await context.read()
     except TimeoutError:
-        raise RefusalError("too_slow", f"a message must arrive within {limits.RECEIVING_SECONDS} s") from None
+        raise RefusalError(
+            "not_received", f"a message must arrive within {limits.RECEIVING_SECONDS} s"
+        ) from None
     if not isinstance(body, bytes):
-        raise RefusalError("undecodable", "the call held no readable message")
+        # gRPC has already ended the call: the message was too large, or the sender gave up.
+        raise RefusalError("not_received", "the call held no readable message")
     return body
 
 

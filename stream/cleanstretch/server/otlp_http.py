@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
 
 from cleanstretch import limits
-from cleanstretch.errors import InputError, OverloadedError
+from cleanstretch.errors import OverloadedError
 from cleanstretch.otlp.decode import Encoding, Signal, check_size
 from cleanstretch.server.access import Tokens
 from cleanstretch.server.inflate import ENCODINGS, Inflater
@@ -130,9 +130,11 @@ async def _receive(request: web.Request, body: _Body) -> None:
                         await asyncio.sleep(0)
                         turn_began = clock()
     except TimeoutError:
-        raise RefusalError("too_slow", f"a body must arrive within {limits.RECEIVING_SECONDS} s") from None
+        raise RefusalError(
+            "not_received", f"a body must arrive within {limits.RECEIVING_SECONDS} s"
+        ) from None
     except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
-        raise InputError("the body did not arrive whole") from None
+        raise RefusalError("not_received", "the body did not arrive whole") from None
     if inflater:
         inflater.finish()
 

@@ -44,7 +44,7 @@ ANSWERS = {
     "method": Answer(405, code_pb2.UNIMPLEMENTED),
     "too_large": Answer(413, code_pb2.RESOURCE_EXHAUSTED),
     "media_type": Answer(415, code_pb2.INVALID_ARGUMENT),
-    "too_slow": Answer(503, code_pb2.UNAVAILABLE),
+    "not_received": Answer(503, code_pb2.UNAVAILABLE),
     "overloaded": Answer(503, code_pb2.UNAVAILABLE),
     "storage": Answer(503, code_pb2.UNAVAILABLE),
 }
