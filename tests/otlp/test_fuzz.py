@@ -10,6 +10,7 @@ from cleanstretch.otlp.split import split_by_trace
 from tests.support.mutations import mutate_bytes, mutate_document
 from tests.support.otlp_requests import PARENT, as_json, as_protobuf, log, logs, nested, span, traces
 
+FUZZ_ROUNDS = 300
 VALUES = [
     {"intValue": "1"},
     {"doubleValue": 0.5},
@@ -27,12 +28,12 @@ SEEDS = {
 
 
 @pytest.mark.parametrize("signal", SEEDS)
-def test_damaged_requests_are_refused_or_give_storable_records(signal, rounds=300):
+def test_damaged_requests_are_refused_or_give_storable_records(signal):
     random = Random(signal)
     seed = SEEDS[signal]
     text, binary = as_json(seed), as_protobuf(seed)
     read = 0
-    for _ in range(rounds):
+    for _ in range(FUZZ_ROUNDS):
         for body, encoding in (
             (as_json(mutate_document(random, seed)), "json"),
             (mutate_bytes(random, text), "json"),
@@ -47,4 +48,4 @@ def test_damaged_requests_are_refused_or_give_storable_records(signal, rounds=30
             pieces, rejected, _ = split_by_trace(body, signal, encoding, 100_000)
             again = decode(b"".join(piece for _, piece in pieces), signal, "protobuf")
             assert (again.spans, again.logs, rejected) == (batch.spans, batch.logs, batch.rejected), body
-    assert read > rounds / 4
+    assert read > FUZZ_ROUNDS / 4
