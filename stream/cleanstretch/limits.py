@@ -25,6 +25,8 @@ NAME_CHARACTERS = 256
 """An agent, tool, service or environment name, or an id."""
 ERROR_CHARACTERS = 2000
 """An error's message, or a check's explanation."""
+TRANSCRIPT_ID_CHARACTERS = 4096
+"""The id or case of a transcript. Benchmarks put a whole task description there."""
 SPANS_PER_TRACE = 200_000
 STEPS_PER_RUN = 50_000
 OPEN_TRACES = 250_000
