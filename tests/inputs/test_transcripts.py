@@ -161,7 +161,7 @@ def test_outcomes(outcome, passed):
     ("fields", "cause"),
     [
         ({"id": None}, "needs an `id`"),
-        ({"id": "x" * 300}, "longer than"),
+        ({"id": "x" * 5000}, "longer than"),
         ({"case": ["a"]}, "`case` must be text"),
         ({"outcome": 0.5}, "`outcome` must be"),
         ({"messages": None}, "`messages` must be a list"),

@@ -51,8 +51,8 @@ def _name(fields: dict[str, Any], key: str) -> str:
         return ""
     if type(value) not in (str, int):
         raise InputError(f"`{key}` must be text or a whole number")
-    if len(str(value)) > limits.NAME_CHARACTERS:
-        raise TooLargeError(f"`{key}` is longer than {limits.NAME_CHARACTERS} characters")
+    if len(str(value)) > limits.TRANSCRIPT_ID_CHARACTERS:
+        raise TooLargeError(f"`{key}` is longer than {limits.TRANSCRIPT_ID_CHARACTERS} characters")
     return whole_characters(str(value))
 
 

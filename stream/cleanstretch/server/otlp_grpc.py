@@ -43,6 +43,7 @@ async def start_otlp_grpc(
     )
     for service, signal in _SERVICES.items():
         # A stream of one message is a unary call on the wire, and lets the token be checked first.
+        export: grpc.RpcMethodHandler[bytes, bytes]
         export = grpc.stream_unary_rpc_method_handler(partial(_export, sink, tokens, on_refusal, signal))
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {"Export": export})])
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
