@@ -15,6 +15,7 @@ from cleanstretch_detectors.values import MISSING
 
 PLACEHOLDERS = frozenset(
     {"__REDACTED__", "[REDACTED]", "<elided>", "<not serializable>", "<not specified>", "redacted-by-litellm"}
+    | {"readacted"}  # as OpenTelemetry's first OpenAI Agents instrumentation spells it
 )
 """What instrumentations write in place of content that they do not capture."""
 
