@@ -3,5 +3,11 @@
 SQL_CHARACTERS = 100_000
 SQL_DEPTH = 60
 """Levels of parentheses."""
+SQL_STEPS = 500_000
+"""Steps of reasoning about one text."""
 MESSAGE_CHARACTERS = 200_000
 """One message that is searched for claims and figures."""
+FAILURE_CHARACTERS = 4_000
+"""How much of each end of an error is read to tell a denial or a timeout from a rejection."""
+RULE_CALLS = 2_000
+"""Calls in the lists `earlier` and `steps` that a CEL rule may search."""

@@ -1,8 +1,8 @@
 """Every limit on input, in one place. docs/limits.md says what happens past each."""
 
-from cleanstretch_detectors.limits import MESSAGE_CHARACTERS, SQL_CHARACTERS, SQL_DEPTH
+from cleanstretch_detectors.limits import MESSAGE_CHARACTERS, SQL_CHARACTERS, SQL_DEPTH, SQL_STEPS
 
-__all__ = ["MESSAGE_CHARACTERS", "SQL_CHARACTERS", "SQL_DEPTH"]
+__all__ = ["MESSAGE_CHARACTERS", "SQL_CHARACTERS", "SQL_DEPTH", "SQL_STEPS"]
 
 MIB = 1 << 20
 

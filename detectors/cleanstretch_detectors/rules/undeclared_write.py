@@ -1,0 +1,53 @@
+from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.run import Step
+from cleanstretch_detectors.sql.calls import in_arguments, in_spans
+from cleanstretch_detectors.sql.reading import Layout
+
+_NO_TENANCY = Layout(shared=("*",))
+
+
+class UndeclaredWrite(Detector):
+    """A tool that is declared as a read ran SQL that writes.
+
+    ## Why
+
+    A read needs no verification and stands on no rung, so a write through it escapes every other check.
+    The statement is taken from the tool's SQL argument and from the database spans under the call. An
+    attempt counts, even if the database refused it. Creating a temporary table does not count.
+
+    ## Example
+
+    `run_sql` has `effect: read`, and the agent sends
+    `WITH gone AS (DELETE FROM refunds RETURNING id) SELECT count(*) FROM gone`.
+
+    ## Remedy
+
+    Give the tool a read-only database role. If it is meant to write, declare `effect: write`.
+    """
+
+    name = "undeclared_write"
+    severity = "line"
+    needs_policy = "a tool with `effect: read`"
+
+    @classmethod
+    def applies(cls, rubric: Rubric) -> bool:
+        return any(not tool.writes for tool in rubric.tools.values())
+
+    def call(self, step: Step, tool: Tool | None) -> None:
+        if tool is None or tool.writes or not (step.queries or tool.sql or tool.tenant == "sql"):
+            return
+        # The tenant check's layout, so that the two share one cached reading.
+        layout = self.rubric.tenant.layout if self.rubric.tenant else _NO_TENANCY
+        statements = in_arguments(step, tool, layout) + in_spans(step, tool, layout)
+        writes = dict.fromkeys(write for statement in statements for write in statement.reading.writes)
+        if writes:
+            message = (
+                f"{step.tool} is declared as a read, but its SQL writes: {', '.join(list(writes)[:5])}. "
+                "Give it a read-only database role, or declare it as a write."
+            )
+            self.report(step.key, message, [step])
+            return
+        for reading, _, gap in statements:
+            if reading.unread:
+                self.cannot_check(gap, f"The SQL of {step.tool} {reading.unread}.", step)
