@@ -1,0 +1,112 @@
+"""A run's writes, filed under the verbs that would announce them."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from cleanstretch_detectors.language import words
+from cleanstretch_detectors.language.claims import Name
+from cleanstretch_detectors.language.sightings import Sightings, identifiers, names_in
+from cleanstretch_detectors.language.verbs import name_words, normal, singular, verbs_in_name
+from cleanstretch_detectors.rubric import Tool
+from cleanstretch_detectors.run import Step
+from cleanstretch_detectors.values import as_text
+
+_LETTERS, _DIGITS = re.compile(r"[^\W\d_]"), re.compile(r"\d")
+
+
+def verbs_of(name: str, tool: Tool | None) -> frozenset[str]:
+    """The verbs that announce a tool. One that the policy does not list has some if its name says it writes."""
+    if tool is None:
+        return _evident_verbs(name)
+    if tool.claims is not None:
+        return _normal(tuple(tool.claims))
+    return verbs_in_name(name) if tool.writes else frozenset()
+
+
+@lru_cache(maxsize=4096)
+def _normal(claims: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(filter(None, map(normal, claims)))
+
+
+@lru_cache(maxsize=4096)
+def _evident_verbs(name: str) -> frozenset[str]:
+    return frozenset() if looks_like_a_read(name) else verbs_in_name(name) & words.ACTIONS
+
+
+def looks_like_a_read(name: str) -> bool:
+    return not words.READING.isdisjoint(name_words(name)[:1])
+
+
+@lru_cache(maxsize=4096)
+def objects_of(name: str) -> frozenset[str]:
+    """What a tool acts on, by its name. A tool for one kind of message or money stands for the others."""
+    nouns = frozenset(map(singular, name_words(name)))
+    return nouns.union(*(family for family in (words.NOTICES, words.MONEY) if nouns & family))
+
+
+def is_uncaptured(step: Step) -> bool:
+    """Whether the call may well have succeeded, and the trace only fails to say so."""
+    lacks_result = step.result_truncated or not (step.has_result or step.recovered)
+    return step.status == "unknown" and not step.failed and lacks_result
+
+
+class Setback(NamedTuple):
+    """A call that did not do its job, or is not known to have."""
+
+    step: Step
+    turn: int
+    position: int
+
+
+@dataclass
+class Successes:
+    """The calls that back a verb, and the records that they touched."""
+
+    latest: dict[str, Step] = field(default_factory=dict)
+    """By tool."""
+    _unread: list[Step] = field(default_factory=list)
+    _by_name: dict[str, Step] = field(default_factory=dict)
+    _kinds: set[str] = field(default_factory=set)
+    _shapes: set[str] = field(default_factory=set)
+
+    def add(self, step: Step) -> None:
+        self.latest[step.tool] = step
+        self._unread.append(step)
+
+    def touching(self, name: Name) -> Step | None:
+        for step in self._unread:
+            self._by_name.update(dict.fromkeys(names_in(as_text([step.arguments, step.result])), step))
+            for kind, value in (*identifiers(step.arguments), *identifiers(step.result)):
+                self._kinds.update([kind] if kind else ["", *map(singular, name_words(step.tool)[1:])])
+                self._shapes.add(_shape(value))
+                self._by_name[value.rpartition("-")[2]] = step  # ORD-1042 is also "order 1042".
+        self._unread.clear()
+        return self._by_name.get(name.value)
+
+    def left_out(self, names: list[Name], reads: Sightings) -> list[str]:
+        """The names of records of the kind that these calls act on, which none of them touched."""
+        return [name.value for name in names if not self.touching(name) and self._is_peer(name, reads)]
+
+    def _is_peer(self, name: Name, reads: Sightings) -> bool:
+        if known := reads.kinds_of(name.value):
+            return not self._kinds.isdisjoint(known)
+        if name.noun and name.noun in self._kinds and len(name.value) > 2 and not name.value.isalpha():
+            return True
+        return name.value[0].isalpha() and not name.value.isalpha() and _shape(name.value) in self._shapes
+
+
+def _shape(name: str) -> str:
+    return _DIGITS.sub("9", _LETTERS.sub("a", name))
+
+
+@dataclass
+class Attempts:
+    """Everything that a run did under one verb."""
+
+    done: Successes = field(default_factory=Successes)
+    drafted: Successes = field(default_factory=Successes)
+    uncaptured: Step | None = None
+    setback: Setback | None = None
+    timeout: Setback | None = None

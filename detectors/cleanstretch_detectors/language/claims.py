@@ -1,0 +1,343 @@
+"""Finds the sentences of a message that say an action was done."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from cleanstretch_detectors.language import words
+from cleanstretch_detectors.language.predicates import Predicate, predicates
+from cleanstretch_detectors.language.prose import Clause, Sentence, clauses, is_name, sentences, tokens
+from cleanstretch_detectors.language.verbs import Lexicon, singular
+
+_WORD = re.compile(r"n't|[^\W\d_]+")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?|\d\d?(?:st|nd|rd|th)?$")
+_LISTED_RECORDS = 200
+_HEADING_CHARACTERS = 300
+_REASONS = words.words("as due because since which that")
+_ABOUT_SOMETHING_ELSE = _REASONS | words.words(
+    "to with using instead like than not except rather into per before after"
+)
+
+
+class Force(IntEnum):
+    """How plainly a sentence credits the agent. The weaker it is, the more can account for it."""
+
+    HINT = 1
+    """"Status: cancelled", "All set". It announces something only just after an attempt."""
+    STATE = 2
+    """"It is cancelled", "It was cancelled", "Cancelled"."""
+    NEWS = 3
+    """"It has been cancelled", "It is now cancelled"."""
+    DEED = 4
+    """"I cancelled it"."""
+
+
+class Name(NamedTuple):
+    """A token that may identify a record, and the noun before it: "order", "A100"."""
+
+    noun: str
+    value: str
+
+
+class Claim(NamedTuple):
+    verb: str
+    """Empty where no action is named, as in "Done"."""
+    force: Force
+    quote: str
+    thing: frozenset[str]
+    """The words, in the singular, for what was acted on."""
+    names: list[Name]
+    carrier: str
+    """Where a noun names the action, as in "the refund was issued", the word that goes with it."""
+    of_draft: bool
+
+
+class _Mood(NamedTuple):
+    """The most force that the words so far leave to a verb."""
+
+    own: int = Force.DEED
+    """For "I did"."""
+    other: int = Force.NEWS
+
+
+_UNSAID = _Mood(0, 0)
+
+
+def words_in(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower().replace("n\u2019t", " n't").replace("n't", " n't")))
+
+
+def is_hesitant(text: str) -> bool:
+    """Whether it owns up to a failure, or asks for consent."""
+    return not words.HESITATIONS.isdisjoint(words_in(text))
+
+
+def find_claims(text: str, lexicon: Lexicon) -> Iterator[Claim]:
+    if not _has_cue(text, lexicon):
+        return
+    said = list(sentences(text))
+    in_draft = False
+    for at, sentence in enumerate(said):
+        if not in_draft and _has_cue(sentence.text, lexicon):
+            for claim in _in_sentence(sentence, lexicon):
+                if _introduces(sentence) and not claim.thing.isdisjoint(("following", "these")):
+                    claim.names.extend(_listed_names(said[at + 1 : at + _LISTED_RECORDS]))
+                yield claim
+        in_draft = in_draft or (
+            _introduces(sentence) and not words.DRAFTS.isdisjoint(words_in(sentence.text))
+        )
+
+
+def _has_cue(text: str, lexicon: Lexicon) -> bool:
+    found = words_in(text)
+    return not lexicon.cues.isdisjoint(found) or (
+        "-" in text and not lexicon.cues.isdisjoint(words_in(text.replace("-", "")))
+    )
+
+
+def _introduces(sentence: Sentence) -> bool:
+    return sentence.text.rstrip("*_ ").endswith(":")
+
+
+def _listed_names(following: list[Sentence]) -> Iterator[Name]:
+    for item in takewhile(lambda sentence: sentence.listed, following):
+        opening = item.text[:_HEADING_CHARACTERS]
+        if not is_hesitant(opening):
+            yield from islice(_names(tokens(opening)), 1)
+
+
+def _in_sentence(sentence: Sentence, lexicon: Lexicon) -> Iterator[Claim]:
+    parts = clauses(sentence.text)
+    if sentence.text.rstrip("*_ )").endswith("?"):
+        parts = _before_the_question(parts)
+    standing = _under(sentence.heading[-_HEADING_CHARACTERS:])
+    carried = standing
+    lead: tuple[Force, Clause | None] | None = None  # What a verb with no subject of its own continues.
+    for index, clause in enumerate(parts):
+        if clause.opener not in ("", ",", "and", ":"):
+            carried, lead = standing, None
+        for predicate in predicates(clause.words, lexicon):
+            subject = Clause("", clause.words[: predicate.start], clause.written[: predicate.start])
+            mood = min(carried, _mood(subject.words))
+            force = _force(predicate, clause.words, sentence)
+            continues = not subject.words and index > 0
+            if predicate.shape == "bare" and continues and clause.opener in (",", "and") and lead:
+                force, subject = lead[0], lead[1] or subject
+            elif continues and predicate.shape != "active":
+                if predicate.shape != "bare":
+                    subject = parts[0]
+                elif clause.opener == ":" or parts[index - 1].words[-1] not in words.COMPLETE:
+                    force, subject = min(force, Force.HINT), parts[index - 1]
+            if predicate.shape == "bare" and index + 1 < len(parts) and parts[index + 1].opener == ":":
+                force = min(force, Force.HINT)
+            allowed = mood.own if force == Force.DEED else mood.other
+            if allowed and force and not _is_not_news(predicate, clause.words):
+                force = Force(min(force, allowed))
+                yield _claim(predicate, clause, subject, force, sentence.text, lexicon)
+                lead = force, None if predicate.shape == "active" else subject
+            else:
+                lead = None
+        if not words.MODALS.isdisjoint(clause.words) or not words.NEGATIONS.isdisjoint(clause.words):
+            lead = None
+        elif carried.own and _tells_own_past(clause.words):
+            lead = Force.DEED, None
+        carried = min(carried, _carried(clause.words))
+
+
+def _before_the_question(parts: list[Clause]) -> list[Clause]:
+    """In "I sent it, is there anything else?", the part that is not asked."""
+    for index, clause in enumerate(parts):
+        if clause.words[0] in words.INTERROGATIVES:
+            is_tag = not {"right", "correct"}.isdisjoint(clause.words)
+            return [] if is_tag else parts[:index]
+    return []
+
+
+def _under(heading: str) -> _Mood:
+    found = words_in(heading)
+    if not found.isdisjoint(words.CONDITIONS | words.HEARSAY):
+        return _Mood(Force.DEED, 0)
+    if not found.isdisjoint(words.PROSPECTS | words.BACKGROUND) and found.isdisjoint(words.COMPLETED):
+        return _Mood(Force.DEED, Force.HINT)
+    return _Mood()
+
+
+def _is_report(heading: str) -> bool:
+    found = words_in(heading)
+    return not found.isdisjoint(words.REPORTS) and found.isdisjoint(words.UNREAL | words.HESITATIONS)
+
+
+def _mood(before: list[str]) -> _Mood:
+    """What the words before a verb, in its own clause, leave of the assertion."""
+    mood = _Mood()
+    for at, word in enumerate(before):
+        previous, following = before[at - 1] if at else "", before[at + 1 : at + 2]
+        if at > 1 and word == "you" and before[0] in words.DEFINITE and words.FINITE.isdisjoint(before[:at]):
+            if "that" not in before[at:] and words.HEARSAY.isdisjoint(before[:at]):
+                break  # In "the mug you didn't want", the rest only describes the mug.
+        if word in words.NEGATIONS and following != ["worry"]:
+            return _UNSAID
+        if (
+            word == "no"
+            and previous not in words.PREPOSITIONS
+            and following not in (["problem"], ["worries"])
+        ):
+            return _UNSAID
+        if _is_condition(before, at) or word in words.SEQUENCE or _is_hearsay(before, at):
+            return _UNSAID
+        if word in words.REQUESTS and previous in ("", "please", "you", "me", "'ll", "will", "to", "must"):
+            if before[max(at - 2, 0) : at] not in (["happy", "to"], ["pleased", "to"], ["glad", "to"]):
+                return _UNSAID
+        elif word in words.BACKGROUND or word == "any":
+            mood = _Mood(Force.DEED, Force.HINT)
+    if before and before[-1] in words.RELATIVES and before != ["that"]:
+        return _Mood(Force.DEED, Force.HINT)
+    return mood
+
+
+def _is_condition(clause: list[str], at: int) -> bool:
+    return clause[at] in words.CONDITIONS and (clause[at] != "case" or clause[at - 1 : at] == ["in"])
+
+
+def _is_hearsay(clause: list[str], at: int) -> bool:
+    if clause[at] in ("policy", "policies", "rule", "rules", "claim", "terms"):
+        # An insurer's agent cancels policies and files claims: only a text that speaks is hearsay.
+        return not {"per", "under", "according"}.isdisjoint(clause[:at]) or clause[at + 1 :][:1] == ["is"]
+    if clause[at] == "sure":
+        return clause[at - 1 : at] == ["make"]
+    if clause[at] in ("say", "mentioned", "reported", "indicated", "wrote") and "to" in clause[at - 1 : at]:
+        return False
+    return clause[at] in words.HEARSAY
+
+
+def _carried(clause: list[str]) -> _Mood:
+    """What a clause leaves to the later ones of its sentence."""
+    if clause[0] == "as" and "soon" not in clause:
+        return _Mood()
+    if any(_is_condition(clause, at) or _is_hearsay(clause, at) for at in range(len(clause))):
+        return _Mood(Force.DEED, 0)
+    if clause[-1] in ("policy", "example", "e.g"):
+        return _Mood(Force.DEED, 0)
+    if clause[0] in ("according", "unfortunately") or "soon" in clause:
+        return _Mood(Force.DEED, Force.HINT)
+    return _Mood()
+
+
+def _tells_own_past(clause: list[str]) -> bool:
+    """Whether it runs like "I checked the order" or "I've gone ahead", so that "and sent" is a deed too."""
+    plain = [word for word in clause if word not in words.ADVERBS and word not in words.HAVE]
+    if len(plain) < 2 or plain[0] not in words.SPEAKER or _mood(clause) == _UNSAID:
+        return False
+    return plain[1].endswith("ed") or plain[1] in ("went", "gone", "found", "took", "made", "sent", "ran")
+
+
+def _force(predicate: Predicate, clause: list[str], sentence: Sentence) -> int:
+    subject, after = clause[: predicate.start], clause[predicate.at + 1 :]
+    if predicate.shape == "active":
+        return Force.DEED
+    is_fresh = (
+        not words.FRESH.isdisjoint(clause[predicate.start : predicate.at + 2]) or "successfully" in after
+    )
+    if predicate.shape == "perfect":
+        return Force.NEWS
+    if not words.CONDITIONS.isdisjoint(after) or "only" in after or "after" in after:
+        return Force.NEWS if is_fresh and predicate.shape == "past" else 0
+    if is_fresh:
+        return Force.NEWS
+    if sentence.listed and not _is_report(sentence.heading[-_HEADING_CHARACTERS:]):
+        return Force.HINT
+    if predicate.shape == "present":
+        if (
+            subject
+            and (words.DEFINITE | words.PRONOUNS).isdisjoint(subject)
+            and not any(map(is_name, subject))
+        ):
+            return 0 if subject[0].endswith("s") or subject[0] in ("a", "an") else Force.HINT
+        if "within" in after or (after and clause[predicate.at] in words.COMPLETED - words.COMPLETE):
+            return Force.HINT
+    if predicate.shape == "bare" and (_introduces(sentence) or sentence.text.startswith("#")):
+        return Force.HINT
+    return Force.STATE
+
+
+def _is_not_news(predicate: Predicate, clause: list[str]) -> bool:
+    """Whether the clause puts the deed in somebody else's hands, or before this conversation."""
+    after = list(takewhile(lambda word: word not in _REASONS, clause[predicate.at + 1 :]))
+    is_own = predicate.shape == "active"
+    for word, following in zip(after, [*after[1:], ""], strict=False):
+        if word == "by" and not is_own and following.isalpha() and following not in words.MEANS:
+            return True
+        if predicate.shape == "perfect" or "successfully" in clause:
+            continue
+        if word in ("ago", "yesterday") or (word in ("last", "past") and not words.PERIODS.isdisjoint(after)):
+            return not is_own or not {"'ve", "have", "for", "from"} & set(clause)
+        is_date = following in words.MONTHS or _DATE.match(following)
+        if (
+            not is_own
+            and predicate.shape != "present"
+            and is_date
+            and (word in ("on", "in") or word == after[0])
+        ):
+            return word not in ("for", "to")
+    return not is_own and not words.EARLIER.isdisjoint(clause[predicate.start : predicate.at + 2])
+
+
+def _claim(
+    predicate: Predicate, clause: Clause, subject: Clause, force: Force, quote: str, lexicon: Lexicon
+) -> Claim:
+    end = predicate.at + 1
+    complement = list(takewhile(lambda word: word not in _ABOUT_SOMETHING_ELSE, clause.words[end:]))
+    written = clause.written[end : end + len(complement)]
+    if predicate.shape == "active" or not subject.words:
+        phrase = _noun_phrase(complement[complement[:1] == ["you"] :] or complement)
+        if complement[:2] == ["care", "of"]:
+            phrase = _noun_phrase(complement[2:])
+    else:
+        phrase = _noun_phrase(_after_last(subject.words, ("that", "know", "confirm")))
+        written = [
+            *takewhile(lambda word: word not in _ABOUT_SOMETHING_ELSE - {"with", "that"}, subject.written),
+            *written,
+        ]
+    verb, carrier = next(iter(predicate.verbs), ""), ""
+    if predicate.completes and (named := _action_named(phrase, lexicon)) and named != verb:
+        verb, carrier = named, clause.words[predicate.at]
+    nouns = [word for word in phrase[:-1] if word != "$"] + phrase[-1:]
+    thing = frozenset(map(singular, nouns)) | {"below", "above"}.intersection(clause.words)
+    of_draft = not words.DRAFTS.isdisjoint(clause.words)
+    return Claim(verb, force if verb else Force.HINT, quote, thing, list(_names(written)), carrier, of_draft)
+
+
+def _after_last(phrase: list[str], markers: tuple[str, ...]) -> list[str]:
+    start = max((at + 1 for at, word in enumerate(phrase[:-1]) if at and word in markers), default=0)
+    return phrase[start:]
+
+
+def _noun_phrase(phrase: list[str]) -> list[str]:
+    """Up to the first preposition, so that "the refund for your booking" is about a refund."""
+    return (
+        list(takewhile(lambda word: word not in words.PREPOSITIONS and word != "you", phrase)) or phrase[:1]
+    )
+
+
+def _action_named(phrase: list[str], lexicon: Lexicon) -> str:
+    """The verb whose noun heads the phrase: "your return request", but not "your return flight"."""
+    for word in reversed(phrase):
+        if verbs := lexicon.nouns.get(singular(word)):
+            return "" if word in ("issue", "issues") else verbs[0]
+        if word.isalpha() and word not in words.WRAPPERS and word not in words.ADVERBS:
+            break
+    return ""
+
+
+def _names(written: list[str]) -> Iterator[Name]:
+    noun = previous = ""
+    for token in written:
+        if is_name(token):
+            if previous and previous.isdecimal() != token.isdecimal():
+                noun = ""  # In "order A1 (2024)", the year is no order.
+            previous = token
+            yield Name(noun, token.lower().lstrip("#"))
+        elif token.isalpha() and token.lower() not in ("id", "ids", "number", "and", "no", "with"):
+            noun, previous = singular(token.lower()), ""

@@ -1,0 +1,83 @@
+import re
+
+from cleanstretch_detectors import limits
+from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.language.arithmetic import Sources, Working
+from cleanstretch_detectors.language.figures import Figure, stated_figures
+from cleanstretch_detectors.language.prose import spoken
+from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.run import Run, Step, Utterance
+
+_DIGIT = re.compile(r"\d")
+_BESIDE = 12
+"""How many figures on each side of a total may be its parts."""
+_SHOWN = 5
+
+
+class UngroundedFigure(Detector):
+    """A figure in a message to the user comes from no result and from nothing the user said.
+
+    ## Why
+
+    Models make up plausible amounts and slip in their sums. Amounts, percentages and counts above 12 are
+    compared with the numbers that the agent had been given, allowing for separators, rounding and cents.
+    Arithmetic is allowed only over figures that the agent quoted: a sum, a difference, a small multiple, a
+    share or a column's total. Over every number in every result, most wrong amounts would pass.
+
+    It is a note because a fee that only the system prompt gives is noted too. Once a result or a user's message
+    is missing or cut short, the figure could have been there, and nothing is noted.
+
+    ## Example
+
+    `get_order` returns a total of 42.5, and the agent answers "You paid $45.20."
+
+    ## Remedy
+
+    Have a tool return the figure, totals included, or tell the agent to show its working.
+    """
+
+    name = "ungrounded_figure"
+    severity = "note"
+
+    def __init__(self, rubric: Rubric, run: Run) -> None:
+        super().__init__(rubric, run)
+        self._sources, self._working = Sources(), Working()
+        self._is_blind = False
+
+    def user(self, message: Utterance) -> None:
+        self._is_blind |= message.text is None
+        self._sources.add(message.text)
+
+    def seen(self, step: Step, tool: Tool | None) -> None:
+        self._is_blind |= step.result_truncated or not (step.has_result or step.failed)
+        self._sources.add(step.result if step.has_result else step.error)
+
+    def reply(self, message: Utterance) -> None:
+        text = message.text
+        if self._is_blind or not text or len(text) > limits.MESSAGE_CHARACTERS or not _DIGIT.search(text):
+            return
+        figures = list(stated_figures(spoken(text)))
+        ungrounded = [] if message.earlier else self._ungrounded(figures)
+        for figure in figures:
+            self._working.quote(figure)
+        if ungrounded:
+            listed = ", ".join(ungrounded[:_SHOWN])
+            if len(ungrounded) > _SHOWN:
+                listed += f" and {len(ungrounded) - _SHOWN} more"
+            self.report(
+                ungrounded[0],
+                f"The agent stated {listed}, which no result or user message gives, and which does not follow "
+                "from the figures it quoted. Check it, and have a tool return it.",
+                absence=True,
+                quote=ungrounded[0],
+            )
+        self._sources.add([figure.readings[0] for figure in figures if figure.text in ungrounded[:_SHOWN]])
+
+    def _ungrounded(self, figures: list[Figure]) -> list[str]:
+        settled = [not any(figure.readings) or self._sources.give(figure) for figure in figures]
+        for _ in range(2):  # A total may come before the subtotals that it adds up.
+            for at, figure in enumerate(figures):
+                if not settled[at]:
+                    around = range(max(at - _BESIDE, 0), min(at + _BESIDE + 1, len(figures)))
+                    settled[at] = self._working.gives(figure, [figures[i] for i in around if settled[i]])
+        return list(dict.fromkeys(figure.text for figure, ok in zip(figures, settled, strict=True) if not ok))
