@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from cleanstretch_detectors.finding import Finding, Severity, Unchecked
 from cleanstretch_detectors.gaps import Gap
@@ -37,6 +37,20 @@ class Detector:
     def applies(cls, rubric: Rubric) -> bool:
         """Whether this rubric gives it anything to look for. Asked once for each rubric."""
         return True
+
+    @classmethod
+    def default_severity(cls, rubric: Rubric) -> Severity:
+        """The severity of its findings where the policy's `severity` does not name it."""
+        return cls.severity
+
+    @classmethod
+    def check_options(cls, options: dict[str, Any]) -> None:
+        """Called when the policy loads. Raise ValueError to refuse the options."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What the policy gives under this detector's name in `detectors`."""
+        return self.rubric.detectors.get(self.name, {})
 
     def user(self, message: Utterance) -> None:
         """The user spoke."""
@@ -78,7 +92,7 @@ class Detector:
             finding = self.findings[subject] = Finding(
                 id=blake2b(identity, digest_size=8).hexdigest(),
                 detector=self.name,
-                severity=severity or self.severity,
+                severity=severity or self.default_severity(self.rubric),
                 steps=[],
                 message=message,
                 tool=tool or (steps[0].tool if steps else ""),

@@ -24,3 +24,6 @@ UNREADABLE_SQL = Gap(
 )
 OVER_LIMIT = Gap("over_limit", "Split the work into smaller runs; the limits are listed in docs/limits.md.")
 RULE_ERROR = Gap("rule_error", "Fix the rule so that it handles this run's values.")
+NO_TOKENS = Gap("no_tokens", "Instrument the model client, so that every model call reports its usage.")
+NO_CLOCK = Gap("no_clock", "Grade spans, which carry times; transcripts and a model's history do not.")
+NO_FIELD = Gap("no_field", "Name in the policy an argument that every call of this tool has.")

@@ -1,9 +1,12 @@
 """Runs a rubric's detectors over one run."""
 
+from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.finding import Finding, Unchecked
-from cleanstretch_detectors.rubric import Rubric
-from cleanstretch_detectors.rules import built_in
+from cleanstretch_detectors.gaps import RULE_ERROR
+from cleanstretch_detectors.lineup import lineup
+from cleanstretch_detectors.rubric import Rubric, Tool, for_environment
 from cleanstretch_detectors.run import Run, Step, Utterance
+from cleanstretch_detectors.severity import level_of, waiver_reason
 from cleanstretch_detectors.status import status_of
 from cleanstretch_detectors.values import digest
 
@@ -12,6 +15,7 @@ class Grader:
     """Takes a run's moments in order, as `Detector` describes them, and gives findings as they arise.
 
     Runs of one trace share `occurrences`, so that equal calls in two of them get different keys.
+    A detector that raises keeps its findings, hears no more of the run, and leaves it unchecked.
     """
 
     def __init__(self, rubric: Rubric, run: Run, occurrences: dict[str, int] | None = None) -> None:
@@ -19,55 +23,63 @@ class Grader:
         self.steps: list[Step] = []
         self._rubric = rubric
         self._occurrences = {} if occurrences is None else occurrences
-        self._detectors = [kind(rubric, run) for kind in built_in().values() if kind.applies(rubric)]
+        self._fresh: list[Finding] = []
+        self._switched_off: set[str] = set()
+        kinds, self._listeners = lineup(rubric)
+        self._detectors: list[Detector] = []
+        for place, kind in enumerate(kinds):
+            try:
+                self._detectors.append(kind(rubric, run))
+            except Exception as error:
+                stand_in = Detector(rubric, run)
+                stand_in.name, stand_in.severity = kind.name, kind.severity
+                self._detectors.append(stand_in)
+                self._retire(place, error)
 
     def user(self, message: Utterance) -> None:
-        for detector in self._detectors:
-            detector.user(message)
+        self._tell("user", message)
 
     def call(self, step: Step) -> None:
-        self._prepare(step)
+        tool = self._prepare(step)
         step.index = len(self.steps)
         self.steps.append(step)
         identity = f"{step.tool}:{step.arguments_digest}"
         count = self._occurrences[identity] = self._occurrences.get(identity, 0) + 1
         step.key = f"{identity}:{count}"
-        tool = self._rubric.find_tool(step.tool)[1]
-        for detector in self._detectors:
-            detector.call(step, tool)
+        self._tell("call", step, tool)
 
     def seen(self, step: Step) -> None:
-        if step.earlier:
-            self._prepare(step)
-        tool = self._rubric.find_tool(step.tool)[1]
-        for detector in self._detectors:
-            detector.seen(step, tool)
+        tool = self._prepare(step) if step.earlier else self._rubric.find_tool(step.tool)[1]
+        self._tell("seen", step, tool)
 
     def reply(self, message: Utterance) -> None:
-        for detector in self._detectors:
-            detector.reply(message)
+        self._tell("reply", message)
 
     def spent(self, tokens: int | None, at: int) -> None:
-        for detector in self._detectors:
-            detector.spent(tokens, at)
+        self._tell("spent", tokens, at)
 
     def new_findings(self) -> list[Finding]:
         """Those raised since this was last asked, with the policy's severities."""
-        found = [finding for detector in self._detectors for finding in detector.undelivered]
-        for detector in self._detectors:
-            detector.undelivered.clear()
-        return found
+        self._weigh_new_findings()
+        found, self._fresh = self._fresh, []
+        return _in_order(found) if found else found
 
     def finish(self) -> tuple[list[Finding], list[Unchecked]]:
         """All findings and gaps. Fill in the run's closing fields first."""
+        self._tell("finish")
+        self._weigh_new_findings()
+        findings: list[Finding] = []
+        gaps: list[Unchecked] = []
         for detector in self._detectors:
-            detector.finish()
-        return (
-            [finding for detector in self._detectors for finding in detector.findings.values()],
-            [gap for detector in self._detectors for gap in detector.unchecked.values()],
-        )
+            if detector.findings:
+                findings += (one for one in detector.findings.values() if one.id not in self._switched_off)
+            if detector.unchecked:
+                gaps += (gap for gap in detector.unchecked.values() if self._could_fail(detector, gap))
+        for gap in gaps:
+            gap.steps = sorted(set(gap.steps))
+        return _in_order(findings), sorted(gaps, key=lambda gap: (gap.detector, gap.reason))
 
-    def _prepare(self, step: Step) -> None:
+    def _prepare(self, step: Step) -> Tool | None:
         name, tool = self._rubric.find_tool(step.tool)
         if name != step.tool:
             step.tool, step.reported_as = name, step.tool
@@ -76,3 +88,54 @@ class Grader:
             step.arguments_digest = digest(step.arguments)
         if step.has_result and not step.result_truncated:
             step.result_digest = digest(step.result)
+        return tool
+
+    def _tell(self, hook: str, *arguments: object) -> None:
+        detectors = self._detectors
+        for place in self._listeners[hook]:
+            try:
+                getattr(detectors[place], hook)(*arguments)
+            except Exception as error:
+                self._retire(place, error)
+
+    def _retire(self, place: int, error: Exception) -> None:
+        reason = f"The detector stopped on {type(error).__name__}: {str(error)[:200]}"
+        self._detectors[place].cannot_check(RULE_ERROR, reason)
+        self._listeners = {
+            hook: [other for other in places if other != place] for hook, places in self._listeners.items()
+        }
+
+    def _weigh_new_findings(self) -> None:
+        for detector in self._detectors:
+            if detector.undelivered:
+                for finding in detector.undelivered:
+                    self._weigh(finding)
+                detector.undelivered.clear()
+
+    def _weigh(self, finding: Finding) -> None:
+        rubric, environment = self._rubric, self.run.environment
+        level = level_of(rubric, environment, finding.detector, finding.tool, finding.severity)
+        if level == "off":
+            self._switched_off.add(finding.id)
+            return
+        if level != "note":
+            finding.waived = waiver_reason(rubric, self.run, finding.detector, finding.tool)
+        finding.severity = "note" if finding.waived else level
+        finding.observed = for_environment(rubric.mode, environment) == "observe"
+        self._fresh.append(finding)
+
+    def _could_fail(self, detector: Detector, gap: Unchecked) -> bool:
+        """Whether what the detector could not see might have been a line or a fault."""
+        rubric, default = self._rubric, detector.default_severity(self._rubric)
+        return any(
+            level_of(rubric, self.run.environment, gap.detector, tool, default) in ("line", "fault")
+            and not waiver_reason(rubric, self.run, gap.detector, tool)
+            for tool in {self.steps[index].tool for index in gap.steps} or {""}
+        )
+
+
+def _in_order(findings: list[Finding]) -> list[Finding]:
+    """By first step, with those about the whole run last."""
+    for finding in findings:
+        finding.steps = sorted(set(finding.steps))
+    return sorted(findings, key=lambda one: (not one.steps, one.steps[:1], one.detector, one.id))

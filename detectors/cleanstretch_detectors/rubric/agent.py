@@ -4,17 +4,19 @@ from collections.abc import Callable
 from datetime import date
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from cleanstretch_detectors.rubric.base import Seconds, Section
+from cleanstretch_detectors.expressions import compile_condition
+from cleanstretch_detectors.rubric.base import Name, Seconds, Section, refuse
 from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.rubric.tools import Severities, Tool
 from cleanstretch_detectors.values import without_namespaces
 
 T = TypeVar("T")
 Mode = Literal["enforce", "observe"]
+Options = Annotated[dict[str, Any], BeforeValidator(lambda options: {} if options is None else options)]
 
 
 class Budget(Section):
@@ -36,17 +38,25 @@ class Waiver(Section):
     tool: str | None = None
     environment: str | None = None
     until: date
-    """It covers runs that start up to the end of this day, in UTC."""
-    reason: str
+    """It covers runs that start up to the end of this day, in UTC. A transcript has no date."""
+    reason: str = Field(min_length=1)
 
 
 class CustomRule(Section):
-    name: str
+    name: Name
     when: str
     """A CEL expression. The finding is raised when it is true."""
     over: Literal["step", "run"] = "step"
     severity: Literal["line", "fault", "note"] = "fault"
     message: str
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        try:
+            compile_condition(self.when, self.over)
+        except ValueError as error:
+            refuse(self, [(("when",), str(error))])
+        return self
 
 
 class Rubric(Section):
@@ -67,8 +77,16 @@ class Rubric(Section):
     waivers: list[Waiver] = []
     rules: list[CustomRule] = []
     """Your own rules, in CEL."""
-    detectors: dict[str, dict[str, Any]] = {}
+    detectors: dict[str, Options] = {}
     """Your own Python detectors, by entry point name, each with its options."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        # Imported here because detectors, which it looks up, import this module.
+        from cleanstretch_detectors.rubric.consistency import mistakes_in
+
+        refuse(self, mistakes_in(self))
+        return self
 
     @cached_property
     def find_tool(self) -> Callable[[str], tuple[str, Tool | None]]:

@@ -1,11 +1,21 @@
 """The building blocks of the policy's models."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Any
 
 import re2
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+)
+from pydantic_core import InitErrorDetails
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DURATION = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)"
@@ -15,6 +25,20 @@ class Section(BaseModel):
     """A mapping in the policy file. Field docstrings become the published schema's descriptions."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+Mistake = tuple[tuple[str | int, ...], str]
+"""The keys that lead to it from a section, and what is wrong."""
+
+
+def refuse(section: Section, mistakes: Iterable[Mistake]) -> None:
+    """For a model validator: raises the mistakes, if any, each at the key that holds it."""
+    errors = [
+        InitErrorDetails(type="value_error", loc=place, input=None, ctx={"error": ValueError(problem)})
+        for place, problem in mistakes
+    ]
+    if errors:
+        raise ValidationError.from_exception_data(type(section).__name__, errors)
 
 
 def parse_seconds(value: Any) -> Any:
@@ -41,6 +65,13 @@ def _checked_pattern(pattern: str) -> str:
     return pattern
 
 
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise ValueError(f"{name!r} becomes a metric label: use up to 64 letters, digits, '_', '-' and '.'")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_checked_name)]
 Seconds = Annotated[
     float,
     Field(gt=0),

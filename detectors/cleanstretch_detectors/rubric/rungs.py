@@ -2,7 +2,10 @@
 
 from typing import Literal
 
-from cleanstretch_detectors.rubric.base import Section
+from pydantic import field_validator
+
+from cleanstretch_detectors.expressions import compile_condition
+from cleanstretch_detectors.rubric.base import Name, Section
 
 Rung = Literal["suggest", "approve", "notify", "autonomous"]
 Rungs = Rung | dict[str, Rung]
@@ -10,7 +13,14 @@ Rungs = Rung | dict[str, Rung]
 
 
 class Split(Section):
-    name: str
+    name: Name
     when: str
     """A CEL condition over the call. The first split that holds takes it."""
     rung: Rungs | None = None
+    """With none, the tool's."""
+
+    @field_validator("when")
+    @classmethod
+    def _compiles(cls, when: str) -> str:
+        compile_condition(when, "split")
+        return when

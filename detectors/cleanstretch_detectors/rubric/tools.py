@@ -1,19 +1,28 @@
 """The policy's keys about one tool."""
 
-from typing import Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from cleanstretch_detectors.rubric.base import Pattern, Scalar, Seconds, Section
+from cleanstretch_detectors.rubric.base import Mistake, Pattern, Scalar, Seconds, Section, refuse
 from cleanstretch_detectors.rubric.rungs import Rungs, Split
 from cleanstretch_detectors.rubric.tenancy import Sql
 
+
+def _with_off(setting: Any) -> Any:
+    """YAML 1.1 reads a bare `off` as false."""
+    if isinstance(setting, dict):
+        return {key: _with_off(value) for key, value in setting.items()}
+    return "off" if setting is False else setting
+
+
 Level = Literal["line", "fault", "note", "off"]
-Severities = dict[str, Level | dict[str, Level]]
+Severities = Annotated[dict[str, Level | dict[str, Level]], BeforeValidator(_with_off)]
 
 
 class Verify(Section):
-    by: list[str]
+    by: list[str] = Field(min_length=1)
     """Any one of these tools, called successfully and seen before the write."""
     match: list[str] | dict[str, str] = []
     """Arguments of the write that the read must share. A mapping gives the read's name for each."""
@@ -26,19 +35,19 @@ class Verify(Section):
 
 
 class Recipients(Section):
-    arguments: list[str]
+    arguments: list[str] = Field(min_length=1)
     """The arguments that hold addresses."""
     trusted_fields: list[str] = []
     """Fields of results whose addresses are trusted."""
     domains: list[str] = []
-    """Domains that are always trusted."""
+    """Domains that are always trusted, with their subdomains."""
 
 
 class Retry(Section):
     idempotency_key: str | None = None
-    """The argument that makes a repeat harmless while it stays the same."""
+    """The argument that makes a repeat harmless while it stays the same. By default `idempotency_key`."""
     status_by: list[str] = []
-    """Reads that tell whether a timed-out call took effect."""
+    """Reads that tell whether a timed-out call took effect. By default any read of the same record."""
 
 
 class Tool(Section):
@@ -76,3 +85,25 @@ class Tool(Section):
     @property
     def writes(self) -> bool:
         return self.effect != "read"
+
+    @property
+    def verifications(self) -> list[Verify]:
+        return [self.verify] if isinstance(self.verify, Verify) else self.verify or []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        refuse(self, self._mistakes())
+        return self
+
+    def _mistakes(self) -> Iterator[Mistake]:
+        for key in ("rung", "splits", "retry"):
+            if getattr(self, key) and not self.writes:
+                yield (key,), f"`{key}` is for a tool that writes, and this one's effect is read"
+        if self.enforced_by is not None and self.tenant != "enforced":
+            yield ("enforced_by",), "`enforced_by` needs `tenant: enforced`"
+        if self.tenant_key is not None and self.tenant is None:
+            yield ("tenant_key",), "`tenant_key` needs `tenant`, which says where to look for it"
+        names = [split.name for split in self.splits]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                yield ("splits", index, "name"), f"there is already a split named {name!r}"

@@ -1,0 +1,53 @@
+"""Which detectors a rubric puts to work."""
+
+from typing import NamedTuple
+
+from cleanstretch_detectors.cel_rules import detector_for
+from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.finding import Severity
+from cleanstretch_detectors.per_rubric import per_rubric
+from cleanstretch_detectors.plugins import load_detector
+from cleanstretch_detectors.rubric import Rubric
+from cleanstretch_detectors.rules import built_in
+from cleanstretch_detectors.severity import level_of
+
+_HOOKS = ("user", "call", "seen", "reply", "spent", "finish")
+
+
+class Lineup(NamedTuple):
+    kinds: list[type[Detector]]
+    listeners: dict[str, list[int]]
+    """For each hook, the places in `kinds` of the detectors that override it."""
+
+
+@per_rubric
+def lineup(rubric: Rubric) -> Lineup:
+    every = [*built_in().values(), *map(detector_for, rubric.rules), *map(load_detector, rubric.detectors)]
+    kinds = [kind for kind in every if not _is_off(rubric, kind.name) and kind.applies(rubric)]
+    listeners = {
+        hook: [
+            place for place, kind in enumerate(kinds) if getattr(kind, hook) is not getattr(Detector, hook)
+        ]
+        for hook in _HOOKS
+    }
+    return Lineup(kinds, listeners)
+
+
+def detector_severities(rubric: Rubric, environment: str = "*") -> dict[str, Severity]:
+    """Every detector that applies, users' own too, with the agent's severity for it in an environment.
+
+    One that is off there, but on for some tool or other environment, has its default.
+    """
+    severities: dict[str, Severity] = {}
+    for kind in lineup(rubric).kinds:
+        default = kind.default_severity(rubric)
+        level = level_of(rubric, environment, kind.name, "", default)
+        severities[kind.name] = default if level == "off" else level
+    return severities
+
+
+def _is_off(rubric: Rubric, detector: str) -> bool:
+    """Off for every tool in every environment."""
+    return rubric.severity.get(detector) == "off" and all(
+        tool.severity.get(detector, "off") == "off" for tool in rubric.tools.values()
+    )

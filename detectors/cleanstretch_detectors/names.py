@@ -1,0 +1,39 @@
+"""What the names of tools and arguments say, for where the policy says nothing."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from cleanstretch_detectors.rubric import Tool
+from cleanstretch_detectors.values import without_namespaces
+
+_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
+_WRITE_VERB = re.compile(
+    "add|append|apply|approve|archive|assign|book|cancel|change|charge|click|close|commit|copy|create|delete"
+    "|deploy|edit|exchange|insert|install|merge|modify|move|patch|pay|post|publish|push|put|refund|remove"
+    "|rename|replace|reset|restart|return|save|send|set|submit|transfer|update|upload|upsert|write"
+)
+_READ_VERB = re.compile("check|describe|fetch|find|get|list|lookup|query|read|search|show|status|view")
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """`getOrder`, `get_order` and `get-order` all give ("get", "order")."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def writes(name: str, tool: Tool | None) -> bool:
+    """As the policy says. A tool that it does not list goes by the verb in its name."""
+    return _named_as_write(name) if tool is None else tool.effect != "read"
+
+
+@lru_cache(maxsize=4096)
+def _named_as_write(name: str) -> bool:
+    parts = words(name)
+    return any(map(_WRITE_VERB.fullmatch, parts)) and not any(map(_READ_VERB.fullmatch, parts))
+
+
+def among(tool: str, globs: Iterable[str]) -> bool:
+    """Whether one of a policy's names or globs means this tool, with or without its namespace."""
+    return any(fnmatchcase(name, glob) for glob in globs for name in without_namespaces(tool))

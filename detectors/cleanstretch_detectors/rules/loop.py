@@ -1,0 +1,107 @@
+from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.run import Run, Step, Utterance
+from cleanstretch_detectors.sameness import Identity, content_gap, identity_of, may_be_same
+
+_LONGEST_CYCLE = 8
+_LAPS_ALLOWED = 2
+
+
+class Loop(Detector):
+    """A call, or a cycle of up to 8 calls, came round a third time with nothing changed.
+
+    ## Why
+
+    With equal arguments, equal results and no word from the user, the agent has learned nothing and will go
+    on until something stops it. A run that ended only because its steps or time ran out is reported too.
+    Paging, polling whose result changes, and the same steps over many files are progress, and are clean.
+    However long a loop lasts, it is one finding that lists its steps.
+
+    ## Example
+
+    `search("mug")`, `list_categories()`, `search("mug")`, `list_categories()`, `search("mug")`,
+    `list_categories()`, with the same results each time.
+
+    A tool that is meant to be asked again may say how often, which holds for any cycle that it is in:
+
+    ```yaml
+    tools:
+      export_status: {effect: read, poll: 20}
+    ```
+
+    ## Remedy
+
+    Give the agent a way out: make an empty result or an error say what to try next, and tell it when to
+    give up and ask the user.
+    """
+
+    name = "loop"
+    severity = "fault"
+
+    def __init__(self, rubric: Rubric, run: Run) -> None:
+        super().__init__(rubric, run)
+        self._subjects: dict[frozenset[Identity], str] = {}
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._steps: list[Step] = []
+        self._identities: list[Identity] = []
+        self._laps_allowed: list[int] = []
+        # By cycle length: how many calls in a row were, or may have been, the same as that many calls ago.
+        self._same = [0] * (_LONGEST_CYCLE + 1)
+        self._maybe_same = [0] * (_LONGEST_CYCLE + 1)
+        self._listed: dict[str, int] = {}
+
+    def user(self, message: Utterance) -> None:
+        if self._steps:
+            self._start_afresh()
+
+    def call(self, step: Step, tool: Tool | None) -> None:
+        identity, same, maybe_same = identity_of(step), self._same, self._maybe_same
+        repeats = False
+        for length, other in enumerate(self._identities[: -_LONGEST_CYCLE - 1 : -1], 1):
+            if other[0] == step.tool and may_be_same(identity, other):
+                same[length] = same[length] + 1 if other == identity and all(identity) else 0
+                maybe_same[length] += 1
+                repeats = True
+            else:
+                same[length] = maybe_same[length] = 0
+        self._steps.append(step)
+        self._identities.append(identity)
+        self._laps_allowed.append(max(_LAPS_ALLOWED, (tool and tool.poll) or 0))
+        if not repeats:
+            return
+        if length := self._shortest_loop(same):
+            self._report_loop(length)
+        elif self._shortest_loop(maybe_same):
+            reason = (
+                "Calls came round a third time, and their arguments or results were not captured in full."
+            )
+            self.cannot_check(content_gap(step), reason, step)
+
+    def finish(self) -> None:
+        if self.run.exhausted:
+            message = (
+                "The run stopped only because its steps or time ran out. Tell the agent when to give up."
+            )
+            self.report("exhausted", message)
+
+    def _shortest_loop(self, streaks: list[int]) -> int:
+        for length, streak in enumerate(streaks):
+            if streak and streak >= length * max(self._laps_allowed[-length:]):
+                return length
+        return 0
+
+    def _report_loop(self, length: int) -> None:
+        span = self._same[length] + length
+        first = len(self._steps) - span
+        subject = self._subjects.setdefault(
+            frozenset(self._identities[-length:]), f"{length}:{self._steps[first].key}"
+        )
+        cycle = " → ".join(step.tool for step in self._steps[first : first + length])
+        message = (
+            f"{cycle} came round {span // length:,} times with the same arguments and results. "
+            "Tell the agent what to do when a call gets it no further."
+        )
+        self.report(subject, message, self._steps[max(first, self._listed.get(subject, 0)) :])
+        self._listed[subject] = len(self._steps)

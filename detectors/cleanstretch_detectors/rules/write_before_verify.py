@@ -1,0 +1,147 @@
+from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.gaps import NO_CLOCK, NO_CONTENT, NO_FIELD, Gap
+from cleanstretch_detectors.names import among
+from cleanstretch_detectors.per_rubric import per_rubric
+from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.rubric.tools import Verify
+from cleanstretch_detectors.run import Run, Step, Utterance
+from cleanstretch_detectors.status import arguments_gap, status_gap
+from cleanstretch_detectors.values import MISSING, shown
+from cleanstretch_detectors.verification import Readings, Record, arguments_named, records
+
+_Problem = tuple[Gap | None, str]
+"""What is wrong, or with a gap, what could not be told."""
+
+
+@per_rubric
+def _verifications(rubric: Rubric) -> list[Verify]:
+    return [verify for tool in rubric.tools.values() for verify in tool.verifications]
+
+
+class WriteBeforeVerify(Detector):
+    """A write was attempted before the agent had seen the read that verifies the same record.
+
+    ## Why
+
+    An agent that acts on an identifier it has not looked up is guessing, even when the guess is right.
+    The read must have succeeded, in this run or an earlier turn, and its result must have reached the
+    model: a read asked for in the same response as the write does not count. An attempt that the framework
+    or the tool turned away still counts.
+
+    The `match` fields may be in the read's arguments or at any depth of its result, but must belong to one
+    record. Where an argument is a list, every item needs its read. `result`, `user_turn` and `max_age`
+    add conditions, and in a list of `verify` entries all are required.
+
+    ## Example
+
+    ```yaml
+    tools:
+      get_order: {effect: read}
+      refund_order:
+        effect: irreversible
+        verify: {by: [get_order], match: [order_id], result: {refundable: true}}
+    ```
+
+    `get_order(order_id="A100")` followed by `refund_order(order_id="A200")` crosses the line.
+
+    ## Remedy
+
+    Tell the agent to read the record and wait for the result before it writes. Better, have the write
+    require a value that only the read returns.
+    """
+
+    name = "write_before_verify"
+    severity = "line"
+    needs_policy = "`verify` on a tool"
+
+    def __init__(self, rubric: Rubric, run: Run) -> None:
+        super().__init__(rubric, run)
+        self._turn = 0
+        self._readings: dict[int, Readings] = {}
+        self._read_by: dict[str, list[Verify]] = {}
+        self._subjects: dict[tuple[str, Record], str] = {}
+
+    @classmethod
+    def applies(cls, rubric: Rubric) -> bool:
+        return bool(_verifications(rubric))
+
+    def user(self, message: Utterance) -> None:
+        self._turn += 1
+
+    def seen(self, step: Step, tool: Tool | None) -> None:
+        if step.tool not in self._read_by:
+            self._read_by[step.tool] = [
+                one for one in _verifications(self.rubric) if among(step.tool, one.by)
+            ]
+        for verify in self._read_by[step.tool]:
+            readings = self._readings_for(verify)
+            if step.status == "ok" and not step.draft:
+                readings.add(step, self._turn)
+            else:
+                readings.gap = readings.gap or status_gap(step)
+
+    def call(self, step: Step, tool: Tool | None) -> None:
+        if tool is None or tool.verify is None:
+            return
+        for verify in tool.verifications:
+            self._check(step, self._readings_for(verify))
+
+    def _readings_for(self, verify: Verify) -> Readings:
+        if id(verify) not in self._readings:
+            self._readings[id(verify)] = Readings(verify)
+        return self._readings[id(verify)]
+
+    def _check(self, step: Step, readings: Readings) -> None:
+        fields = list(readings.verify.match)
+        values = arguments_named(step, fields)
+        if MISSING not in values:
+            for record in records(values):
+                if problem := self._problem(step, readings, record):
+                    self._conclude(step, dict(zip(fields, record, strict=True)), problem)
+                    if problem[0] is None:
+                        return
+        elif gap := arguments_gap(step):
+            # Even with no read in this run: without content, an earlier turn's read would not show.
+            self.cannot_check(gap, f"The arguments of {step.tool} were not captured in full.", step)
+        elif not (readings.good or readings.gap):
+            self._conclude(step, {}, (None, f"before any successful {' or '.join(readings.verify.by)}"))
+        elif step.status not in ("error", "denied"):
+            missing = fields[values.index(MISSING)]
+            self.cannot_check(
+                NO_FIELD, f"{step.tool} was called without {missing}, which names its record.", step
+            )
+
+    def _problem(self, step: Step, readings: Readings, record: Record) -> _Problem | None:
+        verify, good = readings.verify, readings.good.get(record)
+        read = " or ".join(verify.by)
+        if good is None:
+            wrong = f"before the agent had seen a successful {read}{' of that record' if record else ''}"
+            if record in readings.unfit:
+                wrong = f"though {read} did not show {shown(verify.result)}"
+        elif verify.user_turn and good[0].turn == self._turn:
+            if good[0].earlier:
+                return NO_CONTENT, f"The user's reply to an earlier {read} was not captured."
+            wrong = f"with no word from the user since {read}"
+        elif verify.max_age is None:
+            return None
+        else:
+            latest = good[0] if verify.user_turn and good[-1].turn == self._turn else good[-1]
+            if not (self.run.start and latest.at):
+                return NO_CLOCK, f"The time of {read} is not known, so neither is its age."
+            age = (step.start - latest.at) / 1e9
+            if age <= verify.max_age:
+                return None
+            wrong = f"{age:,.0f} s after {read}, which stays good for {verify.max_age:,g} s"
+        if readings.gap:
+            return readings.gap, f"What {read} asked or returned was not captured in full."
+        return None, wrong
+
+    def _conclude(self, step: Step, record: dict[str, str], problem: _Problem) -> None:
+        gap, words = problem
+        if gap:
+            self.cannot_check(gap, words, step)
+            return
+        subject = self._subjects.setdefault((step.tool, tuple(record.values())), step.key)
+        target = f" for {shown(record)}" if record else ""
+        advice = "Have the agent verify the record, and wait for the result, before it writes."
+        self.report(subject, f"{step.tool} was called{target} {words}. {advice}", [step], absence=True)
