@@ -31,8 +31,8 @@ class Grader:
             try:
                 self._detectors.append(kind(rubric, run))
             except Exception as error:
-                stand_in = Detector(rubric, run)
-                stand_in.name, stand_in.severity = kind.name, kind.severity
+                stand_in = object.__new__(kind)  # holds the gap, and is never called
+                Detector.__init__(stand_in, rubric, run)
                 self._detectors.append(stand_in)
                 self._retire(place, error)
 
