@@ -146,6 +146,11 @@ def test_a_user_s_own_calls_are_not_the_agent_s():
     assert pairs(*messages, result("a", "agent's")) == [(1, "agent's")]
 
 
+def test_an_anthropic_result_with_no_content_is_an_empty_result():
+    (call,) = calls(events(asks(("a", "t", 1)), user([{"type": "tool_result", "tool_use_id": "a"}])))
+    assert (call.has_result, call.result) == (True, "")
+
+
 def test_half_an_emoji_is_replaced():
     assert events(says("cut \ud83d"))[0].exchange.output[0].text == "cut \ufffd"
 

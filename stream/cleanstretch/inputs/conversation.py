@@ -45,7 +45,10 @@ def _read(raw: Any) -> list[Message]:
         raise InputError(f"the role {label[:40]!r} is none of system, user, assistant and tool")
     if (role := ROLES[label]) is None:
         return []
-    messages = read_messages([{**raw, "role": label}])
+    raw = {**raw, "role": label}
+    if isinstance(blocks := raw.get("content"), list):
+        raw["content"] = [_with_content(block) for block in blocks]
+    messages = read_messages([raw])
     asked = _count_calls(raw)
     if not messages and not asked and not isinstance(raw.get("content", False), str | list | None):
         raise InputError("a message needs `content` that is text or a list of blocks, or `tool_calls`")
@@ -54,6 +57,13 @@ def _read(raw: Any) -> list[Message]:
         raise InputError("a tool call must be an object with a name")
     # A simulated user may have tools, and whatever asks for one is read as an assistant's message.
     return [message if message.role == "tool" else replace(message, role=role) for message in messages]
+
+
+def _with_content(block: Any) -> Any:
+    """Anthropic leaves out the content of an empty result. In a span, that would mean it was not captured."""
+    return (
+        {"content": "", **block} if isinstance(block, dict) and block.get("type") == "tool_result" else block
+    )
 
 
 def _count_calls(raw: dict[str, Any]) -> int:
