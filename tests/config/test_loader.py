@@ -61,7 +61,8 @@ def test_a_tenant_is_read_as_written(written):
 
 def test_values_get_the_type_that_their_key_asks_for():
     read = agent(
-        "{severity: {loop: off}, only_listed_tools: yes, budget: {tokens: 60_000, calls: 1e2, duration: 1m30s},"
+        "{severity: {loop: off}, only_listed_tools: yes,"
+        " budget: {tokens: 60_000, calls: 1e2, duration: 1m30s},"
         " tools: {on: {effect: write, succeeds: {a: true, b: 200, c: '200', d: null, e: 1.5, f: ok}}}}"
     )
     assert (read.severity, read.only_listed_tools) == ({"loop": "off"}, True)
@@ -71,7 +72,8 @@ def test_values_get_the_type_that_their_key_asks_for():
 
 def test_own_keys_win_over_merged_ones_and_the_first_merge_over_the_second():
     tools = agent(
-        "{tools: {a: &a {effect: read, poll: 2}, b: &b {effect: write, max_calls: 3}, c: {poll: 9, <<: [*a, *b]}}}"
+        "{tools: {a: &a {effect: read, poll: 2}, b: &b {effect: write, max_calls: 3},"
+        " c: {poll: 9, <<: [*a, *b]}}}"
     ).tools
     assert (tools["c"].effect, tools["c"].poll, tools["c"].max_calls) == ("read", 9, 3)
 

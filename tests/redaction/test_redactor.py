@@ -106,7 +106,8 @@ def test_the_policy_gets_the_same_tokens_and_keeps_its_hash():
     assert pay.verify.result == {"card": REDACTOR.text(CARD)}
     assert agent.rules[0].when == (
         f"""step.arguments.to == '{email}' || step.arguments.zip in ["{code}", "{other}"] """
-        f"""|| step.arguments["zip"] != "{code}" || "{code}" == step.arguments.zip || step.arguments.n > 94110"""
+        f"""|| step.arguments["zip"] != "{code}" || "{code}" == step.arguments.zip """
+        """|| step.arguments.n > 94110"""
     )
     assert agent.rubric_hash == original.rubric_hash
     assert original.tenant.value == "pat@example.com"

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-from pydantic_core import InitErrorDetails
-
 from cleanstretch_detectors.rubric import Rubric
+from cleanstretch_detectors.rubric.base import Mistake
 
 if TYPE_CHECKING:
     from cleanstretch.config.policy import Policy
@@ -14,16 +12,7 @@ if TYPE_CHECKING:
 _Named = Iterator[tuple[tuple[str | int, ...], str]]
 
 
-def refuse_conflicts(policy: "Policy") -> None:
-    errors = [
-        InitErrorDetails(type="value_error", loc=path, input=None, ctx={"error": ValueError(message)})
-        for path, message in _conflicts(policy)
-    ]
-    if errors:
-        raise ValidationError.from_exception_data("Policy", errors)
-
-
-def _conflicts(policy: "Policy") -> _Named:
+def conflicts(policy: "Policy") -> Iterator[Mistake]:
     for name in policy.environments:
         if name != name.lower():
             yield ("environments", name), f"write it in lower case, as {name.lower()!r}"

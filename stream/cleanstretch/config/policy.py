@@ -7,14 +7,14 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from cleanstretch.config.bars import Bars
-from cleanstretch.config.conflicts import refuse_conflicts
+from cleanstretch.config.conflicts import conflicts
 from cleanstretch.config.grading_keys import grading_keys
 from cleanstretch.config.mapping import AttributeMapping
 from cleanstretch.config.privacy import Redaction
 from cleanstretch.config.probes import Outcomes
 from cleanstretch.config.release_gate import Gate
 from cleanstretch_detectors.rubric import Rubric
-from cleanstretch_detectors.rubric.base import Section
+from cleanstretch_detectors.rubric.base import Section, refuse
 from cleanstretch_detectors.values import digest
 
 _USUAL_ENVIRONMENTS = {
@@ -48,7 +48,7 @@ class Policy(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        refuse_conflicts(self)
+        refuse(self, conflicts(self))
         return self
 
     def entry(self, *names: str) -> tuple[str | None, AgentPolicy]:

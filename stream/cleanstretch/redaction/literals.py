@@ -50,8 +50,7 @@ class _Literals:
         return redacted
 
     def _tool(self, tool: Tool) -> Tool:
-        reads = tool.verify if isinstance(tool.verify, list) else [tool.verify] if tool.verify else []
-        verify = [_changed(read, result=self._by_path(read.result)) for read in reads]
+        verify = [_changed(read, result=self._by_path(read.result)) for read in tool.verifications]
         return _changed(
             tool,
             succeeds=self._by_path(tool.succeeds),

@@ -1,6 +1,7 @@
 """Finds values that are sensitive by the name that they stand under."""
 
 import re
+import string
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -19,7 +20,8 @@ _VALUE = re.compile(
     r"""\\"((?:[^\\\n]|\\[^"\n])*+)|"((?:[^"\\\n]|\\.)*+)|'((?:[^'\\\n]|\\.)*+)|([^\s"'\\,;&<>(){}\[\]]++)"""
 )
 _NO_VALUE = re.compile(r"(?i:null|none|true|false|bearer|basic)|[$:@]\w+|[$?]|%s?|[*•]+")
-_DEEPEST_INDENT = 40
+_LOOK_BACK = 64
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _PLAIN_WORD = re.compile(r"[^\W\d_][a-zß-ÿ-]*[.!?:]*")
 
 
@@ -30,9 +32,9 @@ class Names:
         endings = [SECRET_NAMES, DOUBTFUL_NAMES] * settings.secrets + [SECURITY_CODE_NAMES] * settings.cards
         self.hint = rf"(?i:{'|'.join(named + endings)})[^a-zA-Z]" if named or endings else None
         """An RE2 pattern that matches wherever such a name might stand before a value."""
-        names = named + [rf"[\w-]{{0,48}}?(?:{ending})" for ending in endings]
+        names = [rf"(?<!\w){name}" for name in named] + endings
         self._assignment = re.compile(
-            rf"""(?<!\w)({"|".join(names)})(?:\\?["'])?(?:[ \t]{{0,8}}(=>|==?|:)|[ ](is)[ :])[ \t]{{0,8}}""",
+            rf"""({"|".join(names)})(?:\\?["'])?(?:[ \t]{{0,8}}(=>|==?|:)|[ ](is)[ :])[ \t]{{0,8}}""",
             re.IGNORECASE,
         )
 
@@ -41,13 +43,14 @@ class Names:
         position = 0
         while name := self._assignment.search(text, position):
             position = name.end()
-            sensitivity = self.sensitivity(name[1])
+            before = text[max(0, name.start() - _LOOK_BACK) : name.start()]
+            lead = before.rstrip(_NAME_CHARACTERS)
+            sensitivity = self.sensitivity(before[len(lead) :] + name[1])
             if not sensitivity or not (found := _VALUE.match(text, position)):
                 continue
             start, end = found.span(found.lastindex or 0)
             if found.lastindex == 4:
-                before = text[max(0, name.start() - _DEEPEST_INDENT) : name.start()].rstrip(" \t-")
-                starts_line = not before or before.endswith("\n")
+                starts_line = lead.rstrip(" \t-")[-1:] in ("", "\n")
                 in_prose = bool(name[3]) or (
                     name[2] == ":" and sensitivity is not Sensitivity.NAMED and not starts_line
                 )
