@@ -12,7 +12,7 @@ from cleanstretch.errors import CleanstretchError, InputError, OverloadedError, 
 from cleanstretch.server.access import Tokens
 from cleanstretch.server.otlp_grpc import start_otlp_grpc
 from tests.support.otlp_requests import as_protobuf, attribute, log, logs, span, traces
-from tests.support.receiving import TOKENS, RecordingSink, export_span, self_signed
+from tests.support.receiving import TOKENS, RecordingSink, certificate, export_span
 
 BODY = as_protobuf(traces(span()))
 
@@ -62,8 +62,8 @@ async def test_the_real_exporter_retries_after_overload(sink, address):
 
 
 async def test_the_real_exporter_with_tls_and_a_token(sink, tmp_path):
-    tls = self_signed(tmp_path)
-    credentials = grpc.ssl_channel_credentials(tls.cert.read_bytes())
+    tls, authority = certificate(tmp_path)
+    credentials = grpc.ssl_channel_credentials(authority.read_bytes())
     async with serving(sink, TOKENS, tls) as address:
         headers = {"authorization": "Bearer sends"}
         assert await export_span(OTLPSpanExporter(address, False, credentials, headers))

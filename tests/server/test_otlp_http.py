@@ -17,7 +17,7 @@ from cleanstretch.server.access import Tokens
 from cleanstretch.server.inflate import Inflater
 from cleanstretch.server.otlp_http import otlp_app
 from tests.support.otlp_requests import SPAN, as_json, as_protobuf, log, logs, span, traces
-from tests.support.receiving import TOKENS, RecordingSink, export_span, self_signed
+from tests.support.receiving import TOKENS, RecordingSink, certificate, export_span
 
 BODY = as_json(traces(span()))
 JSON = {"Content-Type": "application/json"}
@@ -66,11 +66,11 @@ async def test_the_real_exporter_retries_after_overload(sink, url):
 
 
 async def test_the_real_exporter_with_tls_and_a_token(sink, tmp_path, monkeypatch):
-    tls = self_signed(tmp_path)
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tls.cert))  # if set, it outranks the exporter's argument
+    tls, authority = certificate(tmp_path)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(authority))  # if set, it outranks the exporter's argument
     async with serving(sink, TOKENS, tls) as base:
         headers = {"Authorization": "Bearer sends"}
-        assert await export_span(OTLPSpanExporter(f"{base}/v1/traces", str(tls.cert), headers=headers))
+        assert await export_span(OTLPSpanExporter(f"{base}/v1/traces", str(authority), headers=headers))
     assert len(sink.records) == 1
 
 

@@ -1,8 +1,8 @@
 """What the tests of both OTLP receivers share."""
 
 import asyncio
-import subprocess
 
+import trustme
 from opentelemetry.sdk.trace import TracerProvider
 
 from cleanstretch.otlp.decode import decode
@@ -48,14 +48,12 @@ async def export_span(exporter, text="hello"):
         exporter.shutdown()
 
 
-def self_signed(folder):
+def certificate(folder):
+    """A certificate for loopback, and the file of the authority that signed it."""
+    authority = trustme.CA()
+    issued = authority.issue_cert("127.0.0.1")
     tls = Tls(folder / "cert.pem", folder / "key.pem")
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test"
-    )
-    subprocess.run(
-        [*command.split(), "-addext", "subjectAltName=IP:127.0.0.1", "-out", tls.cert, "-keyout", tls.key],
-        check=True,
-        capture_output=True,
-    )
-    return tls
+    issued.cert_chain_pems[0].write_to_path(tls.cert)
+    issued.private_key_pem.write_to_path(tls.key)
+    authority.cert_pem.write_to_path(folder / "authority.pem")
+    return tls, folder / "authority.pem"
