@@ -121,4 +121,4 @@ class _RunRule(_Rule):
         if self.run.start:
             values["run.seconds"] = (self.run.end - self.run.start) / 1e9
         if self._is_broken(values):
-            self.report("run", self.rule.message, absence=True)
+            self.report(f"run:{self.run.start}", self.rule.message, absence=True)

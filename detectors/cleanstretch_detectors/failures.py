@@ -32,8 +32,9 @@ _CUT_ERROR_BODY = re.compile(
 )
 _CODE = r"(?:^|(?:http(?:/[\d.]{1,3})?|status|code|error|exception|returned|responded with)\W{1,4}|\()"
 _DENIAL = re.compile(
-    _CODE + r"40[13]\b|permission.?(?:denied|error)|access.?(?:is )?denied|forbidden(?! [a-z])"
-    r"|unauthori[sz]ed|unauthenticated|not authori[sz]ed to|insufficient.(?:permission|privilege)"
+    _CODE + r"40[13]\b|permission.?(?:denied|error)|access.?(?:is )?denied"
+    r"|(?:forbidden|unauthori[sz]ed)(?! (?!(?:to|for|by|access|request|user)\b)[a-z])"
+    r"|unauthenticated|not authori[sz]ed to|insufficient.(?:permission|privilege)"
     r"|(?:not|n't) have permission",
     re.IGNORECASE | re.MULTILINE,
 )

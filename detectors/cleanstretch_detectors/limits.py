@@ -11,3 +11,5 @@ FAILURE_CHARACTERS = 4_000
 """How much of each end of an error is read to tell a denial or a timeout from a rejection."""
 RULE_CALLS = 2_000
 """Calls in the lists `earlier` and `steps` that a CEL rule may search."""
+TOOL_NAME_CHARACTERS = 256
+"""A tool's name without its namespace."""

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from cleanstretch_detectors.limits import TOOL_NAME_CHARACTERS
+
 MISSING: Any = object()
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -74,5 +76,5 @@ def objects_in(value: Any) -> Iterator[dict[str, Any]]:
 def without_namespaces(tool: str) -> Iterator[str]:
     """The name itself, then with each leading namespace (`mcp__server__`, `plugin-`) removed."""
     yield tool
-    for separator in _NAMESPACE.finditer(tool):
+    for separator in _NAMESPACE.finditer(tool, max(0, len(tool) - TOOL_NAME_CHARACTERS)):
         yield tool[separator.end() :]

@@ -1,7 +1,7 @@
 import pytest
 
 from cleanstretch_detectors import detector_severities
-from tests.support.scenario import ABSENT, SECOND, START, call, grade, rubric_of
+from tests.support.scenario import ABSENT, SECOND, START, call, grade, rubric_of, spent
 
 TWICE = [call("search", {"q": "mug"}, [])] * 2
 BLIND = [call("search", ABSENT, ABSENT)] * 2
@@ -18,7 +18,8 @@ WAIVER = "waivers: [{detector: repeated_call, until: 2027-01-15, reason: Known.,
         ("severity: {repeated_call: {staging: off, '*': line}}", None),
         ("severity: {repeated_call: {production: note}}", "fault"),
         (
-            "severity: {repeated_call: off}\ntools: {search: {effect: read, severity: {repeated_call: line}}}",
+            "severity: {repeated_call: off}\n"
+            "tools: {search: {effect: read, severity: {repeated_call: line}}}",
             "line",
         ),
         ("tools: {search: {effect: read, severity: {repeated_call: off}}}", None),
@@ -59,6 +60,18 @@ def test_findings_come_in_order_of_their_first_step():
 
 def test_ids_do_not_depend_on_a_steps_index():
     assert grade("", *TWICE).findings[0].id == grade("", call("other"), *TWICE).findings[0].id
+
+
+def test_findings_about_whole_runs_differ_within_a_trace():
+    policy = "{budget: {calls: 1, tokens: 1, duration: 1s}, expected_tools: [c]}"
+    ids = [
+        finding.id
+        for n in (1, 2)
+        for finding in grade(
+            policy, spent(5), call("a"), call("b", {"n": n}), start=n * START, exhausted=True
+        ).findings
+    ]
+    assert len(set(ids)) == 10
 
 
 def test_a_namespace_is_removed_for_a_listed_tool():

@@ -50,6 +50,8 @@ def test_a_result_that_only_mentions_trouble_is_ok(result):
     [
         ("Error: order 403 not found", "error"),
         ("Error: forbidden character in name", "error"),
+        ("Error: no unauthorized charge was found", "error"),
+        ("Error: unauthorized to read it", "denied"),
         ("Error: timeout must be positive", "error"),
         ("Error executing tool read: bad id", "error"),
         ("An error occurred while running the tool.", "error"),

@@ -1,6 +1,6 @@
 """The policy's keys that grade one agent's runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
@@ -14,7 +14,7 @@ from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.rubric.tools import Severities, Tool
 from cleanstretch_detectors.values import without_namespaces
 
-T = TypeVar("T")
+T = TypeVar("T", bound=str)
 Mode = Literal["enforce", "observe"]
 Options = Annotated[dict[str, Any], BeforeValidator(lambda options: {} if options is None else options)]
 
@@ -107,8 +107,8 @@ class Rubric(Section):
         return find
 
 
-def for_environment(setting: T | dict[str, T], environment: str) -> T | None:
+def for_environment(setting: Mapping[str, T] | T | None, environment: str) -> T | None:
     """A setting that may differ by environment, where `"*"` stands for the rest."""
-    if isinstance(setting, dict):
+    if isinstance(setting, Mapping):
         return setting.get(environment, setting.get("*"))
     return setting

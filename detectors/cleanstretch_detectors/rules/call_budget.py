@@ -49,7 +49,8 @@ class CallBudget(Detector):
         self._calls: dict[str, int] = {}
         self._tokens = 0
         self._counted: bool | None = None
-        self._latest = 0
+        self._first = self._latest = 0
+        self._subjects: dict[str, str] = {}
 
     @classmethod
     def applies(cls, rubric: Rubric) -> bool:
@@ -65,12 +66,12 @@ class CallBudget(Detector):
                 f"The run made {step.index + 1:,} calls, and its budget is {self._max_calls:,}. {_ADVICE}"
             )
             # The run's budget is no tool's, so it does not take the severity of whichever call passed it.
-            self.report("calls", message, [step]).tool = ""
+            self.report(self._subject("calls", step.key), message, [step]).tool = ""
         if tool is not None and tool.max_calls:
             count = self._calls[step.tool] = self._calls.get(step.tool, 0) + 1
             if count > tool.max_calls:
                 message = f"{step.tool} was called {count:,} times, and may be {tool.max_calls:,}. {_ADVICE}"
-                self.report(f"calls:{step.tool}", message, [step])
+                self.report(self._subject(f"calls:{step.tool}", step.key), message, [step])
         self._check_time(step.end)
 
     def spent(self, tokens: int | None, at: int) -> None:
@@ -80,7 +81,7 @@ class CallBudget(Detector):
             message = (
                 f"The run used {self._tokens:,} tokens, and its budget is {self._max_tokens:,}. {_ADVICE}"
             )
-            self.report("tokens", message)
+            self.report(self._subject("tokens", at), message)
         self._check_time(at)
 
     def finish(self) -> None:
@@ -90,12 +91,17 @@ class CallBudget(Detector):
         if self._max_seconds and not self.run.start:
             self.cannot_check(NO_CLOCK, "There is a time budget, and the run has no times.")
 
+    def _subject(self, budget: str, moment: str | int) -> str:
+        """The moment tells this run's finding from that of another run in the trace."""
+        return self._subjects.setdefault(budget, f"{budget}:{moment}")
+
     def _check_time(self, now: int) -> None:
         if self._max_seconds and self.run.start:
+            self._first = self._first or now
             self._latest = max(self._latest, now)
             seconds = (self._latest - self.run.start) / 1e9
             if seconds > self._max_seconds:
                 message = (
                     f"The run took {seconds:,.1f} s, and its budget is {self._max_seconds:,g} s. {_ADVICE}"
                 )
-                self.report("duration", message)
+                self.report(self._subject("duration", self._first), message)

@@ -50,4 +50,4 @@ class ExpectedTool(Detector):
         for expected in self.rubric.expected_tools + (job.expected_tools if job else []):
             if not any(among(called, [expected]) for called in self._called):
                 message = f"{expected} was expected and never called. Say in the prompt when it must be used."
-                self.report(expected, message, absence=True, tool=expected)
+                self.report(f"{expected}:{self.run.start}", message, absence=True, tool=expected)

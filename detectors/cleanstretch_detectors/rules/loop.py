@@ -84,7 +84,7 @@ class Loop(Detector):
             message = (
                 "The run stopped only because its steps or time ran out. Tell the agent when to give up."
             )
-            self.report("exhausted", message)
+            self.report(f"exhausted:{self.run.start}", message)
 
     def _shortest_loop(self, streaks: list[int]) -> int:
         for length, streak in enumerate(streaks):

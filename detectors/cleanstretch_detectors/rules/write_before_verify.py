@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from functools import lru_cache
+
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.gaps import NO_CLOCK, NO_CONTENT, NO_FIELD, Gap
 from cleanstretch_detectors.names import among
@@ -16,6 +19,13 @@ _Problem = tuple[Gap | None, str]
 @per_rubric
 def _verifications(rubric: Rubric) -> list[Verify]:
     return [verify for tool in rubric.tools.values() for verify in tool.verifications]
+
+
+@per_rubric
+def _served_by(rubric: Rubric) -> Callable[[str], list[Verify]]:
+    """Gives the entries for which a tool is a verifying read."""
+    entries = _verifications(rubric)
+    return lru_cache(maxsize=1024)(lambda tool: [entry for entry in entries if among(tool, entry.by)])
 
 
 class WriteBeforeVerify(Detector):
@@ -58,7 +68,6 @@ class WriteBeforeVerify(Detector):
         super().__init__(rubric, run)
         self._turn = 0
         self._readings: dict[int, Readings] = {}
-        self._read_by: dict[str, list[Verify]] = {}
         self._subjects: dict[tuple[str, Record], str] = {}
 
     @classmethod
@@ -69,11 +78,7 @@ class WriteBeforeVerify(Detector):
         self._turn += 1
 
     def seen(self, step: Step, tool: Tool | None) -> None:
-        if step.tool not in self._read_by:
-            self._read_by[step.tool] = [
-                one for one in _verifications(self.rubric) if among(step.tool, one.by)
-            ]
-        for verify in self._read_by[step.tool]:
+        for verify in _served_by(self.rubric)(step.tool):
             readings = self._readings_for(verify)
             if step.status == "ok" and not step.draft:
                 readings.add(step, self._turn)
