@@ -1,8 +1,24 @@
 """Every limit on input, in one place. docs/limits.md says what happens past each."""
 
-from cleanstretch_detectors.limits import MESSAGE_CHARACTERS, SQL_CHARACTERS, SQL_DEPTH, SQL_STEPS
+from cleanstretch_detectors.limits import (
+    FAILURE_CHARACTERS,
+    MESSAGE_CHARACTERS,
+    RULE_CALLS,
+    SQL_CHARACTERS,
+    SQL_DEPTH,
+    SQL_STEPS,
+    TOOL_NAME_CHARACTERS,
+)
 
-__all__ = ["MESSAGE_CHARACTERS", "SQL_CHARACTERS", "SQL_DEPTH", "SQL_STEPS"]
+__all__ = [
+    "FAILURE_CHARACTERS",
+    "MESSAGE_CHARACTERS",
+    "RULE_CALLS",
+    "SQL_CHARACTERS",
+    "SQL_DEPTH",
+    "SQL_STEPS",
+    "TOOL_NAME_CHARACTERS",
+]
 
 MIB = 1 << 20
 
@@ -27,12 +43,14 @@ ERROR_CHARACTERS = 2000
 """An error's message, or a check's explanation."""
 TRANSCRIPT_ID_CHARACTERS = 4096
 """The id or case of a transcript. Benchmarks put a whole task description there."""
+OWN_ATTRIBUTES = 128
+"""`cleanstretch.*` attributes on one span or resource."""
 SPANS_PER_TRACE = 200_000
 STEPS_PER_RUN = 50_000
 OPEN_TRACES = 250_000
 REMEMBERED_TURNS = 200
 """Earlier turns of a conversation that are read from the ledger."""
-LABEL_VALUES = 200
+LABEL_VALUES = 50
 """Values of one metric label that the policy does not name."""
 POLICY_BYTES = 1 * MIB
 POLICY_VALUES = 100_000
