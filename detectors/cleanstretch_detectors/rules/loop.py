@@ -51,6 +51,9 @@ class Loop(Detector):
         self._same = [0] * (_LONGEST_CYCLE + 1)
         self._maybe_same = [0] * (_LONGEST_CYCLE + 1)
         self._listed: dict[str, int] = {}
+        self._round: list[Identity] = []
+        self._last_round: list[Identity] = []
+        self._equal_rounds = 0
 
     def user(self, message: Utterance) -> None:
         if self._steps:
@@ -66,14 +69,15 @@ class Loop(Detector):
                 repeats = True
             else:
                 same[length] = maybe_same[length] = 0
+        self._add_to_round(step, identity)
         self._steps.append(step)
         self._identities.append(identity)
         self._laps_allowed.append(max(_LAPS_ALLOWED, (tool and tool.poll) or 0))
-        if not repeats:
-            return
-        if length := self._shortest_loop(same):
-            self._report_loop(length)
-        elif self._shortest_loop(maybe_same):
+        if repeats and (length := self._shortest_loop(same)):
+            self._report_loop(length, same[length] + length)
+        elif self._completes_equal_rounds():
+            self._report_loop(len(self._round), len(self._round) * (self._equal_rounds + 1))
+        elif repeats and self._shortest_loop(maybe_same):
             reason = (
                 "Calls came round a third time, and their arguments or results were not captured in full."
             )
@@ -86,14 +90,30 @@ class Loop(Detector):
             )
             self.report(f"exhausted:{self.run.start}", message)
 
+    def _add_to_round(self, step: Step, identity: Identity) -> None:
+        if self._steps and step.round != self._steps[-1].round:
+            self._round.sort()
+            self._equal_rounds = self._equal_rounds + 1 if self._round == self._last_round else 1
+            self._last_round, self._round = self._round, []
+        self._round.append(identity)
+
+    def _completes_equal_rounds(self) -> bool:
+        """Concurrent calls start in any order, so a round comes round again however it is shuffled."""
+        size = len(self._round)
+        return (
+            size == len(self._last_round) <= _LONGEST_CYCLE
+            and self._equal_rounds >= max(self._laps_allowed[-size:])
+            and sorted(self._round) == self._last_round
+            and all(map(all, self._round))
+        )
+
     def _shortest_loop(self, streaks: list[int]) -> int:
         for length, streak in enumerate(streaks):
             if streak and streak >= length * max(self._laps_allowed[-length:]):
                 return length
         return 0
 
-    def _report_loop(self, length: int) -> None:
-        span = self._same[length] + length
+    def _report_loop(self, length: int, span: int) -> None:
         first = len(self._steps) - span
         subject = self._subjects.setdefault(
             frozenset(self._identities[-length:]), f"{length}:{self._steps[first].key}"

@@ -14,6 +14,8 @@ CASES = {
     "a cycle with a write": ("found", [GET, PUT, GET, PUT, GET, PUT]),
     "a cycle of eight": ("found", [call("get", {"id": n % 8}) for n in range(24)]),
     "a cycle of nine": ("clean", [call("get", {"id": n % 9}) for n in range(40)]),
+    "a shuffled round twice": ("clean", [together(GET, PUT), together(PUT, GET), GET]),
+    "a shuffled round three times": ("found", [together(GET, PUT), together(PUT, GET), together(GET, PUT)]),
     "paging": ("clean", [call("get", {"page": n}, []) for n in range(20)]),
     "polling that moves": ("clean", [call("get", {}, n) for n in range(20)]),
     "the same steps over many files": (
