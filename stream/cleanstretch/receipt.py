@@ -63,6 +63,8 @@ class Receipt(Struct, kw_only=True):
     checks: list[Check] = []
     withdrawn: list[Finding] = []
     """Findings that were raised, and then cleared by a late span or a new policy."""
+    proposals: list[ReceiptStep] = []
+    """Calls that were asked for and did not run, such as one that waits for approval."""
     messages: list[ReceiptMessage] = []
     answer: str | None = None
     crashed: bool = False
@@ -75,6 +77,8 @@ class Receipt(Struct, kw_only=True):
     tools_digest: str = ""
     service: str = ""
     service_version: str = ""
+    scopes: list[str] = []
+    """The instrumentations that reported it."""
     conversation: str = ""
     tenant: str = ""
     job: str = ""

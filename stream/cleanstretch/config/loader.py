@@ -32,14 +32,17 @@ def parse_policy(text: str, name: str = "policy") -> Policy:
 
 def read_model(path: str | PathLike[str], model: type[M], error: type[CleanstretchError] = PolicyError) -> M:
     """Raises `error`, with a line of `file:line: key: message` for each mistake."""
+    return parse_model(read_text(path, error), model, str(path), error)
+
+
+def read_text(path: str | PathLike[str], error: type[CleanstretchError] = PolicyError) -> str:
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(limits.POLICY_BYTES + 1)
+            return file.read(limits.POLICY_BYTES + 1)
     except OSError as cause:
         raise error(f"{path}: cannot be read: {cause.strerror}") from None
     except UnicodeDecodeError:
         raise error(f"{path}: is not UTF-8 text; save it as UTF-8") from None
-    return parse_model(text, model, str(path), error)
 
 
 def parse_model(text: str, model: type[M], name: str, error: type[CleanstretchError] = PolicyError) -> M:

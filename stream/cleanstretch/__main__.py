@@ -1,0 +1,3 @@
+from cleanstretch.cli import main
+
+main()

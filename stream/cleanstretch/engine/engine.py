@@ -1,0 +1,150 @@
+"""Keeps the open traces, their timers, and a bounded share of them in memory."""
+
+from collections import OrderedDict
+from heapq import heappop, heappush
+from math import inf
+from typing import Protocol
+
+from cleanstretch.assembly.trace import Trace
+from cleanstretch.config.policy import Policy
+from cleanstretch.engine.open_trace import Loaded, OpenTrace, Timing
+from cleanstretch.engine.update import Update
+from cleanstretch.events import Event
+from cleanstretch.grading.memory import Memory
+from cleanstretch.grading.trace import grade_trace
+
+__all__ = ["Archive", "Engine", "Timing"]
+
+WORKING_SET_BYTES = 192 << 20
+_BYTES_PER_STORED_BYTE = 3
+_BYTES_PER_EVENT = 2000
+"""With the figure above, an estimate of what a trace takes in memory, its detectors included."""
+_TIMERS_PER_ADVANCE = 500
+
+
+class Archive(Memory, Protocol):
+    def journalled(self, trace_id: str) -> tuple[list[Event], int, int]:
+        """A trace's events, the number of journal entries that hold them, and their size in bytes."""
+
+
+class Engine:
+    """Not thread-safe. After an error from the archive, calling `advance` again is safe."""
+
+    def __init__(self, policy: Policy, archive: Archive, timing: Timing) -> None:
+        self._policy = policy
+        self._archive = archive
+        self._timing = timing
+        self._room = WORKING_SET_BYTES
+        self._open: dict[str, OpenTrace] = {}
+        self._weights: OrderedDict[str, int] = OrderedDict()
+        """Of the loaded traces, least recently used first."""
+        self._touched: dict[str, None] = {}
+        self._timers: list[tuple[float, str]] = []
+        self._updates: dict[str, Update] = {}
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def __contains__(self, trace_id: str) -> bool:
+        return trace_id in self._open
+
+    @property
+    def next_due(self) -> float:
+        if self._touched or self._updates:
+            return -inf
+        return self._timers[0][0] if self._timers else inf
+
+    def observe(self, trace_id: str, events: list[Event], chunk: int, size: int, now: float) -> None:
+        """Takes a trace's journal entry number `chunk`, of `size` bytes. The work is done by `advance`."""
+        trace = self._open.get(trace_id) or self._open.setdefault(trace_id, OpenTrace(trace_id, now))
+        trace.take(events, chunk, now)
+        self._touched[trace_id] = None
+        if trace.loaded:
+            trace.loaded.weight += _weight(len(events), size)
+
+    def reload(self, trace_id: str, now: float, *, closing: bool = False) -> None:
+        """Grades a trace again from the journal: after a restart, or when an update proved out of date.
+
+        With `closing`, its runs have had their grace already.
+        """
+        trace = self._open.get(trace_id)
+        if trace is None:
+            trace = self._open[trace_id] = OpenTrace(trace_id, now)
+            trace.overdue = closing
+        self._unload(trace)
+        trace.dirty = True
+        self._schedule(trace, now)
+
+    def use_policy(self, policy: Policy, now: float) -> None:
+        self._policy = policy
+        for trace_id in self._open:
+            self.reload(trace_id, now)
+
+    def advance(self, now: float, *, behind: bool = False) -> list[Update]:
+        """Looks at the traces that have news, and at a bounded number whose time has come.
+
+        Set `behind` while input waits in a backlog: a trace is then not idle, only unheard.
+        """
+        for _ in range(_TIMERS_PER_ADVANCE + 2 * len(self._touched)):
+            if not self._timers or self._timers[0][0] > now:
+                break
+            due, trace_id = heappop(self._timers)
+            if (trace := self._open.get(trace_id)) and trace.due == due:
+                trace.due = inf
+                self._touched[trace_id] = None
+        for trace_id in list(self._touched):
+            trace = self._open[trace_id]
+            if behind:
+                trace.heard_at = now
+            self._look(trace, now)
+            del self._touched[trace_id]
+            while self._room < 0 and len(self._weights) > 1:
+                self._unload(self._open[next(iter(self._weights))])
+        updates, self._updates = list(self._updates.values()), {}
+        return updates
+
+    def _look(self, trace: OpenTrace, now: float) -> None:
+        if trace.dirty and (allowed := trace.rebuild_due()) > now:
+            self._weigh(trace)
+            self._schedule(trace, allowed)
+            return
+        if trace.dirty or trace.loaded is None:
+            loaded = trace.loaded or self._load(trace)
+            trace.adopt(loaded, grade_trace(loaded.trace, self._policy, self._archive), now)
+        update, due = trace.look(self._timing, now)
+        if update:
+            if update.closed is None and (undelivered := self._updates.get(trace.trace_id)):
+                update.closed, update.members = undelivered.closed, undelivered.members
+            self._updates[trace.trace_id] = update
+        if due == inf:
+            self._unload(trace)
+            del self._open[trace.trace_id]
+        else:
+            self._weigh(trace)
+            self._schedule(trace, due)
+
+    def _load(self, trace: OpenTrace) -> Loaded:
+        events, trace.chunks, size = self._archive.journalled(trace.trace_id)
+        loaded = Loaded(Trace(trace.trace_id, events))
+        loaded.weight = _weight(len(loaded.trace), size)
+        return loaded
+
+    def _schedule(self, trace: OpenTrace, due: float) -> None:
+        # A timer that fires early costs one look, and saves a heap entry for every batch.
+        if due < trace.due:
+            trace.due = due
+            heappush(self._timers, (due, trace.trace_id))
+
+    def _weigh(self, trace: OpenTrace) -> None:
+        self._room += self._weights.pop(trace.trace_id, 0)
+        if trace.loaded:
+            self._weights[trace.trace_id] = trace.loaded.weight
+            self._room -= trace.loaded.weight
+
+    def _unload(self, trace: OpenTrace) -> None:
+        trace.loaded = None
+        self._weigh(trace)
+
+
+def _weight(events: int, size: int) -> int:
+    return events * _BYTES_PER_EVENT + size * _BYTES_PER_STORED_BYTE

@@ -1,0 +1,201 @@
+"""Grades one run: as far as it has come, or to its end."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from cleanstretch import limits
+from cleanstretch.assembly.history import opening_of, remembered
+from cleanstretch.assembly.timeline import Timeline
+from cleanstretch.assembly.tree import RunTree
+from cleanstretch.assembly.work import RunWork
+from cleanstretch.events import Event
+from cleanstretch.grading.identity import Identity, main_exchange, release_of, tools_digest
+from cleanstretch.outcomes.verdict import outcome_verdict, standing_checks
+from cleanstretch.receipt import Receipt, ReceiptStep, Tokens
+from cleanstretch_detectors.actions import step_action
+from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
+from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, INCOMPLETE, OVER_LIMIT, Gap
+from cleanstretch_detectors.grader import Grader
+from cleanstretch_detectors.run import Check, Run, Step
+
+
+class Surroundings(Struct):
+    """What the runs of one trace share."""
+
+    trace_id: str
+    spans: Mapping[str, Event]
+    overflowed: bool
+    occurrences: dict[str, int] = {}
+
+
+class RunGrading:
+    def __init__(self, tree: RunTree, work: RunWork, identity: Identity, trace: Surroundings) -> None:
+        self.tree = tree
+        self.work = work
+        self.identity = identity
+        self.trace = trace
+        top = tree.top
+        self.run_id = (top.transcript_id or f"{trace.trace_id}-{top.span_id}") if top else trace.trace_id
+        self.start = top.start if top else min(span.start for span in work.spans)
+        self.opening = opening_of(work, trace.spans, self.start)
+        self.checks: list[Check] = [check for span in work.spans for check in span.checks]
+        self._run = Run(
+            trace.trace_id,
+            identity.agent,
+            identity.environment,
+            identity.context.job,
+            identity.tenant,
+            self.start,
+        )
+        self._grader = Grader(identity.entry, self._run, trace.occurrences)
+        self.timeline = Timeline(self._grader, identity.entry, trace.spans)
+        self._receipt: Receipt | None = None
+        # An MCP server's span says nothing of what its caller did before.
+        self._lacks_caller = top is None and all(
+            branch.span.remote_parent and not work.models for branch in tree.branches
+        )
+
+    @property
+    def calls(self) -> list[Step]:
+        return self._grader.steps
+
+    def play(self, earlier_turns: list[Receipt]) -> None:
+        moments = [moment for turn in earlier_turns for moment in remembered(turn)]
+        self.timeline.open(moments + self.opening.moments, self.opening.model)
+        self.timeline.extend(self.work)
+
+    def new_findings(self) -> list[Finding]:
+        return self._credible(self._grader.new_findings())
+
+    def finish(self) -> Receipt:
+        if self._receipt is None:
+            self._receipt = self._finish()
+        return self._receipt
+
+    def _credible(self, findings: list[Finding]) -> list[Finding]:
+        return [found for found in findings if not found.rests_on_absence] if self._lacks_caller else findings
+
+    def _finish(self) -> Receipt:
+        run, work, top, timeline = self._run, self.work, self.tree.top, self.timeline
+        paused = any(span.paused for span in work.spans)
+        run.end = max(span.end for span in work.spans)
+        run.crashed = top is not None and top.failed and not top.paused
+        run.exhausted = (top is not None and top.exhausted) or any(
+            agent.span.exhausted for agent in work.agents if not agent.lane
+        )
+        run.checks = standing_checks(self.checks) if self.checks else []
+        timeline.close(work, crashed=run.crashed, paused=paused)
+        gaps = self._gaps()
+        run.complete = not gaps
+        findings, unchecked = self._grader.finish()
+        findings = self._credible(findings)
+        if timeline.lost_a_reply:
+            _blame_dropped_attributes(unchecked)
+        unchecked = gaps + unchecked
+
+        identity, context = self.identity, self.identity.context
+        exchange = main_exchange(work)
+        tools = tools_digest(work, exchange)
+        used = timeline.tokens.values()
+        last = timeline.messages[-1] if timeline.messages else None
+        if last and last.role == "user":
+            last = next((said for said in reversed(timeline.messages) if said.role == "assistant"), None)
+        return Receipt(
+            run_id=self.run_id,
+            trace_id=run.trace_id,
+            agent=identity.agent,
+            environment=identity.environment,
+            complete=run.complete,
+            path=path_verdict(findings, unchecked),
+            outcome=outcome_verdict(run.checks),
+            steps=[self._receipt_step(step) for step in self.calls],
+            findings=findings,
+            unchecked=unchecked,
+            checks=run.checks,
+            proposals=[self._proposal(step) for step in timeline.proposals],
+            messages=timeline.messages,
+            answer=last.text if last else None,
+            crashed=run.crashed,
+            paused=paused,
+            sampled=context.sampled,
+            release=release_of(identity, exchange.model, tools),
+            rubric_hash=identity.entry.rubric_hash,
+            model=exchange.model,
+            prompt_version=context.prompt_version,
+            tools_digest=tools,
+            service=identity.origin.service,
+            service_version=identity.origin.version,
+            scopes=sorted({span.origin.scope for span in work.spans if span.kind} - {""}),
+            conversation=context.conversation,
+            tenant=identity.tenant or "",
+            job=context.job,
+            case=context.case,
+            labels=context.labels,
+            start_ns=self.start,
+            end_ns=run.end if self.start else 0,
+            tokens=Tokens(sum(one.input for one in used), sum(one.output for one in used)) if used else None,
+            tokens_by_model=timeline.tokens,
+        )
+
+    def _gaps(self) -> list[Unchecked]:
+        gaps: list[tuple[Gap, str]] = []
+        if self.tree.top is None:
+            gaps.append((INCOMPLETE, "The run's top span has not arrived, so calls may be missing."))
+        if self.tree.has_hole:
+            gaps.append((INCOMPLETE, "A span in the middle of the run is missing, and it could be a call."))
+        if self.trace.overflowed:
+            gaps.append(
+                (OVER_LIMIT, f"Only the first {limits.SPANS_PER_TRACE:,} spans of the trace were read.")
+            )
+        if self.timeline.overflowed:
+            gaps.append((OVER_LIMIT, f"Only the first {limits.STEPS_PER_RUN:,} calls were graded."))
+        return [Unchecked("*", reason, gap.remedy, gap.cause) for gap, reason in gaps]
+
+    def _proposal(self, step: Step) -> ReceiptStep:
+        step.tool, step.status = self.identity.entry.find_tool(step.tool)[0], "unknown"
+        return self._receipt_step(step)
+
+    def _receipt_step(self, step: Step) -> ReceiptStep:
+        tool = self.identity.entry.find_tool(step.tool)[1]
+        stored = ReceiptStep(
+            step.index,
+            step.tool,
+            step.status,
+            step.arguments,
+            step.result,
+            error=step.error,
+            round=step.round,
+            draft=step.draft,
+            approval=step.approval,
+            queries=step.queries,
+            agent=step.agent,
+            recovered=step.recovered,
+            reported_as=step.reported_as,
+            call_id=step.call_id,
+            span_id=step.span_id,
+        )
+        if self.start:
+            stored.start_ns, stored.end_ns = step.start, step.end
+        if not step.has_arguments:
+            stored.missing.append("arguments")
+        if not step.has_result:
+            stored.missing.append("result")
+        if step.arguments_truncated:
+            stored.truncated.append("arguments")
+        if step.result_truncated:
+            stored.truncated.append("result")
+        if tool:
+            stored.effect = tool.effect
+            if tool.effect != "read":
+                stored.action, stored.rung = step_action(self.identity.entry, self._run, step)
+            if tool.tenant == "enforced":
+                stored.tenant_enforced_by = tool.enforced_by or "elsewhere"
+        return stored
+
+
+def _blame_dropped_attributes(unchecked: list[Unchecked]) -> None:
+    """The claim check knows that a reply is missing, but not that capture was on and the SDK dropped it."""
+    for gap in unchecked:
+        if gap.detector == "unverified_claim" and not gap.steps:
+            gap.cause, gap.remedy = DROPPED_ATTRIBUTES

@@ -1,0 +1,66 @@
+"""Grades the runs of one trace."""
+
+from msgspec import Struct
+
+from cleanstretch import limits
+from cleanstretch.assembly.trace import Trace
+from cleanstretch.assembly.tree import Forest
+from cleanstretch.assembly.work import collect_work
+from cleanstretch.config.policy import Policy
+from cleanstretch.events import Event
+from cleanstretch.grading.identity import conversation_key, identify
+from cleanstretch.grading.memory import Memory, Question
+from cleanstretch.grading.run import RunGrading, Surroundings
+from cleanstretch.receipt import Receipt
+
+
+class TraceGrading(Struct):
+    runs: list[RunGrading]
+    """Each played as far as its spans go, and not yet finished."""
+    recalled: dict[Question, str]
+    """What was asked of the memory, with the mark of each answer."""
+
+    def receipts(self) -> list[Receipt]:
+        return [run.finish() for run in self.runs]
+
+
+def grade_trace(trace: Trace, policy: Policy, memory: Memory, agent: str | None = None) -> TraceGrading:
+    """`agent` names the policy entry to use, whatever the spans say."""
+    spans, loose_addenda = trace.amended()
+    forest = Forest(spans)
+    surroundings = Surroundings(trace.trace_id, spans, trace.overflowed)
+    runs = []
+    for tree in forest.runs():
+        work = collect_work(forest, tree.branches, spans)
+        runs.append(RunGrading(tree, work, identify(tree, work, policy, agent), surroundings))
+    _share_outside_checks(runs, [*spans.values(), *loose_addenda])
+
+    grading = TraceGrading(runs, {})
+    turns_here: dict[str, list[RunGrading]] = {}
+    for run in runs:
+        earlier: list[Receipt] = []
+        identity = run.identity
+        if conversation := identity.context.conversation:
+            key = conversation_key(identity.agent, identity.environment, identity.tenant or "", conversation)
+            here = turns_here.setdefault(key, [])
+            if not run.opening.shows_earlier_calls:
+                question = Question(key, run.start, trace.trace_id)
+                recollection = memory.recall(question)
+                grading.recalled[question] = recollection.mark
+                earlier = recollection.turns + [turn.finish() for turn in here[-limits.REMEMBERED_TURNS :]]
+                earlier.sort(key=lambda turn: turn.start_ns)
+            here.append(run)
+        run.play(earlier)
+    return grading
+
+
+def _share_outside_checks(runs: list[RunGrading], events: list[Event]) -> None:
+    """A check outside every run is about the trace's one run, or about all if it names no span."""
+    checked = [event for event in events if event.checks]
+    if not checked:
+        return
+    inside = {span.span_id for run in runs for span in run.work.spans}
+    for event in checked:
+        if event.span_id not in inside and (len(runs) == 1 or not event.span_id):
+            for run in runs:
+                run.checks += event.checks

@@ -1,0 +1,102 @@
+"""The journal: each trace's events, in the batches in which they came."""
+
+from typing import NamedTuple
+
+from cleanstretch.events import Event, Kind
+from cleanstretch.ledger.entry import Entry
+from cleanstretch.ledger.records import OPEN_RUNS, TraceRecord
+from cleanstretch.metrics import catalog
+from cleanstretch.storage.codec import EVENTS, plain_size
+from cleanstretch.storage.store import ConflictError, Table, key_of, time_key
+from cleanstretch.storage.transaction import Transaction
+
+_NO_RUNS_YET = OPEN_RUNS.encode([])
+
+
+class Chunk(NamedTuple):
+    trace_id: str
+    events: list[Event]
+    encoded: bytes
+
+    @classmethod
+    def of(cls, trace_id: str, events: list[Event]) -> "Chunk":
+        return cls(trace_id, events, EVENTS.encode(events))
+
+
+def chunk_key(record: TraceRecord, number: int) -> str:
+    """Led by the arrival time, so that new rows land side by side and not all over the index."""
+    return f"{time_key(record.arrived_at)}{record.trace_id}{number:08x}"
+
+
+def open_key(record: TraceRecord) -> str:
+    return key_of(record.shard, time_key(record.arrived_at), record.trace_id)
+
+
+def arrival_key(record: TraceRecord) -> str:
+    return key_of(time_key(record.arrived_at), record.trace_id)
+
+
+def record_for(entry: Entry, trace_id: str) -> TraceRecord:
+    record = entry.trace(trace_id)
+    if record is None:
+        record = TraceRecord(trace_id, entry.now)
+        entry.transaction.put(Table.ARRIVALS, arrival_key(record), b"")
+    return record
+
+
+def append(entry: Entry, record: TraceRecord, chunk: Chunk) -> int | None:
+    """Returns the chunk's number in its trace, or None if the trace is frozen. The caller saves the record."""
+    spans = sum(event.kind is not Kind.ADDENDUM for event in chunk.events)
+    entry.count(catalog.SPANS, amount=spans)
+    if record.frozen:
+        entry.count(catalog.DROPPED_SPANS, "frozen", amount=spans)
+        return None
+    entry.transaction.put(Table.EVENTS, chunk_key(record, record.chunks), chunk.encoded)
+    record.chunks += 1
+    record.spans += spans
+    return record.chunks - 1
+
+
+def mark_open(entry: Entry, record: TraceRecord, shard: str) -> None:
+    """After a crash, the shard's next owner grades every open trace again."""
+    if record.open and record.shard != shard:
+        mark_closed(entry, record)
+    if not record.open:
+        record.open, record.shard = True, shard
+        entry.transaction.put(Table.OPEN, open_key(record), _NO_RUNS_YET)
+        entry.count(catalog.OPEN_TRACES)
+
+
+def mark_closed(entry: Entry, record: TraceRecord) -> None:
+    if record.open:
+        record.open = False
+        entry.transaction.put(Table.OPEN, open_key(record), None)
+        entry.count(catalog.OPEN_TRACES, amount=-1)
+
+
+def read(transaction: Transaction, record: TraceRecord) -> tuple[list[Event], int]:
+    """The trace's events, and their size in bytes before compression."""
+    keys = [] if record.frozen else [chunk_key(record, number) for number in range(record.chunks)]
+    unwritten = transaction.changes.writes.get(Table.EVENTS, {})
+    events: list[Event] = []
+    size = 0
+    for key, stored in zip(keys, transaction.store.get(Table.EVENTS, keys), strict=True):
+        chunk = stored or unwritten.get(key)
+        if chunk is None:
+            raise ConflictError  # It was frozen or erased after its record was read.
+        events += EVENTS.decode(chunk)
+        size += plain_size(chunk)
+    return events, size
+
+
+def drop_events(entry: Entry, record: TraceRecord) -> None:
+    for number in range(record.chunks):
+        entry.transaction.put(Table.EVENTS, chunk_key(record, number), None)
+
+
+def forget(entry: Entry, record: TraceRecord) -> None:
+    """Removes a trace that has no receipts."""
+    drop_events(entry, record)
+    mark_closed(entry, record)
+    entry.transaction.put(Table.ARRIVALS, arrival_key(record), None)
+    entry.transaction.put(Table.TRACES, record.trace_id, None)

@@ -1,0 +1,119 @@
+"""Drives the engine from a journal to a ledger. `serve` has one; a cluster worker has one per partition."""
+
+from collections.abc import Callable
+from itertools import chain
+from math import inf
+
+from cleanstretch import limits
+from cleanstretch.config.policy import Policy
+from cleanstretch.engine import Engine, Timing, Update
+from cleanstretch.errors import OverloadedError
+from cleanstretch.intake import ByTrace
+from cleanstretch.ledger import journal
+from cleanstretch.ledger.entry import Entry
+from cleanstretch.ledger.ledger import Ledger
+from cleanstretch.ledger.revision import apply_update, is_current
+from cleanstretch.storage.codec import plain_size
+from cleanstretch.storage.store import Table, parts_of, under
+from cleanstretch.storage.transaction import scan_all
+
+_STALE_PER_ADVANCE = 50
+_STALE_POLL_SECONDS = 0.5
+
+
+class Processor:
+    """Blocks, and belongs to one thread. `now` is in seconds, on a clock that never goes back.
+
+    A method that raises StorageError has lost nothing, and can be called again.
+    """
+
+    def __init__(self, ledger: Ledger, timing: Timing, now: float, shard: str = "") -> None:
+        self.ledger = ledger
+        self._shard = shard
+        self._engine = Engine(ledger.policy, ledger, timing)
+        self._unsaved: list[Update] = []
+        self._stale_due = now
+        for key, _ in scan_all(ledger.store, Table.OPEN, *under(shard)):
+            self._engine.reload(parts_of(key)[-1], now)
+
+    @property
+    def next_due(self) -> float:
+        """When `advance` next has work to do."""
+        return -inf if self._unsaved else min(self._engine.next_due, self._stale_due)
+
+    def require_room(self, batch: ByTrace) -> None:
+        """Spans of traces that are open already are always let in, since they are what closes them."""
+        if len(self._engine) >= limits.OPEN_TRACES and not any(
+            trace_id in self._engine for trace_id in batch
+        ):
+            raise OverloadedError(f"{limits.OPEN_TRACES:,} traces are open, which is the limit.")
+
+    def ingest(self, batches: list[ByTrace], now: float, also: Callable[[Entry], None] | None = None) -> None:
+        """Journals the batches in one commit, with whatever `also` writes. They are durable on return."""
+        merged: ByTrace = {}
+        for trace_id, events in chain.from_iterable(batch.items() for batch in batches):
+            merged.setdefault(trace_id, []).extend(events)
+        chunks = [journal.Chunk.of(trace_id, events) for trace_id, events in merged.items()]
+
+        def write(entry: Entry) -> list[int | None]:
+            entry.transaction.prefetch(Table.TRACES, merged)
+            numbers = []
+            for chunk in chunks:
+                record = journal.record_for(entry, chunk.trace_id)
+                numbers.append(journal.append(entry, record, chunk))
+                if not record.frozen:
+                    journal.mark_open(entry, record, self._shard)
+                    entry.save(record)
+            if also:
+                also(entry)
+            return numbers
+
+        for chunk, number in zip(chunks, self.ledger.transact(write), strict=True):
+            if number is not None:
+                self._engine.observe(chunk.trace_id, chunk.events, number, plain_size(chunk.encoded), now)
+
+    def advance(self, now: float, *, behind: bool = False) -> None:
+        """Grades what is new, closes what is due, and commits the result. See `Engine.advance` for `behind`."""
+        self._save(now)
+        self._unsaved = self._engine.advance(now, behind=behind)
+        self._save(now)
+        if now >= self._stale_due:
+            more = self.ledger.revise_stale(_STALE_PER_ADVANCE) == _STALE_PER_ADVANCE
+            self._stale_due = now if more else now + _STALE_POLL_SECONDS
+
+    def use_policy(self, policy: Policy, now: float) -> None:
+        """Open runs are graded again under it. Closed ones keep their receipts until `regrade`."""
+        self.ledger.policy = policy
+        self._engine.use_policy(policy, now)
+
+    def _save(self, now: float) -> None:
+        # Earlier turns go first, so that a later one in the same commit is seen to be out of date.
+        updates = sorted(self._unsaved, key=_start_of)
+        if not updates:
+            return
+
+        def write(entry: Entry) -> list[Update]:
+            transaction = entry.transaction
+            transaction.prefetch(Table.TRACES, [update.trace_id for update in updates])
+            transaction.prefetch(
+                Table.CONVERSATIONS,
+                [asked.conversation_key for update in updates for asked in update.recalled],
+            )
+            outdated = []
+            for update in updates:
+                record = entry.trace(update.trace_id)
+                if record is None or record.frozen:
+                    continue  # It was erased while it was open.
+                if is_current(entry, record, update):
+                    apply_update(entry, record, update)
+                else:
+                    outdated.append(update)
+            return outdated
+
+        for update in self.ledger.transact(write):
+            self._engine.reload(update.trace_id, now, closing=not update.open)
+        self._unsaved = []
+
+
+def _start_of(update: Update) -> int:
+    return update.closed[0].start_ns if update.closed else update.open[0].start_ns if update.open else 0

@@ -1,0 +1,38 @@
+"""Work that goes on beside the stream. Any number of processes may run these on one ledger at once."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from cleanstretch.errors import StorageError
+from cleanstretch.station import Station
+
+Job = Callable[[Station], Awaitable[float]]
+"""Does one round, without blocking the event loop, and returns the seconds until the next."""
+
+_AFTER_FAILURE_SECONDS = 2.0
+_log = logging.getLogger("cleanstretch")
+
+
+def _jobs() -> list[Job]:
+    return []
+
+
+async def run_jobs(station: Station) -> None:
+    """Until cancelled."""
+    async with asyncio.TaskGroup() as group:
+        for job in _jobs():
+            group.create_task(_repeat(job, station))
+        await asyncio.Event().wait()
+
+
+async def _repeat(job: Job, station: Station) -> None:
+    while True:
+        pause = _AFTER_FAILURE_SECONDS
+        try:
+            pause = await job(station)
+        except StorageError:
+            pass  # The stream reports it, and the job's work is still in the ledger.
+        except Exception:
+            _log.exception("A background job failed, and will be tried again.")
+        await asyncio.sleep(pause)

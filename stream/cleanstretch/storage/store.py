@@ -1,0 +1,93 @@
+"""The protocol that SQLite and Redis implement."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Protocol
+
+from msgspec import Struct
+
+FORMAT = 1
+"""Of everything in a store: tables, keys and records. A store refuses to open a newer one."""
+
+_SEPARATOR = "\x1f"
+END = "\U0010ffff"
+"""Sorts after every key."""
+
+
+class Table(StrEnum):
+    """Rows of bytes, ordered by key. docs/architecture.md describes each."""
+
+    META = "meta"
+    EVENTS = "events"
+    TRACES = "traces"
+    OPEN = "open"
+    ARRIVALS = "arrivals"
+    STALE = "stale"
+    RECEIPTS = "receipts"
+    RUN_INDEX = "run_index"
+    LOCATIONS = "locations"
+    CONVERSATIONS = "conversations"
+    FACTS = "facts"
+    FINDINGS = "findings"
+    HISTORY = "history"
+
+
+class Tally(StrEnum):
+    """Numbers, ordered by key. Additions commute, so writers never conflict over them."""
+
+    COUNTERS = "counters"
+
+
+def key_of(*parts: str) -> str:
+    """Joins parts so that keys sort by part, and no text from a trace can pose as another part."""
+    key = _SEPARATOR.join(parts)
+    if key.count(_SEPARATOR) == len(parts) - 1 and END not in key:
+        return key
+    return _SEPARATOR.join(part.replace(_SEPARATOR, "\ufffd").replace(END, "\ufffd") for part in parts)
+
+
+def parts_of(key: str) -> list[str]:
+    return key.split(_SEPARATOR)
+
+
+def under(*parts: str) -> tuple[str, str]:
+    """The range of the keys that begin with these parts."""
+    start = key_of(*parts, "")
+    return start, start + END
+
+
+def time_key(nanoseconds: int) -> str:
+    return f"{max(nanoseconds, 0):016x}"
+
+
+class Changes(Struct):
+    writes: dict[Table, dict[str, bytes | None]] = {}
+    """None deletes the row."""
+    additions: dict[Tally, dict[str, float]] = {}
+    expected: dict[Table, dict[str, bytes | None]] = {}
+    """What these rows must still hold, or the commit is refused. None means absent."""
+
+
+class ConflictError(Exception):
+    """A row changed between the read and the commit. Nothing was written."""
+
+
+class Store(Protocol):
+    """Every method blocks, is safe in any thread, and raises StorageError when the database fails.
+
+    Keys are ordered by their UTF-8 bytes. A range includes `start`, and excludes `stop`.
+    """
+
+    def get(self, table: Table, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    def scan(
+        self, table: Table, start: str = "", stop: str = END, *, limit: int, reverse: bool = False
+    ) -> list[tuple[str, bytes]]: ...
+
+    def totals(self, tally: Tally, start: str = "", stop: str = END) -> dict[str, float]:
+        """In key order. A total of zero is left out."""
+
+    def commit(self, changes: Changes) -> None:
+        """All or nothing, and durable on return. Raises ConflictError if an expectation fails."""
+
+    def close(self) -> None: ...
