@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.scenario import ABSENT, call, grade, user
+from tests.support.scenario import ABSENT, call, grade, together, user
 
 POLICY = "tools: {get: {effect: read}, put: {effect: write}, status: {effect: read, poll: 5}}"
 GET = call("get", {"id": 1}, "a")
