@@ -17,13 +17,19 @@ def fields_named(key: str, value: Any) -> list[Any]:
     return [item[key] for item in objects_in(value) if key in item]
 
 
+def _branches(name: str, value: Any) -> Any:
+    """Under `or`, each field is a filter of its own. Under `not`, none confines."""
+    operator = name.lstrip("$_").lower()
+    if operator == "or" and isinstance(value, dict):
+        return [{field: item} for field, item in value.items()]
+    return None if operator in ("not", "nor") else value
+
+
 def covers(key: str, value: Any) -> bool:
     """Whether the key applies to the whole value. In a batch, each item must have it."""
     if isinstance(value, dict):
         return at_path(value, key) is not MISSING or any(
-            covers(key, item)
-            for name, item in value.items()
-            if name.lstrip("$").lower() not in ("not", "nor")
+            covers(key, _branches(name, item)) for name, item in value.items()
         )
     return isinstance(value, list) and bool(value) and all(covers(key, item) for item in value)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from sqlglot import exp
@@ -89,17 +90,23 @@ class Expressions:
                 self.prover.mentions[ref.term] = self._condition
             return ref or self.prover.unknown()
         if isinstance(node, exp.Query):
-            start = self.prover.fresh()
-            rows = self.reader.query(node, self.scope)
-            self.prover.mix(rows, start, [], "a subquery")
-            rows = rows.optional(start)
-            self.rows.absorb(rows)
-            return rows.columns[0][1] if len(rows.columns) == 1 and not rows.open else self.prover.unknown()
+            return self._scalar(node)
         self.scan(node)
         ref = self.prover.unknown()
         if (pin := pin_of(node)) is not None and pin:
             self.rows.facts.append(Among(ref.term, pin))
         return ref
+
+    def _scalar(self, query: Node) -> Ref:
+        start = self.prover.fresh()
+        rows = self.reader.query(query, self.scope)
+        single = len(rows.columns) == 1 and not rows.open
+        if single and not rows.needs and (term := rows.columns[0][1].term).source > start:
+            rows.facts.append(Among(term, frozenset([Value("unread", "looked up by a subquery")])))
+        self.prover.mix(rows, start, [], "a subquery")
+        rows = rows.optional(start)
+        self.rows.absorb(rows)
+        return rows.columns[0][1] if single else self.prover.unknown()
 
     def scan(self, node: Node) -> None:
         """Find the subqueries and calls in an expression that proves nothing."""
@@ -131,8 +138,8 @@ class Expressions:
                 return [NEVER]
             case exp.Is() if isinstance(node.expression, exp.Null):
                 return self._is_null(node.this) if truth else present(self.value(node.this))
-            case exp.Is() if truth and isinstance(node.expression, exp.Boolean):
-                return self._when(node.this, node.expression.this)
+            case exp.Is() if isinstance(node.expression, exp.Boolean):
+                return (self._when if truth else self._unless)(node.this, node.expression.this)
             case exp.EQ() | exp.NEQ() if isinstance(node.expression, exp.Boolean):
                 return self._when(node.this, (isinstance(node, exp.EQ) == truth) == node.expression.this)
             case exp.EQ() | exp.NEQ() if isinstance(node, exp.EQ) == truth:
@@ -143,6 +150,8 @@ class Expressions:
                 return self._not_distinct(node.this, node.expression)
             case exp.Like() | exp.ILike() if truth:
                 return self._like(node)
+            case exp.RegexpLike() if truth and (word := _whole_word(node)):
+                return self._equal(node.this, exp.Literal.string(word))
             case exp.Between() if truth and node.args["low"] == node.args["high"]:
                 return self._equal(node.this, node.args["low"])
             case exp.In():
@@ -163,20 +172,31 @@ class Expressions:
             left, right = self.value(node.this), self.value(node.expression)
             if isinstance(node, exp.EQ | exp.NEQ) and node.this == node.expression and text_of(node.this):
                 return [NEVER]
-            quantified = isinstance(node.expression, exp.Any | exp.All | exp.Anonymous)
-            return [] if quantified else present(left, right)
+            return [] if _quantified(node.expression) else present(left, right)
         self.scan(node)
         return []
 
+    def _unless(self, node: Node, truth: bool) -> list[Fact]:
+        """What follows when a condition has the other truth value, or is null."""
+        node = bare(node)
+        facts = self._when(node, not truth)
+        if not isinstance(node, exp.EQ | exp.NEQ):
+            return []
+        return either([facts, self._is_null(node.this), self._is_null(node.expression)])
+
     def _case(self, node: Node, outcome: Callable[[Node], list[Fact]]) -> list[Fact]:
-        simple = isinstance(node, exp.Case)
-        subject = node.args.get("this") if simple else None
-        branches = [
-            (self._equal(subject, arm.this) if subject else self._when(arm.this, True))
-            + outcome(arm.args["true"])
-            for arm in (node.args["ifs"] if simple else [node])
-        ]
-        return either([*branches, outcome(node.args.get("default" if simple else "false") or exp.Null())])
+        is_case = isinstance(node, exp.Case)
+        subject = node.this if is_case else None
+        branches = []
+        passed: list[Fact] = []
+        for arm in node.args["ifs"] if is_case else [node]:
+            self.prover.effort.spend(len(passed))
+            chosen = self._equal(subject, arm.this) if subject else self._when(arm.this, True)
+            branches.append(passed + chosen + outcome(arm.args["true"]))
+            if not subject and not arm.this.find(exp.Query, exp.Case):
+                passed = passed + self._unless(arm.this, True)
+        otherwise = node.args.get("default" if is_case else "false") or exp.Null()
+        return either([*branches, passed + outcome(otherwise)])
 
     def _is_null(self, node: Node) -> list[Fact]:
         node = bare(node)
@@ -194,36 +214,39 @@ class Expressions:
     def _equal(self, left: Node, right: Node, quantifier: str = "ANY") -> list[Fact]:
         self.prover.effort.spend(1)
         left, right = bare(left), bare(right)
-        if isinstance(right, exp.Any | exp.All):
-            if right.key.upper() == quantifier:
-                return self._among(left, right.this)
+        if found := _quantified(right):
+            word, source = found
+            if word == quantifier:
+                return self._among(left, source)
+            if members := members_of(source):
+                return [fact for member in members for fact in self._equal(left, member)]
             self.scan(left)
-            self.scan(right)
+            self.scan(source)
             return []
-        if isinstance(right, exp.Anonymous) and right.name.upper() in ("ALL", "SOME") and right.expressions:
-            return self._equal(
-                left,
-                (exp.All if right.name.upper() == "ALL" else exp.Any)(this=right.expressions[0].copy()),
-                quantifier,
-            )
         if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple):
             pairs = zip(left.expressions, right.expressions, strict=False)
             return [fact for one, other in pairs for fact in self._equal(one, other)]
         for one, other in ((left, right), (right, left)):
             if isinstance(one, exp.Case | exp.If):
-                return self._case(one, lambda result, other=other: self._equal(result, other))  # type: ignore[misc]
+                return self._case(one, partial(self._equal, right=other))
             if isinstance(one, exp.Coalesce):
                 nulls: list[Fact] = []
                 branches = []
                 for part in (one.this, *one.expressions):
+                    self.prover.effort.spend(len(nulls))
                     branches.append(nulls + self._equal(part, other))
                     nulls = nulls + self._is_null(part)
                 return either(branches)
             if isinstance(one, exp.Lower | exp.Upper | exp.Trim | exp.Collate) and pin_of(one) is None:
                 return self._loosely(one.this, other, one)
-        refs = self.value(left), self.value(right)
-        if isinstance(left, exp.Null) or isinstance(right, exp.Null) or _differ(left, right):
+        if _differ(left, right):
             return [NEVER]
+        for one, other in ((left, right), (right, left)):
+            if (pin := pin_of(other)) is not None:
+                self.scan(other)
+                ref = self.value(one)
+                return [Among(ref.term, pin), *present(ref)] if pin else [NEVER]
+        refs = self.value(left), self.value(right)
         return [Equal(refs[0].term, refs[1].term), *present(*refs)]
 
     def _loosely(self, column: Node, other: Node, whole: Node) -> list[Fact]:
@@ -250,6 +273,8 @@ class Expressions:
             return self._among(node.this, source)
         if unnest := node.args.get("unnest"):
             return self._among(node.this, unnest.expressions[0])
+        if len(node.expressions) == 1 and isinstance(node.expressions[0], exp.Values):
+            return self._among(node.this, node.expressions[0])
         return self._one_of(node.this, node.expressions)
 
     def _among(self, left: Node, source: Node) -> list[Fact]:
@@ -283,6 +308,26 @@ class Expressions:
         side = self.prover.fresh()
         self.rows.absorb(rows.optional(side))
         return [Present(frozenset([side])), *present(*refs)]
+
+
+def _quantified(node: Node) -> tuple[str, Node] | None:
+    """ANY or ALL, and what it ranges over."""
+    if isinstance(node, exp.Any | exp.All):
+        return node.key.upper(), node.this
+    if (
+        isinstance(node, exp.Anonymous)
+        and node.name.upper() in ("ALL", "SOME")
+        and len(node.expressions) == 1
+    ):
+        return node.name.upper().replace("SOME", "ANY"), node.expressions[0]
+    return None
+
+
+def _whole_word(match: Node) -> str:
+    """The one text that a pattern such as `^acme$` allows."""
+    pattern = text_of(match.expression) or ""
+    exact = pattern[:1] + pattern[-1:] == "^$" and pattern[1:-1].isalnum() and not match.args.get("flag")
+    return pattern[1:-1] if exact else ""
 
 
 def _differ(left: Node, right: Node) -> bool:

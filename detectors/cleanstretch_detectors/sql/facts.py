@@ -94,7 +94,8 @@ def renamed(facts: Iterable[Fact], rename: Callable[[int], int], effort: Effort)
 
 
 def is_settled(pins: frozenset[Pin]) -> bool:
-    return any(len(pin) <= 1 for pin in pins)
+    """Whether one of them leaves no choice, so that more proof would add nothing."""
+    return any(len(pin) <= 1 and all(value.kind != "unread" for value in pin) for pin in pins)
 
 
 def prove(term: Term, facts: list[Fact], effort: Effort, *, all_present: bool = False) -> frozenset[Pin]:
@@ -106,7 +107,8 @@ def prove(term: Term, facts: list[Fact], effort: Effort, *, all_present: bool = 
             if is_settled(known.pins_of(term)):
                 break
             choices += known.learn(known.common_to(choice))
-    return known.pins_of(term)
+    # A bare `:p IS NULL` is no tenant filter.
+    return frozenset(pin for pin in known.pins_of(term) if {value.kind for value in pin} != {"if_null"})
 
 
 class _Knowledge:

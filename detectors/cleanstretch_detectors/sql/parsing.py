@@ -43,7 +43,10 @@ class Script:
         self.numbered = False
 
     def statements(self, text: str) -> Iterator[tuple[str, list[Token], str]]:
-        """Each statement's first word, tokens and source, leaving out those that touch no rows."""
+        """Each statement's first word, tokens and source, leaving out those that touch no rows.
+
+        One that may remove temporary tables, such as ROLLBACK, comes with no tokens.
+        """
         if _MARK in text:
             raise UnreadableError("holds a NUL character")
         if "/*!" in text or "/*M!" in text:
@@ -70,6 +73,8 @@ class Script:
             words = " ".join(token.text for token in tokens if token.token_type != TokenType.STRING).upper()
             if not (_TRANSACTION.fullmatch(words) or (_SESSION.match(verb) and not _WORK.search(words))):
                 yield verb, self._with_parameters(tokens, text), text
+            elif verb in ("COMMIT", "END", "ROLLBACK", "ABORT", "DISCARD"):
+                yield verb, [], text
 
     def _with_parameters(self, tokens: list[Token], text: str) -> list[Token]:
         result: list[Token] = []

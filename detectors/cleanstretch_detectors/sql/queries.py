@@ -24,6 +24,7 @@ _READ_APART = {
     "locks",
     "hint",
 }
+_RECURSIVE_UNASKED = ("tsql", "fabric", "oracle", "sqlite", "snowflake")
 _GROUPING_SETS = exp.Rollup | exp.Cube | exp.GroupingSets
 
 
@@ -48,14 +49,14 @@ class Queries:
 
     def _cte(self, cte: exp.CTE, name: str, scope: Scope, recursive: bool) -> Rows:
         body = cte.this.unnest() if recursive else cte.this
-        if isinstance(body, exp.Union) and (recursive or self.context.recurses_unasked):
+        if isinstance(body, exp.Union) and (recursive or self.context.dialect in _RECURSIVE_UNASKED):
             tables = body.expression.find_all(exp.Table)
             if any(not table.db and self.context.identifier(table.this) == name for table in tables):
                 return self._recursive(cte, body, name, self.with_ctes(body, scope))
         return self.sources.aliased(self.context.query(cte.this, scope), cte)
 
     def _recursive(self, cte: exp.CTE, body: exp.Union, name: str, scope: Scope) -> Rows:
-        """By induction: assume of earlier rounds what holds for the first, and keep what a round preserves."""
+        """By induction: assume what holds for the first round, and keep what a further round preserves."""
         start, effort = self.prover.fresh(), self.prover.effort
         first = self.sources.aliased(self.context.query(body.this, scope), cte)
         kept = [prove(ref.term, first.facts, effort) for _, ref in first.columns]
@@ -149,6 +150,8 @@ class Queries:
         expressions = Expressions(self.context, scope.inner(rows), rows)
         if node.args.get("connect") or node.args.get("match"):
             self.prover.mix(rows, start, [], "CONNECT BY or MATCH_RECOGNIZE")
+        if self.context.dialect == "clickhouse" and _hides_a_column(node, rows):
+            self.context.doubt = "gives a tenant column's name to something else"
         expressions.require(node.args.get("where"))
         result = self.project(node.expressions, expressions)
         for clause in node.iter_expressions():
@@ -174,6 +177,10 @@ class Queries:
         for window in computed:
             if isinstance(window, exp.Window):
                 self.prover.mix(rows, start, keys(_partition(window, node)), "a window function")
+        if self.context.dialect == "oracle" and any(
+            c.name.upper() == "ROWNUM" for c in node.find_all(exp.Column)
+        ):
+            self.prover.mix(rows, start, [], "ROWNUM")
         if qualify := node.args.get("qualify"):
             expressions.require(qualify.this)
         if (distinct := node.args.get("distinct")) and (on := distinct.args.get("on")):
@@ -205,6 +212,15 @@ def _line_up(one: Rows, other: Rows) -> bool:
     if one.open or other.open:
         return one.open == other.open and [c for c, _ in one.columns] == [c for c, _ in other.columns]
     return len(one.columns) == len(other.columns)
+
+
+def _hides_a_column(select: exp.Select, rows: Rows) -> bool:
+    """In ClickHouse, WHERE sees an alias before a column of the same name."""
+    return any(
+        named(alias.alias.lower(), rows.columns) and alias.this.name.lower() != alias.alias.lower()
+        for alias in select.expressions
+        if isinstance(alias, exp.Alias)
+    )
 
 
 def _equalities(one: Columns, other: Columns) -> list[Fact]:

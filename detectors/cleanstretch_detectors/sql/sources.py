@@ -14,8 +14,8 @@ from cleanstretch_detectors.sql.rows import Columns, Need, Ref, Relation, Rows, 
 
 class Context(Reader, Protocol):
     layout: Layout
-    recurses_unasked: bool
-    created: set[str]
+    dialect: str
+    temporary: set[str]
     doubt: str
 
 
@@ -31,7 +31,7 @@ class Sources:
     def scoping(self, table: Node) -> Scoping | None:
         schema, name = table.text("db").lower(), table.name.lower()
         if is_catalog(schema, name) or (
-            not schema and self.context.identifier(table.this) in self.context.created
+            not schema and self.context.identifier(table.this) in self.context.temporary
         ):
             return None
         return self.context.layout.scoping(schema, name)

@@ -24,6 +24,9 @@ def analyse(text: str, dialect: str, layout: Layout) -> Reading:
     script = analysis.script
     try:
         for verb, tokens, source in script.statements(text):
+            if not tokens:
+                analysis.temporary.clear()
+                continue
             writes = len(analysis.writes)
             try:
                 analysis.statement(script.parse(tokens, source))
@@ -54,11 +57,10 @@ class _Analysis:
     def __init__(self, dialect: str, layout: Layout) -> None:
         self.script = Script(dialect)
         self.layout = layout
-        self.recurses_unasked = dialect in ("tsql", "fabric", "oracle", "sqlite", "snowflake")
-        """Whether a CTE can use itself with no RECURSIVE."""
+        self.dialect = dialect
         self.prover = Prover()
-        self.created: set[str] = set()
-        """Tables that this text filled itself, from queries that were checked."""
+        self.temporary: set[str] = set()
+        """Temporary tables that this text filled itself, from queries that were checked."""
         self.writes: list[str] = []
         self.unread = ""
         self.doubt = ""
@@ -90,11 +92,15 @@ class _Analysis:
             self.doubt = "uses (+) for an outer join"
 
     def query(self, node: Node, scope: Scope) -> Rows:
-        self.prover.effort.spend(10)
+        self.prover.effort.spend(40)
         if isinstance(node, _CHANGES):
-            self.writes.append(f"{node.key.upper()} on {table_name(target_of(node))}")
+            self._write(node.key.upper(), target_of(node))
             return Writes(self._queries).read(node, scope)
         return self._queries.read(node, scope)
+
+    def _write(self, verb: str, table: Node) -> None:
+        if table.text("db") or self.identifier(table.this) not in self.temporary:
+            self.writes.append(f"{verb} on {table_name(table)}")
 
     def statement(self, node: Node) -> None:
         if isinstance(node, exp.Query | exp.Values | _CHANGES):
@@ -138,24 +144,23 @@ class _Analysis:
         name = self.identifier(table.this)
         if not temporary and not name.startswith("#"):
             self.writes.append(f"{verb} {table_name(table)}")
-        if certain and not table.text("db"):
-            self.created.add(name)
+        elif certain and not table.text("db"):
+            self.temporary.add(name)
 
     def _whole_tables(self, node: Node) -> None:
         verb = {"truncatetable": "TRUNCATE", "drop": "DROP", "alter": "ALTER"}[node.key]
         kind = node.text("kind").upper() or str(node.args.get("kind") or "TABLE").upper()
         tables = [part for part in node.iter_expressions() if isinstance(part, exp.Table)]
         for table in tables:
-            if table.db or self.identifier(table.this) not in self.created:
-                self.writes.append(f"{verb} on {table_name(table)}")
+            self._write(verb, table)
             if kind in ("TABLE", "SCHEMA", "DATABASE"):
                 self._every_row(table, f"runs {verb} on")
+            if verb != "TRUNCATE":
+                self.temporary.discard(self.identifier(table.this))
         if not tables:
             raise UnreadableError(f"runs {verb}, whose effect cannot be read")
         if kind not in ("TABLE", "INDEX") or node.args.get("cascade") or node.text("option") == "CASCADE":
             self.doubt = f"runs a {verb} whose reach cannot be read"
-        if isinstance(node, exp.Alter):
-            self.created.clear()
 
     def _every_row(self, table: Node, verb: str) -> None:
         if self._queries.sources.scoping(table):

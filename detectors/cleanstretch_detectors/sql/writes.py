@@ -50,7 +50,7 @@ class Writes:
         again = next((t for t in listed if t.alias_or_name.lower() == target.alias_or_name.lower()), None)
         if again is not None:
             target, rows = again, Rows()
-        elif self.context.recurses_unasked and self.context.identifier(target.this) in scope.ctes:
+        elif self.context.dialect == "tsql" and self.context.identifier(target.this) in scope.ctes:
             self.context.doubt = "writes through a CTE"
             rows = self.sources.item(target, scope)
         else:
