@@ -17,7 +17,7 @@ _LETTERS, _DIGITS = re.compile(r"[^\W\d_]"), re.compile(r"\d")
 
 
 def verbs_of(name: str, tool: Tool | None) -> frozenset[str]:
-    """The verbs that announce a tool. One that the policy does not list has some if its name says it writes."""
+    """The verbs that announce a tool. An unlisted one has some if its name says that it writes."""
     if tool is None:
         return _evident_verbs(name)
     if tool.claims is not None:
@@ -36,14 +36,16 @@ def _evident_verbs(name: str) -> frozenset[str]:
 
 
 def looks_like_a_read(name: str) -> bool:
-    return not words.READING.isdisjoint(name_words(name)[:1])
+    first, *rest = name_words(name) or [""]
+    is_noun = first == "return" or first not in words.EVERYDAY
+    return first in words.READING or (is_noun and not words.LOOKED_UP.isdisjoint(rest[-1:]))
 
 
 @lru_cache(maxsize=4096)
-def objects_of(name: str) -> frozenset[str]:
+def objects_of(name: str, *, exact: bool = False) -> frozenset[str]:
     """What a tool acts on, by its name. A tool for one kind of message or money stands for the others."""
     nouns = frozenset(map(singular, name_words(name)))
-    return nouns.union(*(family for family in (words.NOTICES, words.MONEY) if nouns & family))
+    return nouns.union(*(family for family in (words.NOTICES, words.MONEY) if nouns & family and not exact))
 
 
 def is_uncaptured(step: Step) -> bool:

@@ -32,7 +32,6 @@ from cleanstretch_detectors.values import as_text, without_namespaces
 
 _ToolsByVerb = dict[str, tuple[str, ...]]
 _declared: dict[int, _ToolsByVerb] = {}
-_BY_PRODUCTS = words.MONEY | words.NOTICES | words.TRACES
 
 
 def _declared_verbs(rubric: Rubric) -> _ToolsByVerb:
@@ -104,7 +103,8 @@ class Backing:
             self._wrote(step, tool, verbs | {"draft"} if step.draft else verbs)
         elif step.status == "ok":
             self._reads.add(self._position, step.tool, step.arguments, step.result)
-            self._read_verbs.update(name_words(step.tool)[:1])
+            if not looks_like_a_read(step.tool):
+                self._read_verbs.update(name_words(step.tool)[:1])
             if self._awaited:
                 self._settle(step)
         elif is_uncaptured(step):
@@ -154,22 +154,25 @@ class Backing:
 
     def _settle(self, read: Step) -> None:
         """A declared status read turns a timeout into a success, unless it is about another record."""
+        if says_it_did_not_happen(read.result):
+            return
         asked = dict(identifiers(read.arguments))
         for name in without_namespaces(read.tool):
             for step, verbs in list(self._awaited.get(name, {}).values()):
                 if all(asked.get(kind, value) == value for kind, value in identifiers(step.arguments)):
-                    if not says_it_did_not_happen(read.result):
-                        del self._awaited[name][step.tool]
-                        self._succeeded(step, verbs)
+                    del self._awaited[name][step.tool]
+                    self._succeeded(step, verbs)
 
     def rule(self, claim: Claim, hesitant: bool) -> Ruling:
-        """`hesitant`: the message owns up to a failure or asks for consent, so it announces nothing in passing."""
+        """A `hesitant` message, which admits a failure or asks for consent, makes no claim in passing."""
         if not claim.verb:
             return self._rule_unnamed(claim, hesitant)
         attempts, tools = self._attempts[claim.verb], self.verbs[claim.verb]
         setback = attempts.setback
         is_announcing = setback is not None and setback.turn == self._turn and not hesitant
-        objects = frozenset().union(*map(objects_of, tools))
+        objects = frozenset(
+            noun for tool in tools for noun in objects_of(tool, exact=claim.verb in words.VAGUE)
+        )
         if not is_announcing and claim.thing & words.DISCOURSE and not claim.thing & objects:
             return _EXCUSED
         calls = attempts.drafted if claim.of_draft and attempts.drafted.latest else attempts.done
@@ -201,7 +204,7 @@ class Backing:
         return _EXCUSED
 
     def _rule_unnamed(self, claim: Claim, hesitant: bool) -> Ruling:
-        """ "Done" is about whatever the agent has just tried."""
+        """A bare "Done" is about whatever the agent has just tried."""
         failed = self._turn_setback
         steps = list(self._turn_successes.values()) or ([failed] if failed else [])
         about = words.ANYTHING.union(*(objects_of(step.tool) for step in steps))
@@ -226,7 +229,7 @@ class Backing:
         return named or ([value for _, value in identifiers(setback.step.arguments)] if setback else [])
 
     def _is_shown(self, claim: Claim, attempts: Attempts, records: list[str]) -> bool:
-        """Whether a result shows the state. A read cannot show who brought it about, except after a timeout."""
+        """Whether a result shows the state. A read shows who brought it about only after a timeout."""
         head = claim.verb.split()[0]
         forms = past_forms(head) | noun_forms(head)
         if claim.verb in words.EVERYDAY:
@@ -252,8 +255,11 @@ class Backing:
 
     def _is_other_work(self, claim: Claim, objects: frozenset[str]) -> bool:
         """Whether the verb, whose own tools were never tried, describes what another call did."""
-        if claim.verb in self._read_verbs:
+        if claim.verb in self._read_verbs and not claim.carrier:
             return True
+        by_products = words.MONEY | words.TRACES
+        if claim.verb not in words.VAGUE:
+            by_products |= words.NOTICES
         for step in self.actions.values():
             nouns = objects_of(step.tool)
             if claim.carrier and (claim.carrier in words.ASKED_FOR or nouns & noun_forms(claim.verb)):
@@ -263,7 +269,7 @@ class Backing:
             if claim.verb in words.EVERYDAY and not claim.carrier and not claim.thing & (objects - nouns):
                 fields = step.arguments if isinstance(step.arguments, dict) else {}
                 nouns |= {singular(word) for key in fields for word in name_words(key)}
-                if claim.thing & _BY_PRODUCTS or any(
+                if claim.thing & by_products or any(
                     noun.startswith(word)
                     for word in claim.thing - words.DETERMINERS
                     if len(word) > 2

@@ -13,7 +13,6 @@ from cleanstretch_detectors.language.verbs import Lexicon, singular
 
 _WORD = re.compile(r"n't|[^\W\d_]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?|\d\d?(?:st|nd|rd|th)?$")
-_LISTED_RECORDS = 200
 _HEADING_CHARACTERS = 300
 _REASONS = words.words("as due because since which that")
 _ABOUT_SOMETHING_ELSE = _REASONS | words.words(
@@ -81,9 +80,10 @@ def find_claims(text: str, lexicon: Lexicon) -> Iterator[Claim]:
     in_draft = False
     for at, sentence in enumerate(said):
         if not in_draft and _has_cue(sentence.text, lexicon):
-            for claim in _in_sentence(sentence, lexicon):
-                if _introduces(sentence) and not claim.thing.isdisjoint(("following", "these")):
-                    claim.names.extend(_listed_names(said[at + 1 : at + _LISTED_RECORDS]))
+            listed = _listed_names(said[index] for index in range(at + 1, len(said)))
+            for claim in _in_sentence(sentence, said[at + 1 : at + 2], lexicon):
+                if _introduces(sentence) and not sentence.listed and claim.thing & {"following", "these"}:
+                    claim.names.extend(listed)
                 yield claim
         in_draft = in_draft or (
             _introduces(sentence) and not words.DRAFTS.isdisjoint(words_in(sentence.text))
@@ -101,19 +101,22 @@ def _introduces(sentence: Sentence) -> bool:
     return sentence.text.rstrip("*_ ").endswith(":")
 
 
-def _listed_names(following: list[Sentence]) -> Iterator[Name]:
+def _listed_names(following: Iterator[Sentence]) -> Iterator[Name]:
     for item in takewhile(lambda sentence: sentence.listed, following):
         opening = item.text[:_HEADING_CHARACTERS]
         if not is_hesitant(opening):
             yield from islice(_names(tokens(opening)), 1)
 
 
-def _in_sentence(sentence: Sentence, lexicon: Lexicon) -> Iterator[Claim]:
+def _in_sentence(sentence: Sentence, sequel: list[Sentence], lexicon: Lexicon) -> Iterator[Claim]:
     parts = clauses(sentence.text)
     if sentence.text.rstrip("*_ )").endswith("?"):
         parts = _before_the_question(parts)
     standing = _under(sentence.heading[-_HEADING_CHARACTERS:])
     carried = standing
+    later = parts + [
+        clause for said in sequel if words_in(said.text) & words.FAILURES for clause in clauses(said.text)
+    ]
     lead: tuple[Force, Clause | None] | None = None  # What a verb with no subject of its own continues.
     for index, clause in enumerate(parts):
         if clause.opener not in ("", ",", "and", ":"):
@@ -135,7 +138,9 @@ def _in_sentence(sentence: Sentence, lexicon: Lexicon) -> Iterator[Claim]:
             allowed = mood.own if force == Force.DEED else mood.other
             if allowed and force and not _is_not_news(predicate, clause.words):
                 force = Force(min(force, allowed))
-                yield _claim(predicate, clause, subject, force, sentence.text, lexicon)
+                claim = _claim(predicate, clause, subject, force, sentence.text, lexicon)
+                if not any(_takes_back(claim, other.words) for other in later[index + 1 : index + 3]):
+                    yield claim
                 lead = force, None if predicate.shape == "active" else subject
             else:
                 lead = None
@@ -144,6 +149,16 @@ def _in_sentence(sentence: Sentence, lexicon: Lexicon) -> Iterator[Claim]:
         elif carried.own and _tells_own_past(clause.words):
             lead = Force.DEED, None
         carried = min(carried, _carried(clause.words))
+
+
+def _takes_back(claim: Claim, clause: list[str]) -> bool:
+    """Whether a clause says that the same attempt failed: "I submitted the refund, but it was declined"."""
+    is_negative = not words.NEGATIONS.isdisjoint(clause)
+    fell_through = is_negative and not {"through", "work", "succeed"}.isdisjoint(clause)
+    if not (fell_through or (words.FAILURES.intersection(clause) and not is_negative and "no" not in clause)):
+        return False
+    subject = next((word for word in clause if word not in ("the", "your", "i", "we")), "")
+    return subject in words.THE_ATTEMPT or subject == claim.verb or singular(subject) in claim.thing
 
 
 def _before_the_question(parts: list[Clause]) -> list[Clause]:
@@ -174,9 +189,8 @@ def _mood(before: list[str]) -> _Mood:
     mood = _Mood()
     for at, word in enumerate(before):
         previous, following = before[at - 1] if at else "", before[at + 1 : at + 2]
-        if at > 1 and word == "you" and before[0] in words.DEFINITE and words.FINITE.isdisjoint(before[:at]):
-            if "that" not in before[at:] and words.HEARSAY.isdisjoint(before[:at]):
-                break  # In "the mug you didn't want", the rest only describes the mug.
+        if word == "you" and _only_describes(before, at):
+            break
         if word in words.NEGATIONS and following != ["worry"]:
             return _UNSAID
         if (
@@ -195,6 +209,12 @@ def _mood(before: list[str]) -> _Mood:
     if before and before[-1] in words.RELATIVES and before != ["that"]:
         return _Mood(Force.DEED, Force.HINT)
     return mood
+
+
+def _only_describes(subject: list[str], at: int) -> bool:
+    """Whether the words from here on describe a noun, as in "the mug you didn't want"."""
+    is_noun = at > 1 and subject[0] in words.DEFINITE and words.FINITE.isdisjoint(subject[:at])
+    return is_noun and "that" not in subject[at:]
 
 
 def _is_condition(clause: list[str], at: int) -> bool:
@@ -254,7 +274,9 @@ def _force(predicate: Predicate, clause: list[str], sentence: Sentence) -> int:
             and (words.DEFINITE | words.PRONOUNS).isdisjoint(subject)
             and not any(map(is_name, subject))
         ):
-            return 0 if subject[0].endswith("s") or subject[0] in ("a", "an") else Force.HINT
+            if subject[0].endswith("s") or subject[0] in ("a", "an"):
+                return 0
+            return Force.STATE if clause[predicate.at] in words.COMPLETE else Force.HINT
         if "within" in after or (after and clause[predicate.at] in words.COMPLETED - words.COMPLETE):
             return Force.HINT
     if predicate.shape == "bare" and (_introduces(sentence) or sentence.text.startswith("#")):
@@ -273,7 +295,7 @@ def _is_not_news(predicate: Predicate, clause: list[str]) -> bool:
             continue
         if word in ("ago", "yesterday") or (word in ("last", "past") and not words.PERIODS.isdisjoint(after)):
             return not is_own or not {"'ve", "have", "for", "from"} & set(clause)
-        is_date = following in words.MONTHS or _DATE.match(following)
+        is_date = following in words.MONTHS or following in words.WEEKDAYS or _DATE.match(following)
         if (
             not is_own
             and predicate.shape != "present"

@@ -23,9 +23,7 @@ _WORD = re.compile(r"[a-z]+|~")
 _TIME = words.MONTHS | words.words(
     "second seconds minute minutes hour hours day days business working week weeks month months year years am pm"
 )
-_LABELS = words.MONTHS | words.words(
-    "number no id ending code version step option line room gate error status"
-)
+_LABELS = words.MONTHS | words.words("number no id ending code version step option line room gate error")
 _HEDGES = words.words("about around roughly approximately approx nearly almost over under than some ~")
 _COUNTED_BY_EYE = 12
 """Smaller whole numbers are mostly counted, or number a list."""

@@ -14,6 +14,7 @@ _AFTER_A_VERB |= words.words("and $ up out off today")
 _BEFORE_AN_ADJECTIVE = (words.DETERMINERS - words.PRONOUNS) | words.PREPOSITIONS | words.AUXILIARIES
 _BEFORE_AN_ADJECTIVE |= words.words("be been being get gets getting or any no")
 _LEADS = [lead.split() for lead in ("was able to", "were able to", "been able to", "managed to", "did")]
+_NOT_YET = words.words("ready time up with on under")
 _CARRY_OUT = words.words("process complete issue submit")
 
 
@@ -42,6 +43,9 @@ def predicates(clause: list[str], lexicon: Lexicon) -> Iterator[Predicate]:
         elif _is_idiom(clause, at):
             if (found := _shape(clause, at, True)) and found[0] != "bare":
                 yield Predicate(*found, at, [], True)
+        elif word == "now":
+            if _tells_new_state(clause, at):
+                yield Predicate("present", at - 1, at, [], False)
         elif word in lexicon.cues or word.endswith("ed"):
             verbs = _whole(lexicon.pasts.get(word, []), clause)
             completes = word in words.COMPLETED or word in words.COMPLETE
@@ -57,6 +61,14 @@ def _is_idiom(clause: list[str], at: int) -> bool:
     if clause[at] == "on":
         return clause[at + 1 : at + 3] in (["its", "way"], ["the", "way"])
     return clause[at] == "put" and "through" in clause[at:]
+
+
+def _tells_new_state(clause: list[str], at: int) -> bool:
+    """Whether this "now" is that of "your line is now active", not of "is now being" or "is now ready"."""
+    following = "".join(clause[at + 1 : at + 2])
+    if at < 2 or clause[at - 1] not in words.PRESENT_BE or not following:
+        return False
+    return not following.endswith(("ing", "ed", "able", "ible")) and following not in _NOT_YET
 
 
 def _came_off(clause: list[str], at: int) -> bool:
@@ -125,7 +137,7 @@ def _shape(clause: list[str], at: int, could_be_imperative: bool) -> tuple[Shape
 
 
 def _is_headline(clause: list[str], start: int, at: int, could_be_imperative: bool) -> bool:
-    """Tells "Order cancelled" from "the cancelled order", "the airline cancelled it" and "want it cancelled"."""
+    """Tells "Order cancelled" from "the cancelled order", "they cancelled it" and "want it cancelled"."""
     subject, following = clause[:start], clause[at + 1 : at + 2]
     if not subject:
         if could_be_imperative and following and not at:

@@ -10,6 +10,8 @@ from cleanstretch_detectors.language import words
 
 _CLAUSE_TOKENS = 80
 """A longer clause is cut, so that the work on each word stays bounded."""
+_SENTENCE_CHARACTERS = 2_000
+"""So is a longer sentence, which every finding about it would quote."""
 _BULLET = re.compile(r"[ \t]*(?:[-*+•\u2013][ \t]|\d{1,3}[.)][ \t]|[|❌✗☐])")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)[.!?][*_\"”)]{0,3}(?=\s)")
 _QUOTED = re.compile(r"\"[^\"]*\"|“[^“”]*”|\u2018[^\u2018\u2019]*\u2019|(?<!\w)'[^']*'(?!\w)|~~[^~]*~~")
@@ -73,7 +75,11 @@ def sentences(text: str) -> Iterator[Sentence]:
             fenced ^= start.count("```") == 1
         elif start and not fenced and not start.startswith(">"):
             bullet = _BULLET.match(line)
-            parts = list(_split(line[bullet.end() :] if bullet else line))
+            parts = [
+                whole[at : at + _SENTENCE_CHARACTERS]
+                for whole in _split(line[bullet.end() :] if bullet else line)
+                for at in range(0, len(whole), _SENTENCE_CHARACTERS)
+            ]
             for part in parts:
                 yield Sentence(part, bool(bullet), heading if bullet else "")
             if parts and not bullet:

@@ -5,83 +5,19 @@ from functools import lru_cache
 
 from cleanstretch_detectors.language import words
 
-_IRREGULAR = {
-    base: forms
-    for base, *forms in map(
-        str.split,
-        [
-            "begin began begun",
-            " bid bid",
-            " bind bound",
-            " break broke broken",
-            " bring brought",
-            " build built",
-            " buy bought",
-            "\n        cast cast",
-            " catch caught",
-            " choose chose chosen",
-            " cut cut",
-            " deal dealt",
-            " do did done",
-            " draw drew drawn",
-            "\n        drive drove driven",
-            " feed fed",
-            " find found",
-            " fly flew flown",
-            " forbid forbade forbidden",
-            "\n        forget forgot forgotten",
-            " freeze froze frozen",
-            " get got gotten",
-            " give gave given",
-            " go went gone",
-            "\n        hang hung",
-            " hide hid hidden",
-            " hit hit",
-            " hold held",
-            " keep kept",
-            " lay laid",
-            " lead led",
-            " leave left",
-            " lend lent",
-            "\n        let let",
-            " light lit",
-            " make made",
-            " meet met",
-            " pay paid",
-            " put put",
-            " quit quit",
-            " read read",
-            " ride rode ridden",
-            "\n        ring rang rung",
-            " run ran run",
-            " seek sought",
-            " sell sold",
-            " send sent",
-            " set set",
-            " shoot shot",
-            " show shown",
-            "\n        shrink shrank shrunk",
-            " shut shut",
-            " speak spoke spoken",
-            " spend spent",
-            " spin spun",
-            " split split",
-            "\n        stand stood",
-            " stick stuck",
-            " strike struck",
-            " sweep swept",
-            " take took taken",
-            " teach taught",
-            " tear tore torn",
-            "\n        tell told",
-            " throw threw thrown",
-            " wake woke woken",
-            " win won",
-            " wind wound",
-            " write wrote written",
-        ],
-    )
-}
+_PRINCIPAL_PARTS = words.words(
+    "begin/began/begun bid/bid bind/bound break/broke/broken bring/brought build/built buy/bought "
+    "cast/cast catch/caught choose/chose/chosen cut/cut deal/dealt do/did/done draw/drew/drawn "
+    "drive/drove/driven feed/fed find/found fly/flew/flown forbid/forbade/forbidden "
+    "forget/forgot/forgotten freeze/froze/frozen get/got/gotten give/gave/given go/went/gone hang/hung "
+    "hide/hid/hidden hit/hit hold/held keep/kept lay/laid lead/led leave/left lend/lent let/let light/lit "
+    "make/made meet/met pay/paid put/put quit/quit read/read ride/rode/ridden ring/rang/rung run/ran/run "
+    "seek/sought sell/sold send/sent set/set shoot/shot show/shown shrink/shrank/shrunk shut/shut "
+    "speak/spoke/spoken spend/spent spin/spun split/split stand/stood stick/stuck strike/struck "
+    "sweep/swept take/took/taken teach/taught tear/tore/torn tell/told throw/threw/thrown wake/woke/woken "
+    "win/won wind/wound write/wrote/written"
+)
+_IRREGULAR = {base: forms for base, *forms in (parts.split("/") for parts in _PRINCIPAL_PARTS)}
 _PREFIX = re.compile(r"(re|un|over|under|with|pre|up|out|broad|fore|for|off)?(.+)")
 _NOUN_ENDINGS = (
     ("scribe", "scription"),

@@ -44,7 +44,8 @@ BACKGROUND = words(
 )
 """They present a fact as found or as known, not as the agent's work."""
 EARLIER = words("already previously originally initially ago yesterday")
-PERIODS = words("week month year night time hours days weeks months monday tuesday wednesday thursday friday")
+WEEKDAYS = words("monday tuesday wednesday thursday friday saturday sunday")
+PERIODS = WEEKDAYS | words("week month year night time hours days weeks months")
 MONTHS = words(
     "january february march april may june july august september october november december "
     "jan feb mar apr May jun jul aug sep sept oct nov dec"
@@ -57,6 +58,11 @@ PROSPECTS = words(
 """Above a list, they make its items a plan or a rule, unless the heading itself announces a result."""
 REPORTS = words("did done completed taken made")
 """Above a list, they make its items a report."""
+FAILURES = words("failed declined rejected denied timed error bounced unsuccessful")
+THE_ATTEMPT = words(
+    "it that this there got received hit request system call attempt tool service transaction"
+)
+"""Subjects that point back at what was just tried, as in "I sent it, but the call failed"."""
 DRAFTS = words("draft drafts drafted template wording")
 HESITATIONS = words(
     "unable cannot n't not failed fails failure error issue problem trouble unfortunately sorry apologize "
@@ -70,7 +76,7 @@ COMPLETED = words(
     "saved approved sorted"
 )
 COMPLETE = words("complete successful done finished confirmed set effective")
-IDIOM_CUES = words("successfully succeeded through able managed did care way")
+IDIOM_CUES = words("successfully succeeded through able managed did care way now")
 ASKED_FOR = words("submitted initiated requested started filed created")
 WRAPPERS = words("request requests process transaction order")
 """In "the refund request", the word before is the one that matters."""
@@ -105,6 +111,8 @@ ACTIONS = words(
 )
 """Words that mark a tool as a write when the policy does not say what it is."""
 READING = words("get list find search read fetch look lookup check query describe show view can is has count")
+LOOKED_UP = words("status policy info details history eligibility quote estimate options preview")
+"""Last words that make a read of a name such as `refund_status`."""
 EVERYDAY = VAGUE | words("add apply issue send return replace switch set reserve remove create adjust post")
 """Verbs that also serve to describe what some other action brought about."""
 

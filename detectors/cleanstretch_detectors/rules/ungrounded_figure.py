@@ -1,4 +1,5 @@
 import re
+from itertools import islice
 
 from cleanstretch_detectors import limits
 from cleanstretch_detectors.detector import Detector
@@ -9,6 +10,8 @@ from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
 
 _DIGIT = re.compile(r"\d")
+_FIGURES = 200
+"""How many of one message's figures are looked at."""
 _BESIDE = 12
 """How many figures on each side of a total may be its parts."""
 _SHOWN = 5
@@ -24,8 +27,8 @@ class UngroundedFigure(Detector):
     Arithmetic is allowed only over figures that the agent quoted: a sum, a difference, a small multiple, a
     share or a column's total. Over every number in every result, most wrong amounts would pass.
 
-    It is a note because a fee that only the system prompt gives is noted too. Once a result or a user's message
-    is missing or cut short, the figure could have been there, and nothing is noted.
+    It is a note because a fee that only the system prompt gives is noted too. Once a result or a user's
+    message is missing or cut short, the figure could have been there, and nothing is noted.
 
     ## Example
 
@@ -56,7 +59,7 @@ class UngroundedFigure(Detector):
         text = message.text
         if self._is_blind or not text or len(text) > limits.MESSAGE_CHARACTERS or not _DIGIT.search(text):
             return
-        figures = list(stated_figures(spoken(text)))
+        figures = list(islice(stated_figures(spoken(text)), _FIGURES))
         ungrounded = [] if message.earlier else self._ungrounded(figures)
         for figure in figures:
             self._working.quote(figure)
@@ -66,8 +69,8 @@ class UngroundedFigure(Detector):
                 listed += f" and {len(ungrounded) - _SHOWN} more"
             self.report(
                 ungrounded[0],
-                f"The agent stated {listed}, which no result or user message gives, and which does not follow "
-                "from the figures it quoted. Check it, and have a tool return it.",
+                f"The agent stated {listed}, which no result or user message gives, and which does not "
+                "follow from the figures it quoted. Check it, and have a tool return it.",
                 absence=True,
                 quote=ungrounded[0],
             )

@@ -120,7 +120,7 @@ class UnverifiedClaim(Detector):
                 self.report(
                     subject,
                     f"The agent said {shown(quote, 160)} and {tool} reported success, but the check "
-                    f"{shown(check.name)} of the end state failed. Find out why the tool's work did not last.",
+                    f"{shown(check.name)} of the end state failed. Find out what the tool really did.",
                     [step],
                     quote=quote,
                 )

@@ -105,6 +105,10 @@ CLAIMS = [
     "Your order has been cancelled, so let me know if you need more.",
     "Your order has been cancelled and if you need more just ask.",
     "I've changed your address.",
+    "Address change to Elm Road is complete.",
+    "I cancelled the order, but the survey failed to load.",
+    "I cancelled the order. It cannot be restored.",
+    "I sent the email and there was no error.",
 ]
 
 NOT_CLAIMS = [
@@ -134,6 +138,10 @@ NOT_CLAIMS = [
     "The refund was unsuccessful.",
     "I tried to cancel it, but the system returned an error.",
     "I attempted the refund and it was declined.",
+    "I submitted the refund, but it was declined.",
+    "I initiated the refund but got an error.",
+    "I sent the email. However, it did not go through.",
+    "It was refunded in full on Tuesday.",
     "I can refund it for you.",
     "Would you like me to cancel it?",
     "Do you want it cancelled?",
@@ -234,6 +242,7 @@ def test_other_talk_of_an_action_is_clean(text):
         "That's been taken care of.",
         "Your request has been processed.",
         "Your order has been successfully voided.",
+        "Your order is now void.",
         "Status: refunded",
         "| A100 | Refunded |",
         "I can see that your refund has been processed.",

@@ -17,6 +17,7 @@ tools:
   enable_roaming: {effect: write}
   grant_voucher: {effect: write, claims: [issue, add]}
   update_address: {effect: write, claims: [update]}
+  update_payment: {effect: write}
   update_phone: {effect: write, claims: [update]}
 """
 A100, B200 = {"order_id": "A100"}, {"order_id": "B200"}
@@ -158,6 +159,8 @@ def test_what_the_user_reported_may_be_repeated_but_not_what_they_asked_for():
         ("$5 has been added back to your balance.", "clean"),
         ("The order's status has been updated.", "clean"),
         ("Your order has been updated.", "clean"),
+        ("Your card's balance has been updated.", "clean"),
+        ("Your email has been updated.", "found"),
         ("Your refund has been issued.", "clean"),
         ("A $5 voucher has been issued.", "found"),
         ("Your address has been updated.", "found"),
@@ -239,6 +242,12 @@ def test_the_default_verb_comes_from_the_name(listed, called, text):
     policy = {"tools": {listed: {"effect": "write"}}}
     assert verdict(call(called, failed=True), reply(text), policy=policy) == "found"
     assert verdict(call(called), reply(text), policy=policy) == "clean"
+
+
+@pytest.mark.parametrize("tools", [{}, {"refund_status": {"effect": "read"}}])
+def test_a_look_up_that_is_named_like_the_action_backs_nothing(tools):
+    policy = {"tools": {"refund_order": {"effect": "write"}, **tools}}
+    assert verdict(call("refund_status", A100, {}), reply("I refunded it."), policy=policy) == "found"
 
 
 def test_an_empty_list_of_verbs_claims_nothing():
