@@ -43,6 +43,7 @@ def test_doctor_names_the_switch_in_both_formats(command):
     (agent,) = json.loads(command("doctor", capture, "--format", "json")[1])["agents"]
     assert (code, agent["problems"][0]["cause"]) == (0, "no_content")
     assert agent["problems"][0]["remedies"][0] in text
+    assert "\\n" not in text
 
 
 def test_doctor_keeps_trace_text_inert(command, tmp_path):

@@ -1,13 +1,16 @@
 import copy
+from pathlib import Path
 
 import msgspec
 
+from cleanstretch import grade
 from cleanstretch.config.loader import parse_policy
 from cleanstretch.config.privacy import Redaction
 from cleanstretch.events import Call, Context, Event, Exchange, Message
 from cleanstretch.redaction import Redactor
 from cleanstretch_detectors.run import Approval, Check, Query
 
+DATA = Path(__file__).parents[1] / "data"
 CARD = "4111111111111111"
 REDACTOR = Redactor(Redaction(emails=True, fields=["full_name", "zip"]), b"key")
 
@@ -67,6 +70,24 @@ def test_a_named_value_is_also_replaced_where_its_trace_repeats_it():
 def test_a_short_or_ordinary_value_is_not_replaced_elsewhere():
     batch = [said("I refunded 12 orders."), called(password="refunded", zip=12)]
     assert REDACTOR.events(batch)[0] is batch[0]
+
+
+def test_an_id_inside_a_named_field_is_not_replaced_elsewhere():
+    call = REDACTOR.event(called(tenant_id="t-1000", zip={"tenant_id": "t-1000"})).call
+    assert call.arguments["tenant_id"] == "t-1000" != call.arguments["zip"]["tenant_id"]
+
+
+def test_real_captures_get_the_same_verdicts_with_their_ids_redacted():
+    text = (DATA / "policies/support.yaml").read_text()
+    hiding = parse_policy(text + "redact: {emails: true, fields: [status], patterns: ['A100']}")
+    plain, hidden = (
+        list(grade(DATA / "traces/pydantic-ai", policy)) for policy in (parse_policy(text), hiding)
+    )
+    assert [(run.path, [found.detector for found in run.findings]) for run in hidden] == [
+        (run.path, [found.detector for found in run.findings]) for run in plain
+    ]
+    assert b"A100" in msgspec.json.encode(plain)
+    assert b"A100" not in msgspec.json.encode(hidden)
 
 
 def test_json_nested_without_end_is_replaced_whole():

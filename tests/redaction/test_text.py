@@ -3,7 +3,7 @@ import re
 
 import pytest
 import sqlglot
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cleanstretch.config.privacy import Redaction
@@ -202,6 +202,8 @@ TEXTS = st.lists(SCRAPS | st.sampled_from([*"=:'\"\\{}[], \n", " is "]), max_siz
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(TEXTS)
+@example("password is 4111 1111 1111 1111@")
+@example("Bearer 4111111111111111@pat@example.com")
 def test_redacting_twice_changes_nothing_and_the_prefilter_hides_nothing(text):
     once = STRICT.text(text)
     assert STRICT.text(once) == once

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 
 from cleanstretch.cli.terminal import errors, output, plain, print_json
@@ -101,11 +102,12 @@ def _show(diagnosis: "Diagnosis", console: Console) -> None:
         plain(diagnosis.agent, "bold"), plain(f"({runs}, {diagnosis.unknown_runs:,} with an unknown path)")
     )
     if diagnosis.scopes:
-        console.print(plain(f"  Instrumented by {', '.join(diagnosis.scopes)}", "dim"))
+        console.print(Padding.indent(plain(f"Instrumented by {', '.join(diagnosis.scopes)}", "dim"), 2))
     if not diagnosis.problems:
         console.print(plain("  Nothing is missing.", "green"))
     for problem in diagnosis.problems:
-        console.print(plain(f"\n  {problem.summary}", "yellow"), plain(f"({problem.runs:,} of {runs})"))
+        console.print()
+        console.print(plain(f"  {problem.summary}", "yellow"), plain(f"({problem.runs:,} of {runs})"))
         blind = ", ".join("every detector" if name == "*" else name for name in problem.detectors)
         rows = [("Concerns", detail) for detail in problem.details] + [("Blinds", blind)] * bool(blind)
         rows += [("Fix", remedy) for remedy in problem.remedies]
@@ -113,7 +115,8 @@ def _show(diagnosis: "Diagnosis", console: Console) -> None:
             repeated = at > 0 and rows[at - 1][0] == label
             # Never folded, so that a switch can be copied.
             console.print(plain(f"    {'' if repeated else label:<9} {text}"), soft_wrap=True)
-    console.print(plain(f"\n  Active: {', '.join(diagnosis.active)}"))
+    console.print()
+    console.print(Padding.indent(plain(f"Active: {', '.join(diagnosis.active)}"), 2))
     needs = Table.grid(padding=(0, 2))
     for name, keys in diagnosis.inactive.items():
         needs.add_row(plain(f"    {name}"), plain(f"needs {keys}", "dim"))

@@ -91,6 +91,8 @@ def _broken_rules(cause: ValidationError, root: Node, mistyped: list[Problem]) -
     for error in specific or ([] if mistyped else errors):
         line, path = _locate(root, error["loc"])
         if path not in reported:
+            if error["type"].endswith("too_short") and error["ctx"]["min_length"] == 1:
+                error["msg"] = "must not be empty"
             yield Problem(
                 line, path, error["msg"].removeprefix("Value error, ").replace("Input should", "must")
             )

@@ -26,6 +26,7 @@ _RANDOM = re.compile(r"(?![0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-|/)(?:\w+ )?(?=\S
 
 class Sensitivity(Enum):
     NAMED = "the policy names it"
+    ENCLOSED_ID = "it is an id inside a field that is redacted"
     SECRET = "its name says that it is a secret"
     DOUBTFUL = "its name is used for secrets and for other things, so the value decides"
 

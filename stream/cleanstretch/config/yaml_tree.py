@@ -3,6 +3,8 @@
 No scalar gets a type here, since YAML 1.1 would make `off` false and `007` seven. That is `yaml_types`' job.
 """
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -16,6 +18,8 @@ KeyPath = tuple[str | int, ...]
 _Parser = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _CHARACTERS_A_VALUE = 32
 """Long text counts as several values, or aliases to it could stand for gigabytes."""
+_PASTED = re.compile(r"[\xa0\u2000-\u200b\u202f\u2060\u3000\ufeff]|^[\u2018\u2019\u201c\u201d]")
+"""What a word processor or a web page leaves in text: it looks like a space, a quote or nothing, and is not."""
 _HARMLESS_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 
 
@@ -64,13 +68,25 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
     message = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f", {error.context} that starts on line {error.context_mark.line + 1}"
-    if "alias" in message:
+    if pasted := _PASTED.search(text):
+        message += f"; line {text.count(chr(10), 0, pasted.start()) + 1} {_holds(pasted[0])}"
+    elif "cannot start any token" in message and error.problem_mark:
+        message = (
+            f"a value cannot start with {line[error.problem_mark.column :][:1]!r}; quote it or remove it"
+        )
+    elif "alias" in message:
         message += '; a name that starts with * needs quotes, as in "*"'
     elif "escape" in message:
         message += "; put text with backslashes in single quotes"
     elif "mapping values" in message:
         message += "; check the indentation, and quote text that holds ': '"
     return UnreadableError(index + 1, message)
+
+
+def _holds(character: str) -> str:
+    return (
+        f"holds a {unicodedata.name(character).lower()} (U+{ord(character):04X}); type it again in plain text"
+    )
 
 
 class _Builder:
@@ -112,6 +128,8 @@ class _Builder:
         before = self._values
         if isinstance(event, yaml.ScalarEvent):
             node.value, node.quoted = event.value, bool(event.style or event.tag)
+            if not node.quoted and (pasted := _PASTED.search(event.value)):
+                raise UnreadableError(line, f"{event.value[:80]!r} {_holds(pasted[0])}, or quote it")
         elif isinstance(event, yaml.SequenceStartEvent):
             node.value = [self._node(item, (*path, index)) for index, item in enumerate(self._children())]
             node.height += max((item.height for item in node.value), default=0)

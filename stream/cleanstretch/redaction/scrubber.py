@@ -1,6 +1,7 @@
 """Replaces the sensitive parts of text and of JSON values with tokens."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
@@ -20,6 +21,7 @@ from cleanstretch_detectors.values import as_text
 # Letters only, so that a token is one word to SQL, JSON, a URL and a pattern, and holds no figure.
 _TOKEN = re.compile(r"redacted_[a-p]{20}(?:@[\w.-]+\w)?")
 _LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")
+_ID_NAME = re.compile(r"(?i:(?:^|[^a-z])(?:ids?|tenant))$|Ids?$|IDs?$")
 _SHORTEST_CARD = 10**12
 
 
@@ -72,10 +74,8 @@ class Scrubber:
         if depth > 2 * limits.NESTING:
             return self._rules.token(as_text(value))
         if isinstance(value, dict):
-            sensitivity = self._rules.names.sensitivity
-            inherited = None if under is Sensitivity.DOUBTFUL else under
             fields = {
-                self.text(key, depth): self.value(item, inherited or sensitivity(key), depth + 1)
+                self.text(key, depth): self.value(item, self._under(key, under), depth + 1)
                 for key, item in value.items()
             }
             return value if fields == value else fields
@@ -99,7 +99,8 @@ class Scrubber:
         return redacted
 
     def statement(self, text: str) -> str:
-        parts, position = [], 0
+        parts: list[str] = []
+        position = 0
         for kind, start, end, column in sql.pieces(text):
             written = text[start:end]
             value = written.replace("''", "'") if kind == "string" else written
@@ -113,13 +114,20 @@ class Scrubber:
         # A value may also lie outside the pieces, as one in dollar quotes does.
         return self._outside_pieces("".join(parts) + text[position:])
 
+    def _under(self, key: str, outer: Sensitivity | None) -> Sensitivity | None:
+        own = self._rules.names.sensitivity(key)
+        if outer is None or outer is Sensitivity.DOUBTFUL or own is Sensitivity.NAMED:
+            return own
+        return Sensitivity.ENCLOSED_ID if _ID_NAME.search(key) else outer
+
     def _outside_pieces(self, text: str) -> str:
         spans = self._by_form(text, self._rules.hinted(text.encode()))
         return self._replace(text, [(start, end) for start, end in spans if "'" not in text[start:end]])
 
     def _named(self, value: str, under: Sensitivity) -> str:
         token = self._rules.token(value)
-        if token != value:
+        # Detectors match ids across batches, so one must not become a token in only some of them.
+        if token != value and under is not Sensitivity.ENCLOSED_ID:
             self.learned.add(value, under)
         return token
 
@@ -155,15 +163,19 @@ class Scrubber:
     def _replace(self, text: str, spans: list[Span]) -> str:
         if not spans:
             return text
-        # A token that is already there swallows what was found inside it, and stands for itself.
-        spans += (token.span() for token in _TOKEN.finditer(text))
+        tokens = [token.span() for token in _TOKEN.finditer(text)]
         merged: list[list[int]] = []
         for start, end in sorted(spans):
+            # What touches a token has been redacted before, and must stay as it is.
+            last = bisect_left(tokens, (end,)) - 1
+            if last >= 0 and tokens[last][1] > start:
+                continue
             if merged and start < merged[-1][1]:
                 merged[-1][1] = max(end, merged[-1][1])
             elif start < end:
                 merged.append([start, end])
-        parts, position = [], 0
+        parts: list[str] = []
+        position = 0
         for start, end in merged:
             parts += text[position:start], self._rules.token(text[start:end])
             position = end
