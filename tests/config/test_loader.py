@@ -91,7 +91,7 @@ def test_a_section_with_nothing_in_it_is_empty():
         (f"a: &a {'x' * 500_000}\nb: [{'*a, ' * 1000}]", "aliases"),
         ("#" * (limits.POLICY_BYTES + 1), "1 MiB"),
         ("version: 1\nagents: {a: {tenant: {key: t, value: acme\xa0}}}", "no-break space"),
-        ("version:\xa01\nagents: {}", "line 1 holds a no-break space"),
+        ("version: 1\nagents:\xa0\n  a: {}", "holds a no-break space"),
         ("version: 1\nagents: {\u201c*\u201d: {}}", "left double quotation mark"),
         ("```yaml\nversion: 1", "cannot start with '`'"),
         ("version: 1\nagents: {a: {tools: {t: {effect: write, verify: {by: []}}}}}", "by: must not be empty"),
