@@ -1,7 +1,9 @@
 """Fills in a call's arguments and result, without the envelopes that libraries put around them."""
 
+import re
 from typing import Any
 
+from cleanstretch.dialects.reprs import parse_repr
 from cleanstretch.dialects.values import as_name, as_object, as_word, bounded, is_placeholder, is_true, parsed
 from cleanstretch.events import Call
 from cleanstretch.limits import ERROR_CHARACTERS
@@ -24,8 +26,11 @@ _FRAMEWORK_FAILURES = (
     "Error invoking tool",
     "Error: Argument parsing failed",
     "Error: Function failed",
+    "Failed to invoke Tool `",
 )
+RETRY_ENDINGS = ("Fix the errors and try again.", "Please fix your mistakes.")
 """How frameworks tell the model of a failure, which may be its only mark."""
+_TOOL_MESSAGE_REPR = re.compile(r"""content=('(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|\[\]) """)
 _ENVELOPE_LEVELS = 6
 
 
@@ -46,7 +51,7 @@ def set_result(call: Call, value: Any) -> None:
         value = parsed(inner)
     call.has_result = not is_placeholder(value)
     call.result, call.result_truncated = bounded(value) if call.has_result else (None, False)
-    if type(value) is str and value.startswith(_FRAMEWORK_FAILURES):
+    if type(value) is str and (value.startswith(_FRAMEWORK_FAILURES) or value.endswith(RETRY_ENDINGS)):
         call.failed = True
     if call.failed:
         mark_failed(call)
@@ -109,6 +114,8 @@ def _opened(call: Call, value: Any) -> Any:
             return value
         texts = [block.get("text", block.get("content")) for block in value]
         return texts[0] if len(texts) == 1 else [parsed(text) for text in texts]
+    if type(value) is str:
+        return _opened_message_repr(call, value) if value.startswith("content=") else value
     if type(value) is not dict:
         return value
     if "content" in value and _is_mcp_result(value):
@@ -121,6 +128,7 @@ def _opened(call: Call, value: Any) -> Any:
         if "value" in value and len(value) == 2 and value["type"] in _VERCEL_OUTPUTS:
             call.failed |= value["type"].startswith("error")
             return value["value"]
+        call.failed |= value["type"] == "execution-denied"
         if "text" in value and _is_text_block(value):
             return value["text"]
     return _opened_langchain(call, value)
@@ -130,12 +138,23 @@ def _opened_langchain(call: Call, value: dict[str, Any]) -> Any:
     if "update" in value and "goto" in value:  # a Command, whose update holds the tool's message
         messages = as_object(value["update"]).get("messages")
         return messages[-1] if type(messages) is list and messages else value
-    message = value.get("kwargs") if "lc" in value else value.get("data") if len(value) == 2 else value
+    message = value.get("kwargs") if "lc" in value else value.get("data", value) if len(value) == 2 else value
     if type(message) is not dict or "tool_call_id" not in message or "content" not in message:
         return value
     call.id = call.id or as_name(message["tool_call_id"])
     call.failed |= as_word(message.get("status")) == "error"
     return message["content"]
+
+
+def _opened_message_repr(call: Call, text: str) -> Any:
+    """Older instrumentations record `str(ToolMessage)`, whose id makes equal results differ."""
+    match = _TOOL_MESSAGE_REPR.match(text)
+    rest = text[match.end() :] if match else ""
+    content = parse_repr(f"[{match[1]}]") if match and "tool_call_id='" in rest else None
+    if type(content) is not list:
+        return text
+    call.failed |= rest.endswith(" status='error'")
+    return content[0]
 
 
 def _is_text_block(block: Any) -> bool:

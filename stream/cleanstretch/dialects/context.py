@@ -1,19 +1,27 @@
 """Where a record came from, and the attributes that hold for everything under it."""
 
 import re
+from itertools import islice
 from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from cleanstretch.dialects.values import as_name, as_number, as_object, as_word, first, is_true
 from cleanstretch.events import Context, Origin
+from cleanstretch.limits import OWN_ATTRIBUTES
 from cleanstretch.otlp.records import Attributes, Source
 from cleanstretch_detectors.run import Approval, Decision
 
 _OURS = "cleanstretch."
-_CARRIERS = ("", "ai.telemetry.metadata.", "traceloop.association.properties.", "langfuse.trace.metadata.")
+_CARRIERS = (
+    "",
+    "ai.telemetry.metadata.",
+    "traceloop.association.properties.",
+    "langfuse.trace.metadata.",
+    "mastra.metadata.",
+)
 """Prefixes under which instrumentations pass on a user's own attributes."""
-_ENVIRONMENT = ("deployment.environment.name", "deployment.environment")
+_ENVIRONMENT = ("deployment.environment.name", "deployment.environment", "langfuse.environment")
 _CONVERSATION = (
     "gen_ai.conversation.id",
     "session.id",
@@ -25,6 +33,7 @@ _CONVERSATION = (
 )
 _AGENT = ("gen_ai.agent.name", "ai.telemetry.functionId", "traceloop.association.properties.lc_agent_name")
 _PROMPT = ("gen_ai.prompt.version", "llm.prompt_template.version", "langfuse.observation.prompt.version")
+_LANGCHAIN_AGENT = re.compile(r'"lc_agent_name": ?"([^"\\]{1,256}+)"')
 _SAMPLING = ("SampleRate", "sampler.param")
 _THRESHOLD = re.compile(r"(?:^|,)\s?ot=(?:[^,;]*+;)*?(?:th|p):0*+[1-9a-f]")
 _DECISIONS: dict[str, Decision] = {decision: decision for decision in get_args(Decision)}
@@ -52,24 +61,26 @@ class ContextReader:
         environment = as_name(first(attributes, _ENVIRONMENT))
         return replace(self._origin, environment=environment) if environment else self._origin
 
-    def context(self, attributes: Attributes, trace_state: str = "", agent: str = "") -> Context | None:
-        found = self._inherited | {key: attributes[key] for key in self._wanted.intersection(attributes)}
-        found |= _ours(attributes)
-        key = (trace_state, agent, *found.items())
+    def context(self, attributes: Attributes, trace_state: str = "") -> Context | None:
+        found = {key: attributes[key] for key in self._wanted.intersection(attributes)} | _ours(attributes)
+        metadata = attributes.get("metadata")
+        if type(metadata) is str and (agent := _LANGCHAIN_AGENT.search(metadata)):
+            found.setdefault(_AGENT[0], agent[1])
+        key = (trace_state, *found.items())
         try:
             return self._contexts[key]
         except KeyError:
-            return self._contexts.setdefault(key, self._read(found, trace_state, agent))
+            return self._contexts.setdefault(key, self._read(self._inherited | found, trace_state))
         except TypeError:  # a structured value
-            return self._read(found, trace_state, agent)
+            return self._read(self._inherited | found, trace_state)
 
-    def _read(self, found: Attributes, trace_state: str, agent: str) -> Context | None:
+    def _read(self, found: Attributes, trace_state: str) -> Context | None:
         ours = {key.removeprefix(_OURS): value for key, value in found.items() if key.startswith(_OURS)}
         decision = _DECISIONS.get(as_word(ours.pop("approval.decision", None)))
         approver = as_name(ours.pop("approval.by", None))
         tenants = {key: as_name(found.get(key)) for key in sorted(self._tenant_attributes)}
         context = Context(
-            agent=as_name(first(found, _AGENT)) or agent,
+            agent=as_name(first(found, _AGENT)),
             conversation=as_name(first(found, self._conversation)),
             job=as_name(ours.pop("job", None)),
             case=as_name(ours.pop("case", None)),
@@ -95,7 +106,7 @@ def _ours(attributes: Attributes) -> Attributes:
             carrier, ours, name = key.partition(_OURS)
             if ours and carrier in _CARRIERS:
                 found[ours + name] = value
-    return found
+    return found if len(found) <= OWN_ATTRIBUTES else dict(islice(found.items(), OWN_ATTRIBUTES))
 
 
 def _as_label(value: Any) -> str:

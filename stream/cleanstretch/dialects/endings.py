@@ -7,6 +7,7 @@ from cleanstretch.dialects.values import as_name, as_word, encodable, first
 from cleanstretch.events import Event
 from cleanstretch.limits import ERROR_CHARACTERS
 from cleanstretch.otlp.records import Span
+from cleanstretch_detectors.values import as_text
 
 _PAUSE = re.compile(
     r"(?:\w++\.)*+(?:GraphInterrupt|NodeInterrupt|Interrupt(?=\(value=)|InterruptException|ApprovalRequired"
@@ -25,12 +26,14 @@ def read_ending(span: Span, event: Event) -> None:
     error_type = as_name(span.attributes.get("error.type"))
     exception = next((each.attributes for each in reversed(span.events) if each.name == "exception"), None)
     marked = span.failed or bool(error_type)
-    if not marked and exception is None:
+    if event.paused or (not marked and exception is None):
         return
     error = _without_traceback(span.status_message)
     if exception is not None:
         error_type = as_name(exception.get("exception.type")) or error_type
         error = _without_traceback(exception.get("exception.message")) or error
+    if call and call.has_result and error in ("", error_type):
+        error = as_text(call.result)[:ERROR_CHARACTERS]
     if error_type and as_word(error_type) != "_other" and not error.startswith(error_type):
         error = f"{error_type}: {error}" if error else error_type
     if _PAUSE.match(error) or _JUMP.match(error):

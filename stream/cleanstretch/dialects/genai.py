@@ -57,14 +57,15 @@ def read(span: Span, event: Event, memo: Memo) -> None:
 
 def _kind_of(span: Span) -> Kind:
     attributes = span.attributes
+    otherwise = Kind.TOOL if "gen_ai.tool.name" in attributes else Kind.OTHER
     if operation := as_word(first(attributes, (OPERATION, "llm.request.type"))):
-        return _KINDS.get(operation, Kind.OTHER)
+        return _KINDS.get(operation, otherwise)
     named = span.name.partition(" ")[0]
     if named in ("execute_tool", "invoke_agent", "invoke_workflow"):
         return _KINDS[named]
     if "gen_ai.request.model" in attributes and first(attributes, _SIGNS_OF_GENERATION) is not None:
         return Kind.MODEL
-    return Kind.TOOL if "gen_ai.tool.name" in attributes else Kind.OTHER
+    return otherwise
 
 
 def _agent_name(span: Span, kind: Kind) -> Any:

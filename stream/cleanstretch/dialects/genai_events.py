@@ -42,13 +42,7 @@ def read_span_events(events: list[SpanEvent], exchange: Exchange, memo: Memo) ->
             read_messages_attributes(event.attributes, exchange, memo)
             continue
         fields = as_object(event.attributes.get("gen_ai.event.content")) or event.attributes
-        key = (event.name, *fields.items())
-        try:
-            messages = memo.recall(key)
-        except TypeError:  # a structured value
-            messages = read_message_event(event.name, fields)
-        if messages is None:
-            messages = memo.keep(key, read_message_event(event.name, fields))
+        messages = memo.message(read_message_event, event.name, fields)
         if event.name == CHOICE:
             answered += messages
             exchange.asked_for_tools |= asks_for_tools(fields.get("finish_reason"))

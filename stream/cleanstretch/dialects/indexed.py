@@ -5,6 +5,7 @@ from typing import Any
 
 from cleanstretch.dialects.memo import Memo, captured
 from cleanstretch.dialects.messages import Role, read_messages
+from cleanstretch.dialects.values import as_object
 from cleanstretch.events import Message
 from cleanstretch.limits import NAME_CHARACTERS
 from cleanstretch.otlp.records import Attributes
@@ -45,33 +46,23 @@ def in_order(rows: Rows | None) -> list[dict[str, Any]]:
 def indexed_messages(rows: Rows | None, role: Role, memo: Memo) -> list[Message] | None:
     if not rows:
         return None
-    found: list[Message] = []
-    for fields in in_order(rows):
-        key = (role, *fields.items())
-        try:
-            messages = memo.recall(key)
-        except TypeError:  # a structured value
-            messages = _read(fields, role)
-        found += memo.keep(key, _read(fields, role)) if messages is None else messages
-    return captured(found)
+    return captured([message for fields in in_order(rows) for message in memo.message(_read, role, fields)])
 
 
-def _read(fields: dict[str, Any], role: Role) -> list[Message]:
+def _read(role: Role, fields: Attributes) -> list[Message]:
     lists = indexed_lists(fields)
     message = {"role": role} | fields
     if "tool_calls" in lists:
         message["tool_calls"] = in_order(lists["tool_calls"])
     if "contents" in lists and not fields.get("content"):
         message["content"] = in_order(lists["contents"])
+    if "" in lists:  # AutoGen's results, as `function.0`
+        message["content"] = [as_object(row.get("")) | {"type": "tool_result"} for row in in_order(lists[""])]
     if name := fields.get("function_call_name") or fields.get("function_call.name"):
         arguments = fields.get("function_call_arguments_json", fields.get("function_call.arguments"))
         message["function_call"] = {"name": name, "arguments": arguments}
     if fields.get("tool_call_id") and "tool_calls" not in message:
         message["role"] = "tool"
-    # With content off, some instrumentations still write each message's role.
-    return read_messages(
-        message if message.keys() - {"role", "finish_reason"} else message | {"content": [_HIDDEN]}
-    )
-
-
-_HIDDEN = {"type": "text"}
+    if message.keys() <= {"role", "finish_reason"}:  # with content off, the role may still be written
+        message["content"] = [{"type": "text"}]
+    return read_messages(message)

@@ -1,14 +1,18 @@
 """Model spans repeat the whole history and every tool's definition. This reads each once a batch."""
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+import orjson
 
 from cleanstretch.dialects.messages import Role, read_messages
-from cleanstretch.dialects.values import as_list, as_name, as_object, bounded, first
+from cleanstretch.dialects.values import as_list, as_name, as_object, bounded, first, parse_json
 from cleanstretch.events import Message
-from cleanstretch_detectors.values import canonical, digest
+from cleanstretch.otlp.records import Attributes
+
+Label = TypeVar("Label", bound=str)
 
 
 class _Request(msgspec.Struct):
@@ -41,16 +45,20 @@ class Memo:
             key = (role, bytes(item))
             messages = self._messages.get(key)
             if messages is None:
-                messages = self._messages[key] = read_messages([_decoded(key[1])], role)
+                messages = self._messages[key] = read_messages([parse_json(key[1].decode())], role)
             found += messages
         return captured(found)
 
-    def recall(self, key: Hashable) -> list[Message] | None:
-        return self._messages.get(key)
-
-    def keep(self, key: Hashable, messages: list[Message]) -> list[Message]:
-        self._messages[key] = messages
-        return messages
+    def message(
+        self, read: Callable[[Label, Attributes], list[Message]], label: Label, fields: Attributes
+    ) -> list[Message]:
+        """`read(label, fields)`, for a message that is spread over attributes."""
+        key = (label, *fields.items())
+        try:
+            messages = self._messages.get(key)
+        except TypeError:  # a structured value
+            return read(label, fields)
+        return self._messages.setdefault(key, read(label, fields)) if messages is None else messages
 
     def toolset(self, definitions: Any) -> Toolset:
         """Takes a list of definitions. The list, or each definition, may be JSON text."""
@@ -75,17 +83,12 @@ def captured(messages: list[Message]) -> list[Message] | None:
 def _items(text: str) -> list[msgspec.Raw] | None:
     try:
         document = _split(text)
-        items: list[msgspec.Raw] = document.messages if isinstance(document, _Request) else document
-        if len(items) == 1 and memoryview(items[0])[:2] == b"[{":  # LangChain's batch of one prompt
-            items = _split(items[0])
+        items = document.messages if isinstance(document, _Request) else document
+        if len(items) == 1 and bytes(items[0]).startswith(b"[{"):  # LangChain's batch of one prompt
+            items = msgspec.json.decode(items[0], type=list[msgspec.Raw])
     except (ValueError, RecursionError):
         return None
     return items
-
-
-def _decoded(item: bytes) -> Any:
-    listed = as_list(f"[{item.decode()}]")
-    return listed[0] if listed else None
 
 
 def _read_toolset(definitions: Any) -> Toolset:
@@ -94,7 +97,15 @@ def _read_toolset(definitions: Any) -> Toolset:
         function = as_object(first(definition, ("function", "data"))) or definition
         name, description = as_name(function.get("name")), function.get("description")
         schema = first(function, ("parameters", "inputSchema", "input_schema", "parameters_json_schema"))
-        tools.append(canonical(bounded([name, description or "", as_object(schema)])[0]).decode())
+        tools.append(_spelled([name, description or "", as_object(schema)]))
         if name.startswith("transfer_"):
             descriptions[name] = as_name(description)
-    return Toolset(digest(sorted(tools)), descriptions) if tools else Toolset()
+    digest = blake2b(b"".join(sorted(tools)), digest_size=10).hexdigest()
+    return Toolset(digest, descriptions) if tools else Toolset()
+
+
+def _spelled(definition: list[Any]) -> bytes:
+    try:
+        return orjson.dumps(definition, option=orjson.OPT_SORT_KEYS)
+    except TypeError:  # too deep, or a value that JSON cannot hold
+        return orjson.dumps(bounded(definition)[0], option=orjson.OPT_SORT_KEYS)

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic_core import from_json
+
 from cleanstretch.dialects import parts
 from cleanstretch.dialects.values import (
     as_list,
@@ -41,7 +43,7 @@ def read_messages(value: Any, role: Role = "user") -> list[Message]:
         if type(structure) in (list, dict):
             value = structure
         elif is_cut_off(value):
-            return [Message(role, truncated=True)]
+            return [*_before_the_cut(value, role), Message("assistant", truncated=True)]
     found: list[Message] = []
     _collect(value, role, found, _WRAPPER_LEVELS)
     return found
@@ -53,6 +55,15 @@ def said(role: Role, text: Any, calls: list[Call] | None = None) -> Message:
     if role == "assistant" and "</think" in text:
         text = _without_thinking(text)
     return Message(role, encodable(text[:PAYLOAD_CHARACTERS]), calls or [], len(text) > PAYLOAD_CHARACTERS)
+
+
+def _before_the_cut(text: str, role: Role) -> list[Message]:
+    """The whole messages of a list that a limit on an attribute's length cut off."""
+    try:
+        items = from_json(text, allow_partial=True)
+    except (ValueError, TypeError):
+        return []
+    return read_messages(items[:-1], role) if type(items) is list else []
 
 
 def _without_thinking(text: str) -> str:

@@ -8,20 +8,23 @@ from cleanstretch.dialects.indexed import in_order, indexed_lists, indexed_messa
 from cleanstretch.dialects.memo import Memo
 from cleanstretch.dialects.turns import declare, loose_messages, set_turn
 from cleanstretch.dialects.values import as_name, as_word, first
-from cleanstretch.events import Call, Event, Exchange, Kind, Message
+from cleanstretch.events import Call, Event, Exchange, Kind
 from cleanstretch.otlp.records import Span
 
 KIND = "openinference.span.kind"
+TOOL_NAME = "tool.name"
 
-_ENTRY_METHOD = re.compile(r"\.(?:a?run|a?run_stream|kickoff|kickoff_async|_execute_core)$")
+_ENTRY_METHOD = re.compile(
+    r"\.(?:a?run|a?run_stream|kickoff|kickoff_async|_execute_core|execute|on_messages_stream)$"
+)
 
 
 def read(span: Span, event: Event, memo: Memo) -> None:
     attributes = span.attributes
-    kind = as_word(attributes[KIND])
+    kind = as_word(attributes.get(KIND))
     if kind == "llm":
         event.kind, event.exchange = Kind.MODEL, _read_generation(span, memo)
-    elif kind == "tool" or "tool.name" in attributes:
+    elif kind == "tool" or TOOL_NAME in attributes:
         event.kind, event.call = Kind.TOOL, _read_call(span)
     elif kind == "agent":
         name = first(attributes, ("agent.name", "gen_ai.agent.name", "graph.node.name"))
@@ -30,6 +33,8 @@ def read(span: Span, event: Event, memo: Memo) -> None:
     elif kind == "chain" and span.name.endswith((".kickoff", ".kickoff_async")):  # a CrewAI crew or flow
         declare(event, Kind.WORKFLOW, _ENTRY_METHOD.sub("", span.name))
         read_turn(span, event, memo)
+    elif genai.OPERATION in attributes:
+        genai.read(span, event, memo)
 
 
 def read_turn(span: Span, event: Event, memo: Memo) -> None:
@@ -38,7 +43,7 @@ def read_turn(span: Span, event: Event, memo: Memo) -> None:
 
 def _read_call(span: Span) -> Call:
     attributes = span.attributes
-    call = genai.read_call(span, attributes.get("tool.name"))
+    call = genai.read_call(span, attributes.get(TOOL_NAME))
     call.id = call.id or as_name(first(attributes, ("tool.id", "tool_call.id")))
     arguments = first(attributes, ("input.value", "tool_call.function.arguments"))
     genai.fill_call(call, arguments, attributes.get("output.value"))
@@ -54,7 +59,7 @@ def _read_generation(span: Span, memo: Memo) -> Exchange:
     # The flattened messages are the first to go past the SDK's limit on attributes, and LangChain's
     # lose the status of a tool's result.
     if span.lossy or "langchain" in span.source.scope:
-        exchange.input = exchange.input or _whole(request, memo)
+        exchange.input = exchange.input or loose_messages(request, "user", memo)
     if span.lossy and type(response) is str and response.startswith(("{", "[")):
         exchange.output = memo.messages(response, "assistant") or None
     exchange.input = (
@@ -78,10 +83,3 @@ def _read_generation(span: Span, memo: Memo) -> Exchange:
             exchange, [tool.get("json_schema") for tool in in_order(lists.get("llm.tools"))], memo
         )
     return exchange
-
-
-def _whole(request: object, memo: Memo) -> list[Message] | None:
-    """The request's messages, unless they were written as reprs."""
-    if type(request) is str and request.startswith(("[{", '{"')) and '"ChatMessage(' not in request[:40]:
-        return memo.messages(request, "user")
-    return None

@@ -31,6 +31,7 @@ _DIALECTS = {
     mcp.METHOD: mcp.read,
     any_agent.ARGUMENTS: any_agent.read,
     any_agent.OUTPUT: any_agent.read,
+    openinference.TOOL_NAME: openinference.read,
 }
 """By the attribute that gives each away. Most also write GenAI attributes, so those come last."""
 _DATABASE = frozenset(database.TEXT + database.SYSTEM)

@@ -4,16 +4,25 @@ import re
 from typing import Any
 
 from cleanstretch.dialects.memo import Memo
-from cleanstretch.dialects.messages import Role, said
-from cleanstretch.dialects.values import as_name, as_object, first, is_cut_off, is_placeholder, parse_json
+from cleanstretch.dialects.messages import Role
+from cleanstretch.dialects.values import as_name, as_object, first, parse_json
 from cleanstretch.events import Event, Exchange, Kind, Message
 
 _DEFAULT_NAMES = frozenset(
-    {"Agent", "Agent workflow", "AgentExecutor", "CodeAgent", "Crew", "LangGraph", "RunnableSequence"}
+    {
+        "Agent",
+        "Agent workflow",
+        "Agent Workflow",
+        "AgentExecutor",
+        "CodeAgent",
+        "Crew",
+        "LangGraph",
+        "RunnableSequence",
+    }
     | {"Strands Agents", "ToolCallingAgent", "invoke_agent", "invoke_workflow", "unknown"}
 )
 _GENERATED_ID = re.compile(r"[0-9a-f]{8}[-_]?[0-9a-f]{4}[-_]?[0-9a-f]{4}", re.IGNORECASE)
-_OBJECT_REPR = re.compile(r"[A-Z]\w{0,80}+\((?:\w{1,80}+=|\))|<[\w. ]{1,200}? object |\{'|\[\{'")
+_OBJECT_REPR = re.compile(r"[A-Z]\w{0,80}+\((?:\w{1,80}+=|\))|<[\w. ]{1,200}? object |\[?\{'|id='")
 _TEXT_FIELDS: dict[Role, tuple[str, ...]] = {
     "user": ("input", "task", "prompt", "query", "question", "message", "new_message", "user_msg", "request"),
     "assistant": ("output", "answer", "final_output", "response", "reply", "text", "raw"),
@@ -45,26 +54,15 @@ def set_turn(event: Event, request: Any, answer: Any, memo: Memo) -> None:
             if exchange.output[index].role == "user":
                 exchange.input, exchange.output = exchange.output[: index + 1], exchange.output[index + 1 :]
                 break
+    if exchange.output and exchange.output[-1].truncated and not exchange.output[-1].text:
+        exchange.output = None
     exchange.input = exchange.input or loose_messages(request, "user", memo) or None
     event.exchange = None if exchange.input is None and exchange.output is None else exchange
 
 
 def loose_messages(value: Any, role: Role, memo: Memo) -> list[Message] | None:
     """Text, messages, or an object with either in a field. None for anything else, such as a repr."""
-    if type(value) is str:
-        if value.startswith('"') and type(quoted := parse_json(value)) is str:
-            value = quoted
-        if not value or is_placeholder(value) or _OBJECT_REPR.match(value):
-            return None
-        if not value.startswith(("{", "[")):
-            return [said(role, value)]
-    if messages := memo.messages(value, role):
-        return messages
-    inner = first(as_object(value), _TEXT_FIELDS[role])
-    if type(inner) is str and (is_cut_off(inner) or _OBJECT_REPR.match(inner)):
-        return None
-    return (
-        [said(role, inner)]
-        if type(inner) is str and not is_placeholder(inner)
-        else memo.messages(inner, role) or None
-    )
+    if type(value) is str and value.startswith('"') and type(quoted := parse_json(value)) is str:
+        value = quoted
+    messages = memo.messages(value, role) or memo.messages(first(as_object(value), _TEXT_FIELDS[role]), role)
+    return messages if messages and not _OBJECT_REPR.match(messages[0].text) else None

@@ -13,15 +13,13 @@ _HANDOFF_DESCRIPTION = re.compile(r"Handoff to the .+ agent to handle the reques
 
 
 def refine(span: Span, event: Event, memo: Memo) -> None:
+    """OpenInference marks a handoff as a tool and the whole run as an agent, and names neither."""
     attributes = span.attributes
-    if event.kind is Kind.TOOL and span.name.startswith("handoff") and "tool.name" not in attributes:
-        if "gen_ai.tool.name" not in attributes:
-            event.kind, event.call = Kind.HANDOFF, None
-    elif attributes.get("openinference.span.kind") == "AGENT" and not attributes.keys() & _AGENT_MARKS:
+    kind = attributes.get("openinference.span.kind")
+    if kind == "TOOL" and span.name.startswith("handoff") and "tool.name" not in attributes:
+        event.kind, event.call = Kind.HANDOFF, None
+    elif kind == "AGENT" and "agent.name" not in attributes and "graph.node.id" not in attributes:
         event.kind = Kind.WORKFLOW
-
-
-_AGENT_MARKS = {"agent.name", "graph.node.id"}
 
 
 def revise(messages: list[Message]) -> list[Message]:

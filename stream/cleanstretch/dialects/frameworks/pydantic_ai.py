@@ -1,9 +1,7 @@
 """Pydantic AI, in every version of its instrumentation format."""
 
-from msgspec.structs import replace
-
 from cleanstretch.dialects import genai, genai_events
-from cleanstretch.dialects.calls import mark_failed
+from cleanstretch.dialects.calls import RETRY_ENDINGS
 from cleanstretch.dialects.frameworks import replace_output
 from cleanstretch.dialects.memo import Memo
 from cleanstretch.dialects.pseudo_tools import Purpose, without_pseudo_tools
@@ -11,8 +9,6 @@ from cleanstretch.dialects.turns import declare, demote, set_turn
 from cleanstretch.dialects.values import as_list, as_name, as_object, first
 from cleanstretch.events import Call, Event, Exchange, Kind, Message
 from cleanstretch.otlp.records import Attributes, Span, SpanEvent
-
-_RETRY_ENDING = "Fix the errors and try again."
 
 
 def refine(span: Span, event: Event, memo: Memo) -> None:
@@ -49,21 +45,6 @@ def _purpose(call: Call) -> Purpose:
 
 
 def revise(messages: list[Message]) -> list[Message]:
-    kept = []
-    for message in without_pseudo_tools(messages, _purpose):
-        if message.role == "tool" and any(map(_is_retry, message.calls)):
-            message = Message(
-                "tool", calls=[_failed(call) if _is_retry(call) else call for call in message.calls]
-            )
-        if message.role != "user" or not message.text.endswith(_RETRY_ENDING):
-            kept.append(message)
-    return kept
-
-
-def _is_retry(call: Call) -> bool:
-    return type(call.result) is str and call.result.endswith(_RETRY_ENDING)
-
-
-def _failed(call: Call) -> Call:
-    mark_failed(copy := replace(call))
-    return copy
+    """A request to correct an answer comes under the user's role."""
+    own = [each for each in messages if each.role != "user" or not each.text.endswith(RETRY_ENDINGS[0])]
+    return without_pseudo_tools(own, _purpose)
