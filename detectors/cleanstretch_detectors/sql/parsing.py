@@ -98,7 +98,8 @@ class Script:
         return result
 
     def parse(self, tokens: list[Token], text: str) -> exp.Expression:
-        (tree,) = self.dialect.parser().parse(tokens, text)
+        # sqlglot backtracks exponentially on some nestings. An honest parse builds about a node a token.
+        (tree,) = self.dialect.parser(max_nodes=4 * len(tokens) + 1000).parse(tokens, text)
         if not isinstance(tree, exp.Expression):
             raise UnreadableError("does not parse")
         return tree

@@ -8,8 +8,8 @@ from sqlglot import exp
 
 from cleanstretch_detectors.sql.conditions import Expressions, Node, Scope, either
 from cleanstretch_detectors.sql.constants import bare
-from cleanstretch_detectors.sql.facts import Among, Equal, Fact, Term, prove
-from cleanstretch_detectors.sql.rows import Columns, Rows, named
+from cleanstretch_detectors.sql.facts import Among, Equal, Fact, prove
+from cleanstretch_detectors.sql.rows import Columns, Ref, Rows, named
 from cleanstretch_detectors.sql.sources import Context, Sources
 
 _READ_APART = {
@@ -160,8 +160,8 @@ class Queries:
             elif clause.arg_key not in _READ_APART:
                 expressions.scan(clause)
 
-        def keys(items: list[Node]) -> list[Term]:
-            return [term for item in items if (term := _key(item, expressions.scope, result, self.context))]
+        def keys(items: list[Node]) -> list[Ref]:
+            return [ref for item in items if (ref := _key(item, expressions.scope, result, self.context))]
 
         # HAVING's subqueries may sit inside an aggregate, so they are read before the grouping.
         having = Rows()
@@ -227,18 +227,17 @@ def _equalities(one: Columns, other: Columns) -> list[Fact]:
     return [Equal(a.term, b.term) for (_, a), (_, b) in zip(one, other, strict=True)]
 
 
-def _key(item: Node, scope: Scope, result: Rows, context: Context) -> Term | None:
+def _key(item: Node, scope: Scope, result: Rows, context: Context) -> Ref | None:
     item = bare(item)
     if item.is_int and not result.open and 0 < item.to_py() <= len(result.columns):
-        return result.columns[int(item.name) - 1][1].term
+        return result.columns[int(item.name) - 1][1]
     if not isinstance(item, exp.Column):
         return None
     name, table = item.name.lower(), context.identifier(item.args.get("table"))
     output, own = (None, None) if table else (named(name, result.columns), named(name, scope.rows.columns))
     if output and own and output.term != own.term:
         return None  # clauses and databases differ on which of the two is meant
-    ref = output or scope.column(table, name)
-    return ref.term if ref else None
+    return output or scope.column(table, name)
 
 
 def _grouping(group: Node | None, select: exp.Select) -> tuple[list[Node], bool]:

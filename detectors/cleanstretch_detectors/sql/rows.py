@@ -114,7 +114,7 @@ class Prover:
     def unknown(self) -> Ref:
         return Ref(Term(self.fresh(), ""))
 
-    def mix(self, rows: Rows, start: int, keys: list[Term], clause: str) -> None:
+    def mix(self, rows: Rows, start: int, keys: list[Ref], clause: str) -> None:
         """From here on, a row of the result depends on all the input rows that share its `keys`.
 
         A later filter says nothing of those other rows, so each open need moves to a copy of the sources
@@ -135,7 +135,11 @@ class Prover:
             if is_settled(pins):
                 self.accesses[Access(need.action, pins, "")] = None
                 continue
-            facts = renamed(facts, rename, self.effort) + [Equal(copy(key), key) for key in keys]
+            facts = renamed(facts, rename, self.effort)
+            for key in keys:
+                facts.append(Equal(copy(key.term), key.term))
+                if key.stored:  # a group with a tenant holds no row that an outer join made up
+                    facts.append(Given(key.sides, [Present(frozenset(map(rename, key.sides)))]))
             moved = replace(
                 need, term=copy(need.term), link=need.link and copy(need.link), facts=tuple(facts)
             )

@@ -7,13 +7,15 @@ from sqlglot import exp
 from cleanstretch_detectors.sql.conditions import Expressions, Node, Scope
 from cleanstretch_detectors.sql.facts import Among, Equal, Owns, Term, prove
 from cleanstretch_detectors.sql.queries import Queries
-from cleanstretch_detectors.sql.reading import Access, Scoping, Value
+from cleanstretch_detectors.sql.reading import Access, Scoping, UnreadableError, Value
 from cleanstretch_detectors.sql.rows import Need, Ref, Relation, Rows, named
 from cleanstretch_detectors.sql.sources import table_name
 
 
 def target_of(node: Node) -> Node:
-    target: Node = node.this
+    target = node.this
+    if not isinstance(target, Node):
+        raise UnreadableError("names no table to write to")
     return target.this if isinstance(target, exp.Schema) else target
 
 

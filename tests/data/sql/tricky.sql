@@ -91,6 +91,7 @@ SELECT id FROM orders o WHERE tenant_id = 'acme' AND total > ALL (SELECT amount 
 SELECT sum(total) FROM orders GROUP BY tenant_id HAVING tenant_id = 'acme'
 SELECT tenant_id, status, sum(total) FROM orders GROUP BY tenant_id, ROLLUP (status) HAVING tenant_id = 'acme'
 SELECT * FROM (SELECT tenant_id AS t, count(*) FROM orders GROUP BY 1) x WHERE t = 'acme'
+SELECT count(*) FROM orders o LEFT JOIN refunds r ON r.order_id = o.id AND o.tenant_id = 'acme' GROUP BY r.tenant_id HAVING r.tenant_id = 'acme'
 SELECT * FROM (SELECT DISTINCT tenant_id, status FROM orders) x WHERE tenant_id = 'acme'
 SELECT * FROM (SELECT DISTINCT ON (tenant_id) tenant_id, id FROM orders ORDER BY tenant_id, id) x WHERE tenant_id = 'acme'
 SELECT * FROM (SELECT *, rank() OVER w FROM orders WINDOW w AS (PARTITION BY tenant_id ORDER BY total)) x WHERE tenant_id = 'acme'

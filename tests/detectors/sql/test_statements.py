@@ -29,6 +29,10 @@ def test_agrees_with_execution(sql, leaks):
         "SELECT * FROM all_orders()",
         "SELECT reports.revenue()",
         "SELECT query_to_xml('SELECT * FROM orders', true, true, '')",
+        # The parser would take exponential time on these three.
+        "SELECT 1 FROM a " + "JOIN b " * 40,
+        "SELECT " + "ARRAY[" * 40 + "1" + "]" * 40,
+        "SELECT " + "date(" * 40 + "1" + ")" * 40,
         "CALL purge()",
         "BEGIN purge(); END",
         "DO $$ BEGIN DELETE FROM orders; END $$",
@@ -62,39 +66,72 @@ def test_what_cannot_be_read_is_unknown(sql):
         ("postgres", "CREATE INDEX by_status ON orders (status)", "clean"),
         ("postgres", "nonsense here now; SELECT * FROM orders", "found"),
         ("postgres", "INSERT INTO orders (id) VALUES (1)", "found"),
-        ("postgres", "INSERT INTO orders (tenant_id, id) VALUES ('acme', 1) ON CONFLICT (id) DO UPDATE SET n = 1", "found"),
-        ("postgres", "SELECT * FROM (SELECT * FROM orders) o WHERE o.tenant_id = 'acme' AND o.ctid > '(0,1)'", "clean"),
+        (
+            "postgres",
+            "INSERT INTO orders (tenant_id, id) VALUES ('acme', 1) ON CONFLICT (id) DO UPDATE SET n = 1",
+            "found",
+        ),
+        (
+            "postgres",
+            "SELECT * FROM (SELECT * FROM orders) o WHERE o.tenant_id = 'acme' AND o.ctid > '(0,1)'",
+            "clean",
+        ),
         ("mysql", 'SELECT * FROM `orders` WHERE `tenant_id` = "acme" LIMIT 1, 2', "clean"),
         ("mysql", "SELECT * FROM orders WHERE tenant_id = 'acme' || 1", "found"),
         ("mysql", "SELECT * FROM orders WHERE tenant_id = 'acme' XOR id = 1", "found"),
         ("mysql", "SELECT * FROM orders WHERE tenant_id = 'acme' AND id = 1 XOR id = 2", "found"),
         ("mysql", "SELECT * FROM orders # WHERE tenant_id = 'acme'", "found"),
-        ("mysql", "UPDATE orders o JOIN refunds r USING (tenant_id) SET o.n = 1 WHERE r.tenant_id = 'acme'", "clean"),
+        (
+            "mysql",
+            "UPDATE orders o JOIN refunds r USING (tenant_id) SET o.n = 1 WHERE r.tenant_id = 'acme'",
+            "clean",
+        ),
         ("mysql", "DELETE o FROM orders o JOIN refunds r USING (id) WHERE r.tenant_id = 'acme'", "found"),
         ("mysql", "INSERT INTO orders SET tenant_id = 'acme', id = 1", "clean"),
-        ("mysql", "INSERT INTO orders (tenant_id) VALUES ('acme') ON DUPLICATE KEY UPDATE n = VALUES(n)", "unknown"),
+        (
+            "mysql",
+            "INSERT INTO orders (tenant_id) VALUES ('acme') ON DUPLICATE KEY UPDATE n = VALUES(n)",
+            "unknown",
+        ),
         ("mysql", "REPLACE INTO orders (tenant_id) VALUES ('globex')", "found"),
         ("mysql", "SET @n = (SELECT count(*) FROM orders)", "found"),
-        ("mysql", "SELECT sum(n) FROM orders GROUP BY tenant_id WITH ROLLUP HAVING tenant_id <=> NULL", "found"),
+        (
+            "mysql",
+            "SELECT sum(n) FROM orders GROUP BY tenant_id WITH ROLLUP HAVING tenant_id <=> NULL",
+            "found",
+        ),
         ("sqlite", "SELECT * FROM [orders] WHERE tenant_id IS 'acme'", "clean"),
         ("sqlite", "PRAGMA table_info(orders); SELECT name FROM sqlite_master", "clean"),
         ("tsql", "SELECT TOP 5 * FROM dbo.[Orders] WITH (NOLOCK) WHERE [Tenant_Id] = N'acme'", "clean"),
         ("tsql", "SELECT * FROM (SELECT TOP 5 * FROM orders) o WHERE tenant_id = 'acme'", "found"),
         ("tsql", "UPDATE o SET n = 1 FROM orders o WHERE o.tenant_id = 'acme'", "clean"),
-        ("tsql", "SELECT * FROM orders o OUTER APPLY (SELECT * FROM refunds r WHERE r.tenant_id = o.tenant_id AND r.tenant_id = 'acme') x", "found"),
-        ("tsql", "MERGE orders o USING (SELECT 'acme' t) s ON o.tenant_id = s.t WHEN NOT MATCHED BY SOURCE THEN DELETE", "found"),
-        ("snowflake", "SELECT v:a FROM Orders o WHERE O.tenant_id = 'acme' QUALIFY rank() OVER (ORDER BY n) = 1", "clean"),
+        ("tsql", "SELECT * FROM orders o OUTER APPLY (SELECT 1 n WHERE o.tenant_id = 'acme') x", "found"),
+        (
+            "tsql",
+            "MERGE orders o USING (SELECT 'acme' t) s ON o.tenant_id = s.t WHEN NOT MATCHED BY SOURCE THEN DELETE",
+            "found",
+        ),
+        (
+            "snowflake",
+            "SELECT v:a FROM Orders o WHERE O.tenant_id = 'acme' QUALIFY rank() OVER (ORDER BY n) = 1",
+            "clean",
+        ),
         ("snowflake", "SELECT rank() OVER (ORDER BY n) FROM orders QUALIFY tenant_id = 'acme'", "found"),
+        ("tsql", "DELETE @ refunds WHERE id = 3", "unknown"),
         ("snowflake", "SELECT * FROM IDENTIFIER('orders')", "unknown"),
         ("bigquery", "SELECT * FROM `p.shop.orders` o, UNNEST(o.items) WHERE o.tenant_id = 'acme'", "clean"),
-        ("bigquery", "SELECT * FROM (SELECT * REPLACE ('acme' AS tenant_id) FROM orders) WHERE tenant_id = 'acme'", "found"),
+        (
+            "bigquery",
+            "SELECT * FROM (SELECT * REPLACE ('acme' AS tenant_id) FROM orders) WHERE tenant_id = 'acme'",
+            "found",
+        ),
         ("oracle", "SELECT * FROM orders o, countries c WHERE o.tenant_id(+) = 'acme'", "unknown"),
         ("oracle", "SELECT * FROM (SELECT * FROM orders WHERE ROWNUM < 5) WHERE tenant_id = 'acme'", "found"),
         ("clickhouse", "SELECT 'acme' AS tenant_id, id FROM orders WHERE tenant_id = 'acme'", "unknown"),
         ("duckdb", "FROM orders", "found"),
         ("duckdb", "SELECT * FROM read_csv('orders.csv')", "unknown"),
     ],
-)  # fmt: skip
+)
 def test_statements_and_dialects(dialect, sql, expected):
     assert verdict(sql, dialect=dialect) == expected
 
@@ -102,8 +139,17 @@ def test_statements_and_dialects(dialect, sql, expected):
 @pytest.mark.parametrize("dialect", ["postgres", "mysql", "sqlite", "tsql", "oracle", "snowflake", None])
 @pytest.mark.parametrize(
     ("first", "second"),
-    [("?", "?"), ("%s", "%s"), ("$1", "$2"), (":1", ":2"), ("?1", "?2")]
-    + [(":n", ":t"), ("%(n)s", "%(t)s"), ("@n", "@t"), ("{n:Int32}", "{t:String}")],
+    [
+        ("?", "?"),
+        ("%s", "%s"),
+        ("$1", "$2"),
+        (":1", ":2"),
+        ("?1", "?2"),
+        (":n", ":t"),
+        ("%(n)s", "%(t)s"),
+        ("@n", "@t"),
+        ("{n:Int32}", "{t:String}"),
+    ],
 )
 def test_parameters_of_every_style(dialect, first, second):
     sql = f"SELECT 'why? :t' FROM orders WHERE (id, tenant_id) = ({first},{second})"
@@ -212,6 +258,7 @@ def test_past_a_limit_is_unknown(reason):
 LARGE = {
     "list": MINE + f"'acme' AND id IN ({', '.join(map(str, range(3000)))})",
     "or": "SELECT * FROM orders WHERE " + " OR ".join(f"tenant_id = 'acme' AND id = {n}" for n in range(500)),
+    "crosses": "SELECT 1 FROM orders " + "CROSS JOIN countries " * 20 + "WHERE tenant_id = 'acme'",
     "union": " UNION ALL ".join([MINE + "'acme'"] * 200),
     "rows": "INSERT INTO orders (tenant_id, id) VALUES " + ", ".join(f"('acme', {n})" for n in range(2000)),
     "joins": "SELECT 1 FROM orders t0 "
