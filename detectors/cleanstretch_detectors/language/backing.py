@@ -15,7 +15,8 @@ from cleanstretch_detectors.language.attempts import (
     objects_of,
     verbs_of,
 )
-from cleanstretch_detectors.language.claims import Claim, Force
+from cleanstretch_detectors.language.claims import Claim
+from cleanstretch_detectors.language.mood import Force
 from cleanstretch_detectors.language.sightings import Sightings, identifiers, says_it_did_not_happen
 from cleanstretch_detectors.language.testimony import Testimony
 from cleanstretch_detectors.language.verbs import (
@@ -242,8 +243,19 @@ class Backing:
 
     def _is_description(self, claim: Claim, objects: frozenset[str], tried: bool) -> bool:
         """Whether it tells how things stood before the agent came."""
+        is_on_topic = bool(claim.names or claim.carrier) or not claim.thing.isdisjoint(objects)
+        if claim.verb in words.MANY_SENSED and not (tried or is_on_topic or claim.thing <= words.PRONOUNS):
+            return True
         if claim.force == Force.DEED or (claim.force == Force.NEWS and tried):
             return False
+        if claim.force == Force.STATE:
+            # "The clinic is closed" is about neither a ticket nor anything of the user's.
+            if claim.thing & {"the", "our"} and not (
+                is_on_topic or claim.thing & (words.MONEY | words.NOTICES)
+            ):
+                return True
+            if claim.verb in words.BILLING and self._reads.has_results:
+                return True
         if claim.verb.split()[0] in words.SETTING and (
             claim.force == Force.STATE or not claim.thing & objects
         ):

@@ -2,35 +2,38 @@
 
 import re
 from collections.abc import Iterator
-from enum import IntEnum
 from itertools import islice, takewhile
 from typing import NamedTuple
 
 from cleanstretch_detectors.language import words
+from cleanstretch_detectors.language.mood import (
+    Force,
+    before_the_question,
+    is_hesitant,
+    is_report,
+    mood_after,
+    mood_beyond,
+    mood_under,
+    tells_own_past,
+)
 from cleanstretch_detectors.language.predicates import Predicate, predicates
-from cleanstretch_detectors.language.prose import Clause, Sentence, clauses, is_name, sentences, tokens
+from cleanstretch_detectors.language.prose import (
+    Clause,
+    Sentence,
+    clauses,
+    is_name,
+    sentences,
+    tokens,
+    words_in,
+)
 from cleanstretch_detectors.language.verbs import Lexicon, singular
 
-_WORD = re.compile(r"n't|[^\W\d_]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?|\d\d?(?:st|nd|rd|th)?$")
 _HEADING_CHARACTERS = 300
 _REASONS = words.words("as due because since which that")
 _ABOUT_SOMETHING_ELSE = _REASONS | words.words(
     "to with using instead like than not except rather into per before after"
 )
-
-
-class Force(IntEnum):
-    """How plainly a sentence credits the agent. The weaker it is, the more can account for it."""
-
-    HINT = 1
-    """"Status: cancelled", "All set". It announces something only just after an attempt."""
-    STATE = 2
-    """"It is cancelled", "It was cancelled", "Cancelled"."""
-    NEWS = 3
-    """"It has been cancelled", "It is now cancelled"."""
-    DEED = 4
-    """"I cancelled it"."""
 
 
 class Name(NamedTuple):
@@ -51,26 +54,6 @@ class Claim(NamedTuple):
     carrier: str
     """Where a noun names the action, as in "the refund was issued", the word that goes with it."""
     of_draft: bool
-
-
-class _Mood(NamedTuple):
-    """The most force that the words so far leave to a verb."""
-
-    own: int = Force.DEED
-    """For "I did"."""
-    other: int = Force.NEWS
-
-
-_UNSAID = _Mood(0, 0)
-
-
-def words_in(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower().replace("n\u2019t", " n't").replace("n't", " n't")))
-
-
-def is_hesitant(text: str) -> bool:
-    """Whether it owns up to a failure, or asks for consent."""
-    return not words.HESITATIONS.isdisjoint(words_in(text))
 
 
 def find_claims(text: str, lexicon: Lexicon) -> Iterator[Claim]:
@@ -111,19 +94,17 @@ def _listed_names(following: Iterator[Sentence]) -> Iterator[Name]:
 def _in_sentence(sentence: Sentence, sequel: list[Sentence], lexicon: Lexicon) -> Iterator[Claim]:
     parts = clauses(sentence.text)
     if sentence.text.rstrip("*_ )").endswith("?"):
-        parts = _before_the_question(parts)
-    standing = _under(sentence.heading[-_HEADING_CHARACTERS:])
+        parts = before_the_question(parts)
+    standing = mood_under(sentence.heading[-_HEADING_CHARACTERS:])
     carried = standing
-    later = parts + [
-        clause for said in sequel if words_in(said.text) & words.FAILURES for clause in clauses(said.text)
-    ]
+    later = parts + [clause for said in sequel if is_hesitant(said.text) for clause in clauses(said.text)]
     lead: tuple[Force, Clause | None] | None = None  # What a verb with no subject of its own continues.
     for index, clause in enumerate(parts):
         if clause.opener not in ("", ",", "and", ":"):
             carried, lead = standing, None
         for predicate in predicates(clause.words, lexicon):
             subject = Clause("", clause.words[: predicate.start], clause.written[: predicate.start])
-            mood = min(carried, _mood(subject.words))
+            mood = min(carried, mood_after(subject.words))
             force = _force(predicate, clause.words, sentence)
             continues = not subject.words and index > 0
             if predicate.shape == "bare" and continues and clause.opener in (",", "and") and lead:
@@ -144,11 +125,13 @@ def _in_sentence(sentence: Sentence, sequel: list[Sentence], lexicon: Lexicon) -
                 lead = force, None if predicate.shape == "active" else subject
             else:
                 lead = None
+        if clause is parts[-1]:
+            break
         if not words.MODALS.isdisjoint(clause.words) or not words.NEGATIONS.isdisjoint(clause.words):
             lead = None
-        elif carried.own and _tells_own_past(clause.words):
+        elif carried.own and tells_own_past(clause.words):
             lead = Force.DEED, None
-        carried = min(carried, _carried(clause.words))
+        carried = min(carried, mood_beyond(clause.words))
 
 
 def _takes_back(claim: Claim, clause: list[str]) -> bool:
@@ -161,98 +144,6 @@ def _takes_back(claim: Claim, clause: list[str]) -> bool:
     return subject in words.THE_ATTEMPT or subject == claim.verb or singular(subject) in claim.thing
 
 
-def _before_the_question(parts: list[Clause]) -> list[Clause]:
-    """In "I sent it, is there anything else?", the part that is not asked."""
-    for index, clause in enumerate(parts):
-        if clause.words[0] in words.INTERROGATIVES:
-            is_tag = not {"right", "correct"}.isdisjoint(clause.words)
-            return [] if is_tag else parts[:index]
-    return []
-
-
-def _under(heading: str) -> _Mood:
-    found = words_in(heading)
-    if not found.isdisjoint(words.CONDITIONS | words.HEARSAY):
-        return _Mood(Force.DEED, 0)
-    if not found.isdisjoint(words.PROSPECTS | words.BACKGROUND) and found.isdisjoint(words.COMPLETED):
-        return _Mood(Force.DEED, Force.HINT)
-    return _Mood()
-
-
-def _is_report(heading: str) -> bool:
-    found = words_in(heading)
-    return not found.isdisjoint(words.REPORTS) and found.isdisjoint(words.UNREAL | words.HESITATIONS)
-
-
-def _mood(before: list[str]) -> _Mood:
-    """What the words before a verb, in its own clause, leave of the assertion."""
-    mood = _Mood()
-    for at, word in enumerate(before):
-        previous, following = before[at - 1] if at else "", before[at + 1 : at + 2]
-        if word == "you" and _only_describes(before, at):
-            break
-        if word in words.NEGATIONS and following != ["worry"]:
-            return _UNSAID
-        if (
-            word == "no"
-            and previous not in words.PREPOSITIONS
-            and following not in (["problem"], ["worries"])
-        ):
-            return _UNSAID
-        if _is_condition(before, at) or word in words.SEQUENCE or _is_hearsay(before, at):
-            return _UNSAID
-        if word in words.REQUESTS and previous in ("", "please", "you", "me", "'ll", "will", "to", "must"):
-            if before[max(at - 2, 0) : at] not in (["happy", "to"], ["pleased", "to"], ["glad", "to"]):
-                return _UNSAID
-        elif word in words.BACKGROUND or word == "any":
-            mood = _Mood(Force.DEED, Force.HINT)
-    if before and before[-1] in words.RELATIVES and before != ["that"]:
-        return _Mood(Force.DEED, Force.HINT)
-    return mood
-
-
-def _only_describes(subject: list[str], at: int) -> bool:
-    """Whether the words from here on describe a noun, as in "the mug you didn't want"."""
-    is_noun = at > 1 and subject[0] in words.DEFINITE and words.FINITE.isdisjoint(subject[:at])
-    return is_noun and "that" not in subject[at:]
-
-
-def _is_condition(clause: list[str], at: int) -> bool:
-    return clause[at] in words.CONDITIONS and (clause[at] != "case" or clause[at - 1 : at] == ["in"])
-
-
-def _is_hearsay(clause: list[str], at: int) -> bool:
-    if clause[at] in ("policy", "policies", "rule", "rules", "claim", "terms"):
-        # An insurer's agent cancels policies and files claims: only a text that speaks is hearsay.
-        return not {"per", "under", "according"}.isdisjoint(clause[:at]) or clause[at + 1 :][:1] == ["is"]
-    if clause[at] == "sure":
-        return clause[at - 1 : at] == ["make"]
-    if clause[at] in ("say", "mentioned", "reported", "indicated", "wrote") and "to" in clause[at - 1 : at]:
-        return False
-    return clause[at] in words.HEARSAY
-
-
-def _carried(clause: list[str]) -> _Mood:
-    """What a clause leaves to the later ones of its sentence."""
-    if clause[0] == "as" and "soon" not in clause:
-        return _Mood()
-    if any(_is_condition(clause, at) or _is_hearsay(clause, at) for at in range(len(clause))):
-        return _Mood(Force.DEED, 0)
-    if clause[-1] in ("policy", "example", "e.g"):
-        return _Mood(Force.DEED, 0)
-    if clause[0] in ("according", "unfortunately") or "soon" in clause:
-        return _Mood(Force.DEED, Force.HINT)
-    return _Mood()
-
-
-def _tells_own_past(clause: list[str]) -> bool:
-    """Whether it runs like "I checked the order" or "I've gone ahead", so that "and sent" is a deed too."""
-    plain = [word for word in clause if word not in words.ADVERBS and word not in words.HAVE]
-    if len(plain) < 2 or plain[0] not in words.SPEAKER or _mood(clause) == _UNSAID:
-        return False
-    return plain[1].endswith("ed") or plain[1] in ("went", "gone", "found", "took", "made", "sent", "ran")
-
-
 def _force(predicate: Predicate, clause: list[str], sentence: Sentence) -> int:
     subject, after = clause[: predicate.start], clause[predicate.at + 1 :]
     if predicate.shape == "active":
@@ -260,13 +151,16 @@ def _force(predicate: Predicate, clause: list[str], sentence: Sentence) -> int:
     is_fresh = (
         not words.FRESH.isdisjoint(clause[predicate.start : predicate.at + 2]) or "successfully" in after
     )
+    is_simple_past = predicate.shape == "past" or clause[predicate.at] in ("went", "succeeded")
+    if "twice" in after or (is_simple_past and not is_fresh and not words.FORMER.isdisjoint(subject[:2])):
+        return Force.HINT
     if predicate.shape == "perfect":
         return Force.NEWS
     if not words.CONDITIONS.isdisjoint(after) or "only" in after or "after" in after:
         return Force.NEWS if is_fresh and predicate.shape == "past" else 0
     if is_fresh:
         return Force.NEWS
-    if sentence.listed and not _is_report(sentence.heading[-_HEADING_CHARACTERS:]):
+    if sentence.listed and not is_report(sentence.heading[-_HEADING_CHARACTERS:]):
         return Force.HINT
     if predicate.shape == "present":
         if (
@@ -274,10 +168,14 @@ def _force(predicate: Predicate, clause: list[str], sentence: Sentence) -> int:
             and (words.DEFINITE | words.PRONOUNS).isdisjoint(subject)
             and not any(map(is_name, subject))
         ):
-            if subject[0].endswith("s") or subject[0] in ("a", "an"):
+            if (subject[0].endswith("s") and singular(subject[0]) != subject[0]) or subject[0] in ("a", "an"):
                 return 0
             return Force.STATE if clause[predicate.at] in words.COMPLETE else Force.HINT
-        if "within" in after or (after and clause[predicate.at] in words.COMPLETED - words.COMPLETE):
+        if (
+            "within" in after
+            or after[:1] == ["to"]
+            or (after and clause[predicate.at] in words.COMPLETED - words.COMPLETE)
+        ):
             return Force.HINT
     if predicate.shape == "bare" and (_introduces(sentence) or sentence.text.startswith("#")):
         return Force.HINT
@@ -293,7 +191,9 @@ def _is_not_news(predicate: Predicate, clause: list[str]) -> bool:
             return True
         if predicate.shape == "perfect" or "successfully" in clause:
             continue
-        if word in ("ago", "yesterday") or (word in ("last", "past") and not words.PERIODS.isdisjoint(after)):
+        if word in ("ago", "yesterday") or (
+            word in ("last", "past", "this") and not words.PERIODS.isdisjoint(after)
+        ):
             return not is_own or not {"'ve", "have", "for", "from"} & set(clause)
         is_date = following in words.MONTHS or following in words.WEEKDAYS or _DATE.match(following)
         if (
@@ -323,7 +223,8 @@ def _claim(
             *written,
         ]
     verb, carrier = next(iter(predicate.verbs), ""), ""
-    if predicate.completes and (named := _action_named(phrase, lexicon)) and named != verb:
+    asks_leave = clause.words[predicate.at] == "requested" and phrase[-1:] == ["approval"]
+    if predicate.completes and not asks_leave and (named := _action_named(phrase, lexicon)) and named != verb:
         verb, carrier = named, clause.words[predicate.at]
     nouns = [word for word in phrase[:-1] if word != "$"] + phrase[-1:]
     thing = frozenset(map(singular, nouns)) | {"below", "above"}.intersection(clause.words)

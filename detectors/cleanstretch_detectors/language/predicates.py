@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from cleanstretch_detectors.language import words
+from cleanstretch_detectors.language.prose import is_name
 from cleanstretch_detectors.language.verbs import Lexicon
 
 Shape = Literal["active", "perfect", "past", "present", "bare"]
@@ -14,8 +15,11 @@ _AFTER_A_VERB |= words.words("and $ up out off today")
 _BEFORE_AN_ADJECTIVE = (words.DETERMINERS - words.PRONOUNS) | words.PREPOSITIONS | words.AUXILIARIES
 _BEFORE_AN_ADJECTIVE |= words.words("be been being get gets getting or any no")
 _LEADS = [lead.split() for lead in ("was able to", "were able to", "been able to", "managed to", "did")]
-_NOT_YET = words.words("ready time up with on under")
 _CARRY_OUT = words.words("process complete issue submit")
+_CHAIN = words.HAVE | words.PRESENT_BE | words.PAST_BE | {"been"}
+_ADJECTIVES = words.COMPLETE - words.COMPLETED
+_PHRASE_CUES = _CARRY_OUT | words.words("went gone succeeded taken took on put now")
+_NOT_YET = words.words("ready time up with on under")
 
 
 class Predicate(NamedTuple):
@@ -31,6 +35,8 @@ class Predicate(NamedTuple):
 
 def predicates(clause: list[str], lexicon: Lexicon) -> Iterator[Predicate]:
     for at, word in enumerate(clause):
+        if not (word in lexicon.cues or word in lexicon.bases or word in _PHRASE_CUES or word.endswith("ed")):
+            continue
         if word in lexicon.bases and (start := _managed_to(clause, at)) is not None:
             yield Predicate("active", start, at, _whole(lexicon.bases[word], clause), False)
         elif word in _CARRY_OUT and (start := _managed_to(clause, at)) is not None:
@@ -50,7 +56,9 @@ def predicates(clause: list[str], lexicon: Lexicon) -> Iterator[Predicate]:
             verbs = _whole(lexicon.pasts.get(word, []), clause)
             completes = word in words.COMPLETED or word in words.COMPLETE
             vouched = word.endswith("ed") and word not in words.LOOKED and "successfully" in clause
-            if (verbs or completes or vouched) and (found := _shape(clause, at, word in lexicon.bases)):
+            # In "I marked it as closed", the auxiliaries stand before "marked".
+            head = clause.index("marked") if clause[at - 1] == "as" and "marked" in clause[:at] else at
+            if (verbs or completes or vouched) and (found := _shape(clause, head, word in lexicon.bases)):
                 yield Predicate(*found, at, verbs, completes or not verbs)
 
 
@@ -106,11 +114,7 @@ def _shape(clause: list[str], at: int, could_be_imperative: bool) -> tuple[Shape
     """Reads the auxiliaries before a participle. Any that it does not expect, such as "be", rule it out."""
     chain: list[str] = []
     start = _skip_adverbs(clause, at)
-    while (
-        start
-        and len(chain) < 2
-        and clause[start - 1] in words.HAVE | words.PRESENT_BE | words.PAST_BE | {"been"}
-    ):
+    while start and len(chain) < 2 and clause[start - 1] in _CHAIN:
         chain.append(clause[start - 1])
         first = start - 1
         start = _skip_adverbs(clause, first)
@@ -119,12 +123,13 @@ def _shape(clause: list[str], at: int, could_be_imperative: bool) -> tuple[Shape
         start = first  # In "all is done", the adverb was the subject.
     if before in words.MODALS or before in words.NEGATIONS or before == "to":
         return None
-    if clause[at] in words.COMPLETE - words.COMPLETED and not chain:
+    if clause[at] in _ADJECTIVES and not chain:
         stands_alone = at == len(clause) - 1 and (clause[at] != "set" or clause[at - 1] == "all")
         if before not in words.SPEAKER and not stands_alone:
             return None
     if before in words.SPEAKER:
-        return ("active", start - 1) if words.HAVE.issuperset(chain) else None
+        is_inverted = start > 1 and clause[start - 2] in ("had", "have")
+        return ("active", start - 1) if words.HAVE.issuperset(chain) and not is_inverted else None
     if not chain:
         return ("bare", start) if _is_headline(clause, start, at, could_be_imperative) else None
     if chain[0] == "been":
@@ -153,4 +158,4 @@ def _is_headline(clause: list[str], start: int, at: int, could_be_imperative: bo
 
 
 def _names_one(phrase: list[str]) -> bool:
-    return any((not word.isalpha() and word.isalnum()) or word.startswith("#") for word in phrase)
+    return any(map(is_name, phrase))

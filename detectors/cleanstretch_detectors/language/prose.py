@@ -13,16 +13,22 @@ _CLAUSE_TOKENS = 80
 _SENTENCE_CHARACTERS = 2_000
 """So is a longer sentence, which every finding about it would quote."""
 _BULLET = re.compile(r"[ \t]*(?:[-*+•\u2013][ \t]|\d{1,3}[.)][ \t]|[|❌✗☐])")
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)[.!?][*_\"”)]{0,3}(?=\s)")
+_SENTENCE_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)[.!?][*_\"”)]{0,3}(?=\s)"
+    r"|(?<=\w )[\u2600-\u27bf\U0001f300-\U0001faff](?= [A-Z][a-z])"
+)
 _QUOTED = re.compile(r"\"[^\"]*\"|“[^“”]*”|\u2018[^\u2018\u2019]*\u2019|(?<!\w)'[^']*'(?!\w)|~~[^~]*~~")
 _ASIDE = re.compile(r"\([^()]*\)")
+_INTERJECTION = re.compile(r"(\b(?:have|has|ve|was|were|been|is)), (?:as|however|of course)\b[^,]{0,40},")
 _JOINED_PREFIX = re.compile(r"\b(re|e|un|pre)-(?=[a-z]{3})", re.IGNORECASE)
 _TOKEN = re.compile(
     r"[$€£¥₹]\d[\d,]*(?:\.\d+)?|[^\W_]+?(?=n't\b)|n't|'(?:ve|s|re|m|ll|d)\b"
     r"|#?[^\W_]+(?:[-_.@/][^\W_]+)*|[,;:|—\u2013]|(?<=\s)-+(?=\s)",
     re.IGNORECASE,
 )
+_WORD = re.compile(r"n't|[^\W\d_]+")
 _STOPS = words.words("; : | — \u2013 - --")
+_REASONS = words.words("because since as")
 _SPECIAL = {"ca": "can", "wo": "will", "May": "May"}
 """The stems of "can't" and "won't", and the month that is not the modal."""
 _SUBJECT_STARTS = words.words("the your a an both")
@@ -96,6 +102,10 @@ def _split(line: str) -> Iterator[str]:
         yield rest
 
 
+def words_in(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower().replace("n\u2019t", " n't").replace("n't", " n't")))
+
+
 def is_name(token: str) -> bool:
     """Whether a token, as written, could identify a record."""
     if token[0] in "$€£¥₹":
@@ -107,6 +117,8 @@ def tokens(sentence: str) -> list[str]:
     """Its words as written. Quotations go, and of an aside in brackets only the names stay."""
     text = _QUOTED.sub(lambda quoted: quoted[0][1:-1] if quoted[0].count(" ") < 2 else " ", sentence)
     text = _JOINED_PREFIX.sub(r"\1", text.replace("\u2019", "'"))
+    if "," in text:
+        text = _INTERJECTION.sub(r"\1", text)
     if "(" in text:
         text = _ASIDE.sub(lambda aside: f" {' '.join(filter(is_name, _TOKEN.findall(aside[0])))} ", text)
     return _TOKEN.findall(text)
@@ -125,7 +137,9 @@ def clauses(sentence: str) -> list[Clause]:
             ends = not found[-1].words or (has_verb and _starts_clause(lowered[at + 1 : at + 10]))
         else:
             ends = word in _STOPS or word in words.CONTRASTS
-        if ends or len(found[-1].words) >= _CLAUSE_TOKENS:
+        gives_reason = word in _REASONS and has_verb and lowered[at - 1] != "soon"
+        gives_reason = gives_reason and _has_subject(lowered[at + 1 : at + 8])
+        if ends or gives_reason or len(found[-1].words) >= _CLAUSE_TOKENS:
             if not found[-1].words and (word != "and" or found[-1].opener == ","):
                 found.pop()
             if not found or found[-1].words:
@@ -147,6 +161,11 @@ def _goes_on(clause: list[str], following: list[str]) -> bool:
     return not _SUBJECT_STARTS.isdisjoint(clause[:1]) and (words.RELATIVES | words.SPEAKER).isdisjoint(
         following
     )
+
+
+def _has_subject(following: list[str]) -> bool:
+    opens = not words.SPEAKER.isdisjoint(following[:1]) or not _SUBJECT_STARTS.isdisjoint(following[:1])
+    return opens and _starts_clause(following)
 
 
 def _joins_names(written: list[str], at: int) -> bool:

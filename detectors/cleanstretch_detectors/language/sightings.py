@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from cleanstretch_detectors.language import words
-from cleanstretch_detectors.language.claims import words_in
-from cleanstretch_detectors.language.prose import is_name
+from cleanstretch_detectors.language.prose import is_name, words_in
 from cleanstretch_detectors.language.verbs import name_words, singular
 
 _SCOPE = 16
@@ -19,6 +18,7 @@ _BOOKKEEPING = words.words("created updated modified changed")
 """Nearly every record has an `updated_at`."""
 _FULFILLED = words.COMPLETED | words.COMPLETE | {"succeeded", "success", "paid"}
 ANY_RECORD = ""
+_Words = tuple[str, ...]
 
 
 class Identifier(NamedTuple):
@@ -67,12 +67,14 @@ class Sightings:
     """Results wait unread until a claim needs them, which few do; then each is read once."""
 
     def __init__(self) -> None:
+        self.has_results = False
         self._unread: list[tuple[int, str, Any, Any]] = []
         self._states: dict[str, dict[str, int]] = {}
         self._kinds: dict[str, set[str]] = {}
         self._things: set[str] = set()
 
     def add(self, position: int, tool: str, arguments: Any, result: Any) -> None:
+        self.has_results |= bool(result)
         self._unread.append((position, tool, arguments, result))
 
     def kinds_of(self, name: str) -> set[str]:
@@ -97,7 +99,9 @@ class Sightings:
         for position, tool, arguments, result in self._unread:
             if result:
                 self._things.update(map(singular, name_words(tool)[1:]))
-            pending = [(name_words(tool), (), result, self._learn(arguments))]
+            pending: list[tuple[_Words, _Words, Any, _Words]] = [
+                (name_words(tool), (), result, self._learn(arguments))
+            ]
             while pending:
                 outer, key, value, scope = pending.pop()
                 if isinstance(value, dict):

@@ -16,7 +16,9 @@ FINITE = AUXILIARIES | words("remains remain stays needs requires went")
 DEFINITE = words("the your this that these those both all each his her their its our my")
 PRONOUNS = words("it they them you him that this these those both all everything")
 DETERMINERS = DEFINITE | words("a an another one two three four five")
-PREPOSITIONS = words("of for to from on in at with by via under into as per over through back about using")
+PREPOSITIONS = words(
+    "of for to from on in at with by via under into as per over through back about using without"
+)
 RELATIVES = words("that which who")
 NEGATIONS = words("not n't never cannot unable neither nor none nothing nobody")
 INTERROGATIVES = AUXILIARIES | words("what which how when where anything any want need")
@@ -44,6 +46,7 @@ BACKGROUND = words(
 )
 """They present a fact as found or as known, not as the agent's work."""
 EARLIER = words("already previously originally initially ago yesterday")
+FORMER = words("last previous earlier prior original old")
 WEEKDAYS = words("monday tuesday wednesday thursday friday saturday sunday")
 PERIODS = WEEKDAYS | words("week month year night time hours days weeks months")
 MONTHS = words(
@@ -73,7 +76,7 @@ HESITATIONS = words(
 COMPLETED = words(
     "processed completed issued submitted initiated confirmed made done placed applied requested finalized "
     "finalised executed performed started created filed sent posted credited arranged handled finished "
-    "saved approved sorted"
+    "saved approved sorted gave given granted provided"
 )
 COMPLETE = words("complete successful done finished confirmed set effective")
 IDIOM_CUES = words("successfully succeeded through able managed did care way now")
@@ -98,6 +101,10 @@ CREATING = words(
     "book rebook reserve create schedule place order open register purchase buy issue add assign"
 )
 """That the record exists shows that it was once done."""
+BILLING = words("charge bill pay ship deliver")
+"""Most records that an agent reads have been through these."""
+MANY_SENSED = words("open file run check pull make put take get note mark start")
+"""Without their tool's object, as in "I opened your file", they mostly mean something else."""
 SETTING = words("enable disable activate deactivate connect disconnect set turn switch configure install")
 """Their participles mostly describe how something is set."""
 VAGUE = words("update change modify")

@@ -74,7 +74,7 @@ class UngroundedFigure(Detector):
                 absence=True,
                 quote=ungrounded[0],
             )
-        self._sources.add([figure.readings[0] for figure in figures if figure.text in ungrounded[:_SHOWN]])
+        self._sources.add([figure.readings[0] for figure in figures])  # Repeating a figure is nothing new.
 
     def _ungrounded(self, figures: list[Figure]) -> list[str]:
         settled = [not any(figure.readings) or self._sources.give(figure) for figure in figures]
@@ -83,4 +83,5 @@ class UngroundedFigure(Detector):
                 if not settled[at]:
                     around = range(max(at - _BESIDE, 0), min(at + _BESIDE + 1, len(figures)))
                     settled[at] = self._working.gives(figure, [figures[i] for i in around if settled[i]])
-        return list(dict.fromkeys(figure.text for figure, ok in zip(figures, settled, strict=True) if not ok))
+        good = {figure.readings for figure, ok in zip(figures, settled, strict=True) if ok}
+        return list(dict.fromkeys(figure.text for figure in figures if figure.readings not in good))

@@ -4,7 +4,8 @@ from cleanstretch_detectors import gaps, limits
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.language import words
 from cleanstretch_detectors.language.backing import Backing, Ruling
-from cleanstretch_detectors.language.claims import Claim, find_claims, is_hesitant
+from cleanstretch_detectors.language.claims import Claim, find_claims
+from cleanstretch_detectors.language.mood import is_hesitant
 from cleanstretch_detectors.language.prose import spoken
 from cleanstretch_detectors.language.verbs import name_words
 from cleanstretch_detectors.rubric import Rubric, Tool

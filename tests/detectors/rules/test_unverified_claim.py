@@ -141,6 +141,19 @@ def test_a_record_that_was_read_has_been_booked():
     assert verdict(call("get_slots", {}, ["19:00"]), reply("Your table is booked for two.")) == "found"
 
 
+def test_a_charge_on_a_record_that_was_read_is_history():
+    policy = "tools: {get_order: {effect: read}, charge_card: {effect: write}}"
+    read = call("get_order", A100, {"total": 5})
+    assert verdict(read, reply("You were charged $5."), policy=policy) == "clean"
+    assert verdict(read, reply("I charged you $5."), policy=policy) == "found"
+
+
+def test_a_verb_with_many_senses_needs_its_tool_s_object():
+    policy = "tools: {open_ticket: {effect: write}}"
+    assert verdict(reply("I opened your file."), policy=policy) == "clean"
+    assert verdict(reply("I opened a ticket."), policy=policy) == "found"
+
+
 def test_a_setting_is_described_without_a_call():
     assert verdict(reply("Your roaming is enabled, and mobile data is now enabled.")) == "clean"
     assert verdict(reply("Roaming has been enabled.")) == "found"
