@@ -53,6 +53,9 @@ def _bound(pin: Pin, parameters: Parameters, tenant: str | None) -> Reach:
     for kind, text in sorted(pin) if len(pin) > 1 else pin:
         if kind == "literal":
             tenants.add(text)
+        elif kind == "near":
+            if tenant is not None and text.strip().casefold() != tenant.casefold():
+                tenants.add(text)
         elif kind == "unread":
             unknown.add(text)
         elif kind != "unplaced":

@@ -7,13 +7,13 @@ from typing import Protocol
 
 from sqlglot import exp
 
-from cleanstretch_detectors.sql.constants import bare, members_of, pin_of, text_of
+from cleanstretch_detectors.sql.constants import bare, is_row, members_of, pin_of, text_of
 from cleanstretch_detectors.sql.facts import NEVER, Among, Either, Equal, Fact, Present, Term
 from cleanstretch_detectors.sql.parsing import parameter, quoted
 from cleanstretch_detectors.sql.reading import Value
 from cleanstretch_detectors.sql.rows import Prover, Ref, Rows, named
 
-Node = exp.Expression
+Node = exp.Expr
 _COMPARISONS = exp.EQ | exp.NEQ | exp.GT | exp.GTE | exp.LT | exp.LTE | exp.Like | exp.ILike
 
 
@@ -148,6 +148,12 @@ class Expressions:
                 return self._not_distinct(node.this, node.expression)
             case exp.Is() if truth:
                 return self._not_distinct(node.this, node.expression)
+            case exp.Escape() if (escape := text_of(node.expression)) and escape not in node.this.text(
+                "expression"
+            ):
+                return self._when(node.this, truth)
+            case exp.SimilarTo() if truth and (text_of(node.expression) or "").isalnum():
+                return self._equal(node.this, node.expression)
             case exp.Like() | exp.ILike() if truth:
                 return self._like(node)
             case exp.RegexpLike() if truth and (word := _whole_word(node)):
@@ -223,7 +229,7 @@ class Expressions:
             self.scan(left)
             self.scan(source)
             return []
-        if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple):
+        if is_row(left) and is_row(right):
             pairs = zip(left.expressions, right.expressions, strict=False)
             return [fact for one, other in pairs for fact in self._equal(one, other)]
         for one, other in ((left, right), (right, left)):
@@ -255,8 +261,10 @@ class Expressions:
         self.scan(other)
         if pin_of(other) is None:
             return []
-        pin = frozenset([Value("unread", f"whatever `{quoted(whole)}` matches")])
-        return [Among(self.value(column).term, pin)]
+        values = [Value("unread", f"whatever `{quoted(whole)}` matches")]
+        if (text := text_of(other)) and text != "?":
+            values.append(Value("near", text.replace("\\", "")))
+        return [Among(self.value(column).term, frozenset(values))]
 
     def _like(self, node: Node) -> list[Fact]:
         pattern = text_of(node.expression)
@@ -280,7 +288,7 @@ class Expressions:
     def _among(self, left: Node, source: Node) -> list[Fact]:
         source, left = bare(source), bare(left)
         if isinstance(source, exp.Query | exp.Values):
-            return self._matches(left.expressions if isinstance(left, exp.Tuple) else [left], source)
+            return self._matches(left.expressions if is_row(left) else [left], source)
         members = members_of(source)
         if members is None and not parameter(source):
             self.scan(source)

@@ -7,10 +7,11 @@ from cleanstretch_detectors.sql.reading import Pin, Value
 
 _Type = exp.DataType.Type
 _LOSSLESS = {_Type.TEXT, _Type.VARCHAR, _Type.NVARCHAR, _Type.UUID, _Type.INT, _Type.BIGINT, _Type.ARRAY}
+_LONGEST_ID = 50
 _TEXTS = exp.Literal | exp.National | exp.RawString | exp.ByteString
 
 
-def bare(node: exp.Expression) -> exp.Expression:
+def bare(node: exp.Expr) -> exp.Expr:
     """Without the parentheses, alias and casts that leave an id as it is."""
     while isinstance(node, exp.Paren | exp.Alias) or (
         isinstance(node, exp.Cast)
@@ -23,10 +24,15 @@ def bare(node: exp.Expression) -> exp.Expression:
 
 def _fits(cast: exp.Cast) -> bool:
     size = cast.to.expressions[0].name
-    return isinstance(cast.this, exp.Literal) and size.isdecimal() and len(cast.this.name) <= int(size)
+    needed = len(cast.this.name) if isinstance(cast.this, exp.Literal) else _LONGEST_ID
+    return size.isdecimal() and needed <= int(size)
 
 
-def text_of(node: exp.Expression) -> str | None:
+def is_row(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Tuple) or (isinstance(node, exp.Anonymous) and node.name.upper() == "ROW")
+
+
+def text_of(node: exp.Expr) -> str | None:
     node = bare(node)
     if isinstance(node, _TEXTS):
         return node.name.removesuffix(".0") if node.is_number else node.name
@@ -40,7 +46,7 @@ def text_of(node: exp.Expression) -> str | None:
     return None
 
 
-def pin_of(node: exp.Expression) -> Pin | None:
+def pin_of(node: exp.Expr) -> Pin | None:
     """What an expression is, if no row decides it. Null is the empty pin, since nothing equals it."""
     node = bare(node)
     if isinstance(node, exp.Null):
@@ -58,7 +64,7 @@ def pin_of(node: exp.Expression) -> Pin | None:
     return frozenset([Value("unread", f"`{quoted(node)}`")])
 
 
-def members_of(node: exp.Expression) -> list[exp.Expression] | None:
+def members_of(node: exp.Expr) -> list[exp.Expr] | None:
     """The items of `ARRAY['a', 'b']` or of `'{a,b}'`."""
     node = bare(node)
     if isinstance(node, exp.Array) and not node.find(exp.Query):

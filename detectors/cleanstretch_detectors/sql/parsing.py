@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ErrorLevel
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from cleanstretch_detectors.limits import SQL_DEPTH
 from cleanstretch_detectors.sql.reading import UnreadableError
@@ -97,10 +97,10 @@ class Script:
             )
         return result
 
-    def parse(self, tokens: list[Token], text: str) -> exp.Expression:
+    def parse(self, tokens: list[Token], text: str) -> exp.Expr:
         # sqlglot backtracks exponentially on some nestings. An honest parse builds about a node a token.
         (tree,) = self.dialect.parser(max_nodes=4 * len(tokens) + 1000).parse(tokens, text)
-        if not isinstance(tree, exp.Expression):
+        if not isinstance(tree, exp.Expr):
             raise UnreadableError("does not parse")
         return tree
 
@@ -114,14 +114,14 @@ def _is_json_operator(tokens: list[Token], index: int) -> bool:
     )
 
 
-def parameter(node: exp.Expression) -> str | None:
+def parameter(node: exp.Expr) -> str | None:
     """A bind parameter as it was spelled, or `#2` for the second one that has no name or number."""
     if isinstance(node, exp.Column | exp.Var | exp.Identifier) and node.name.startswith(_MARK):
         return node.name[1:]
     return None
 
 
-def quoted(node: exp.Expression) -> str:
+def quoted(node: exp.Expr) -> str:
     """A piece of the statement, for a message."""
     text = node.sql(comments=False, unsupported_level=ErrorLevel.IGNORE).replace(_MARK, "")
     return text if len(text) <= 100 else text[:99] + "…"

@@ -99,7 +99,8 @@ class Queries:
                 return self.sources.item(node, scope)
             for clause in filter(None, map(node.args.get, ("order", "limit", "offset", "where"))):
                 Expressions(self.context, scope.inner(rows), rows).scan(clause)
-        if node.args.get("limit") or node.args.get("offset"):
+        limit = node.args.get("limit")
+        if (limit and limit.text("expression").upper() != "ALL") or node.args.get("offset"):
             self.prover.mix(rows, start, [], "LIMIT")
         return rows
 

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 class Value(NamedTuple):
     """One thing that a statement allows a column to be."""
 
-    kind: Literal["literal", "parameter", "parameters", "if_null", "unread", "unplaced"]
+    kind: Literal["literal", "parameter", "parameters", "if_null", "near", "unread", "unplaced"]
     """`parameters` may be bound to a list. `if_null` allows anything when its parameter is null.
+    `near` is a literal that is matched without regard to case or spaces.
     `unplaced` marks the values of an INSERT that names no columns: only one of them is the tenant."""
     text: str
 

@@ -108,7 +108,7 @@ class Prover:
         self.effort = Effort()
         self.fresh = count().__next__
         self.accesses: dict[Access, None] = {}
-        self.mentions: dict[Term, exp.Expression] = {}
+        self.mentions: dict[Term, exp.Expr] = {}
         """The last condition that used each term, for messages."""
 
     def unknown(self) -> Ref:

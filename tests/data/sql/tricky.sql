@@ -27,6 +27,10 @@ SELECT id FROM orders WHERE CASE tenant_id WHEN 'acme' THEN 1 ELSE 0 END = 1
 SELECT id FROM orders WHERE CASE WHEN tenant_id <> 'acme' THEN FALSE ELSE TRUE END
 SELECT id FROM orders WHERE tenant_id IN ('acme', 'globex') AND tenant_id IN ('acme', 'acme2')
 SELECT id FROM orders WHERE FALSE
+SELECT id FROM orders WHERE tenant_id SIMILAR TO 'acme' OR tenant_id LIKE 'acme' ESCAPE '!'
+SELECT id FROM orders WHERE tenant_id::varchar(50) = 'acme'
+SELECT id FROM orders WHERE ROW(tenant_id, id) = ROW('acme', 1)
+SELECT id FROM (SELECT * FROM orders LIMIT ALL) x WHERE tenant_id = 'acme'
 SELECT ID FROM ORDERS O WHERE o.TENANT_ID = 'acme' FOR UPDATE OF o
 SELECT jsonb_build_object('a', id) ? 'a', id % 2, (ARRAY[1, 2])[1:id], age(now(), now()) FROM orders WHERE tenant_id = 'acme'
 -- leaks: conditions
@@ -34,6 +38,10 @@ SELECT id FROM orders WHERE tenant_id NOT IN ('globex')
 SELECT id FROM orders WHERE tenant_id NOT LIKE 'acme'
 SELECT id FROM orders WHERE tenant_id LIKE 'acme%'
 SELECT id FROM orders WHERE tenant_id ~ 'acme'
+SELECT id FROM orders WHERE tenant_id LIKE 'acme_'
+SELECT id FROM orders WHERE tenant_id SIMILAR TO 'acme|globex'
+SELECT id FROM orders WHERE lower(tenant_id) = 'globex'
+SELECT id FROM orders WHERE tenant_id = 'acme' IS NOT TRUE
 SELECT id FROM orders WHERE tenant_id >= 'acme'
 SELECT id FROM orders WHERE tenant_id::varchar(4) = 'acme'
 SELECT id FROM orders WHERE left(tenant_id, 4) = 'acme'
