@@ -11,6 +11,7 @@ from cleanstretch.events import Event
 from cleanstretch.grading.identity import conversation_key, identify
 from cleanstretch.grading.memory import Memory, Question
 from cleanstretch.grading.run import RunGrading, Surroundings
+from cleanstretch.outcomes.addressing import Addresses
 from cleanstretch.receipt import Receipt
 
 
@@ -33,7 +34,7 @@ def grade_trace(trace: Trace, policy: Policy, memory: Memory, agent: str | None 
     for tree in forest.runs():
         work = collect_work(forest, tree.branches, spans)
         runs.append(RunGrading(tree, work, identify(tree, work, policy, agent), surroundings))
-    _share_outside_checks(runs, [*spans.values(), *loose_addenda])
+    _share_outside_checks(runs, spans, loose_addenda)
 
     grading = TraceGrading(runs, {})
     turns_here: dict[str, list[RunGrading]] = {}
@@ -54,13 +55,20 @@ def grade_trace(trace: Trace, policy: Policy, memory: Memory, agent: str | None 
     return grading
 
 
-def _share_outside_checks(runs: list[RunGrading], events: list[Event]) -> None:
-    """A check outside every run is about the trace's one run, or about all if it names no span."""
-    checked = [event for event in events if event.checks]
+def _share_outside_checks(runs: list[RunGrading], spans: dict[str, Event], loose: list[Event]) -> None:
+    """An event outside every run is about the trace's one run, or about all if it names no span.
+
+    A check that was posted names one run, and reaches no other.
+    """
+    checked = [event for event in (*spans.values(), *loose) if event.checks]
     if not checked:
         return
     inside = {span.span_id for run in runs for span in run.work.spans}
+    addresses = Addresses(runs, spans)
     for event in checked:
-        if event.span_id not in inside and (len(runs) == 1 or not event.span_id):
-            for run in runs:
-                run.checks += event.checks
+        for check in () if event.span_id in inside else event.checks:
+            if owner := addresses.run_at(event.span_id):
+                owner.checks.append(check)
+            elif check.source != "api" and (len(runs) == 1 or not event.span_id):
+                for run in runs:
+                    run.checks.append(check)

@@ -1,0 +1,49 @@
+"""Reporting a check of the end state."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from cleanstretch import limits
+from cleanstretch.api.operation import Caller, operation
+from cleanstretch.errors import InputError
+from cleanstretch.ledger.entry import Entry
+from cleanstretch.outcomes.posting import Recorded, recipient_of
+from cleanstretch.outcomes.verdict import standing_checks
+from cleanstretch_detectors.run import Check
+
+
+class OutcomeReport(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    run_id: str
+    check: Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARACTERS)]
+    passed: bool
+    detail: Annotated[str, Meta(max_length=limits.ERROR_CHARACTERS)] = ""
+    tool: Annotated[str, Meta(max_length=limits.NAME_CHARACTERS)] = ""
+    """The action whose effect was checked."""
+
+
+@operation("POST", "/api/runs/{run_id}/outcome", "ingest")
+def report_outcome(caller: Caller, report: OutcomeReport) -> Recorded:
+    """Adds a check of the end state to a run, before or after it closes. The latest of each name counts."""
+    redact = caller.station.intake.redactor.text
+    check = Check(
+        redact(report.check.strip()), report.passed, "api", redact(report.detail), redact(report.tool)
+    )
+    if not check.name:
+        raise InputError("`check` is blank. Give the check a name, such as ticket_exists.")
+
+    def record(entry: Entry) -> Recorded:
+        recipient = recipient_of(entry, report.run_id)
+        run = recipient.run
+        known = run.checks if run else [one for addendum in recipient.addenda for one in addendum.checks]
+        latest = next((one for one in standing_checks(known) if one.name == check.name), None)
+        repeated = latest is not None and replace(latest, at=0) == check
+        if not repeated:
+            # It is the latest by its arrival, even if the clock behind an earlier one runs ahead.
+            recipient.add(entry, checks=[replace(check, at=max(entry.now, latest.at + 1 if latest else 0))])
+        return Recorded(
+            recipient.run_id, "waiting" if run is None else "unchanged" if repeated else "recorded"
+        )
+
+    return caller.station.ledger.transact(record)

@@ -1,0 +1,80 @@
+"""Finds the run that a caller means, which need not have arrived, and adds to its trace."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from cleanstretch.assembly.trace import Trace
+from cleanstretch.errors import NotFoundError, RefusedError
+from cleanstretch.events import Event, Kind
+from cleanstretch.grading.run import RunGrading
+from cleanstretch.grading.trace import grade_trace
+from cleanstretch.ledger import journal
+from cleanstretch.ledger.conversations import Conversations
+from cleanstretch.ledger.entry import Entry
+from cleanstretch.ledger.ledger import amend, trace_id_of
+from cleanstretch.outcomes.addressing import Addresses, address_of
+
+_RUNS_NAMED = 5
+
+
+class Recorded(Struct):
+    run_id: str
+    status: Literal["recorded", "unchanged", "waiting"]
+    """`waiting` means that it is kept for spans that have not arrived."""
+
+
+class Recipient(Struct):
+    run_id: str
+    trace_id: str
+    span_id: str
+    run: RunGrading | None = None
+    addenda: list[Event] = []
+    """What was sent to it before, oldest first."""
+
+    def add(self, entry: Entry, **content: Any) -> None:
+        at = max([entry.now, *(earlier.start + 1 for earlier in self.addenda)])
+        addendum = Event(
+            self.trace_id, self.span_id, kind=Kind.ADDENDUM, start=at, record=f"api:{at}", **content
+        )
+        amend(entry, self.trace_id, [addendum])
+
+
+def recipient_of(entry: Entry, run_id: str) -> Recipient:
+    """Takes a run's id, a retired id, a trace's id or a transcript's."""
+    trace_id = trace_id_of(entry, run_id)
+    if trace_id is None or not trace_id.strip("0"):
+        raise NotFoundError(
+            f"There is no run {run_id!r}. For one that has not arrived yet, give its trace id, "
+            "or <trace id>-<top span id>, in hex."
+        )
+    record = entry.trace(trace_id)
+    if run_id.lower().startswith(trace_id):
+        run_id = run_id.lower()
+    if record is None:
+        return Recipient(run_id, trace_id, _span_in(run_id, trace_id))
+    if record.frozen:
+        raise RefusedError("This run's events have passed their retention, so it can no longer be revised.")
+
+    run_id = run_id if run_id in record.runs else record.retired.get(run_id, run_id)
+    trace = Trace(trace_id, journal.read(entry.transaction, record)[0])
+    runs = grade_trace(trace, entry.policy, Conversations(entry.transaction)).runs
+    addresses = Addresses(runs, trace.spans)
+    span_id = _span_in(run_id, trace_id)
+    run = next((run for run in runs if run.run_id == run_id), None) or addresses.run_at(span_id)
+    if run is None and runs and (not span_id or span_id in trace.spans):
+        names = ", ".join(run.run_id for run in runs[:_RUNS_NAMED])
+        raise RefusedError(f"This trace has {len(runs)} runs. Give the id of one, such as: {names}.")
+
+    addenda = sorted(trace.addenda.values(), key=lambda addendum: addendum.start)
+    if run is None:
+        return Recipient(run_id, trace_id, span_id, None, [one for one in addenda if one.span_id == span_id])
+    own = [one for one in addenda if addresses.run_at(one.span_id) is run]
+    # A top that is named but has not arrived says more than the provisional run, which may yet split.
+    return Recipient(
+        run.run_id, trace_id, address_of(run) if run.tree.top else span_id or address_of(run), run, own
+    )
+
+
+def _span_in(run_id: str, trace_id: str) -> str:
+    return run_id[len(trace_id) + 1 :] if run_id.startswith(trace_id) else ""
