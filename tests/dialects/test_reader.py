@@ -34,6 +34,8 @@ def asking_for(name, arguments):
         ("connect", {"db.system": "postgresql"}, Kind.OTHER),
         ("chat", {OPERATION: "chat", "gen_ai.tool.definitions": '[{"name": "a"}]'}, Kind.MODEL),
         ("llm", {"gen_ai.request.model": "m", "gen_ai.usage.completion_tokens": 3}, Kind.MODEL),
+        ("chat", {OPERATION: "chat", "tool.name": "pay"}, Kind.MODEL),
+        ("chat m", {"gen_ai.request.model": "m", "gen_ai.tool.name": "pay"}, Kind.MODEL),
         ("llm", {"langfuse.observation.type": "generation"}, Kind.MODEL),
         ("tools/call pay", {"mcp.method.name": "tools/call"}, Kind.TOOL),
         ("pay", {"gen_ai.tool.name": "pay"}, Kind.TOOL),

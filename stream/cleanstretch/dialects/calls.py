@@ -31,6 +31,7 @@ _FRAMEWORK_FAILURES = (
 RETRY_ENDINGS = ("Fix the errors and try again.", "Please fix your mistakes.")
 """How frameworks tell the model of a failure, which may be its only mark."""
 _TOOL_MESSAGE_REPR = re.compile(r"""content=('(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|\[\]) """)
+_ENVELOPE_FIELDS = frozenset({"content", "type", "update", "lc"})
 _ENVELOPE_LEVELS = 6
 
 
@@ -116,7 +117,7 @@ def _opened(call: Call, value: Any) -> Any:
         return texts[0] if len(texts) == 1 else [parsed(text) for text in texts]
     if type(value) is str:
         return _opened_message_repr(call, value) if value.startswith("content=") else value
-    if type(value) is not dict:
+    if type(value) is not dict or _ENVELOPE_FIELDS.isdisjoint(value):
         return value
     if "content" in value and _is_mcp_result(value):
         call.failed |= is_true(value.get("isError")) or is_true(value.get("is_error"))

@@ -36,6 +36,7 @@ _PROMPT = ("gen_ai.prompt.version", "llm.prompt_template.version", "langfuse.obs
 _LANGCHAIN_AGENT = re.compile(r'"lc_agent_name": ?"([^"\\]{1,256}+)"')
 _SAMPLING = ("SampleRate", "sampler.param")
 _THRESHOLD = re.compile(r"(?:^|,)\s?ot=(?:[^,;]*+;)*?(?:th|p):0*+[1-9a-f]")
+_EMPTY = Context()
 _DECISIONS: dict[str, Decision] = {decision: decision for decision in get_args(Decision)}
 
 
@@ -52,18 +53,24 @@ class ContextReader:
         )
         self._conversation = (conversation, *_CONVERSATION) if conversation else _CONVERSATION
         self._tenant_attributes = tenant_attributes
-        self._wanted = frozenset((*self._conversation, *_AGENT, *_PROMPT, *_SAMPLING, *tenant_attributes))
+        self._wanted = frozenset(
+            (*self._conversation, *_AGENT, *_PROMPT, *_SAMPLING, *tenant_attributes, "metadata")
+        )
         inherited = {*_PROMPT, *_SAMPLING, *tenant_attributes}
         self._inherited = {key: resource[key] for key in inherited if key in resource} | _ours(resource)
         self._contexts: dict[tuple[Any, ...], Context | None] = {}
+        self._plain = self._read(self._inherited, "") if self._inherited else None
 
     def origin(self, attributes: Attributes) -> Origin:
-        environment = as_name(first(attributes, _ENVIRONMENT))
-        return replace(self._origin, environment=environment) if environment else self._origin
+        environment = first(attributes, _ENVIRONMENT)
+        return replace(self._origin, environment=as_name(environment)) if environment else self._origin
 
     def context(self, attributes: Attributes, trace_state: str = "") -> Context | None:
-        found = {key: attributes[key] for key in self._wanted.intersection(attributes)} | _ours(attributes)
-        metadata = attributes.get("metadata")
+        wanted = self._wanted.intersection(attributes)
+        if not (wanted or trace_state or _OURS in "".join(attributes)):
+            return self._plain
+        found = {key: attributes[key] for key in wanted} | _ours(attributes)
+        metadata = found.pop("metadata", None)
         if type(metadata) is str and (agent := _LANGCHAIN_AGENT.search(metadata)):
             found.setdefault(_AGENT[0], agent[1])
         key = (trace_state, *found.items())
@@ -92,7 +99,7 @@ class ContextReader:
             tenants={key: value for key, value in tenants.items() if value},
             labels={as_name(key): _as_label(value) for key, value in ours.items()},
         )
-        return None if context == Context() else context
+        return None if context == _EMPTY else context
 
 
 def _ours(attributes: Attributes) -> Attributes:
@@ -114,5 +121,5 @@ def _as_label(value: Any) -> str:
 
 
 def _is_sampled(found: Attributes, trace_state: str) -> bool:
-    one_in, share = (as_number(found.get(key)) for key in _SAMPLING)
-    return (one_in or 1) > 1 or 0 < (share or 1) < 1 or bool(_THRESHOLD.search(trace_state))
+    one_in, share = as_number(found.get("SampleRate", 1)), as_number(found.get("sampler.param", 1))
+    return (one_in or 1) > 1 or 0 < (share or 1) < 1 or bool(trace_state and _THRESHOLD.search(trace_state))

@@ -42,7 +42,7 @@ _FINISH = (
 
 
 def read(span: Span, event: Event, memo: Memo) -> None:
-    kind = _kind_of(span)
+    kind = kind_of(span)
     if kind is Kind.TOOL:
         event.kind, event.call = kind, read_call(span)
     elif kind is Kind.MODEL:
@@ -55,15 +55,17 @@ def read(span: Span, event: Event, memo: Memo) -> None:
         set_turn(event, None, None, memo)
 
 
-def _kind_of(span: Span) -> Kind:
+def kind_of(span: Span) -> Kind:
     attributes = span.attributes
     otherwise = Kind.TOOL if "gen_ai.tool.name" in attributes else Kind.OTHER
-    if operation := as_word(first(attributes, (OPERATION, "llm.request.type"))):
-        return _KINDS.get(operation, otherwise)
+    if operation := attributes.get(OPERATION) or attributes.get("llm.request.type"):
+        return _KINDS.get(as_word(operation), otherwise)
     named = span.name.partition(" ")[0]
     if named in ("execute_tool", "invoke_agent", "invoke_workflow"):
         return _KINDS[named]
-    if "gen_ai.request.model" in attributes and first(attributes, _SIGNS_OF_GENERATION) is not None:
+    if "gen_ai.request.model" in attributes and (
+        named in _KINDS or first(attributes, _SIGNS_OF_GENERATION) is not None
+    ):
         return Kind.MODEL
     return otherwise
 
@@ -140,6 +142,8 @@ def fill_usage(exchange: Exchange, model: Any, tokens_in: Any, tokens_out: Any, 
 
 
 def set_tools(exchange: Exchange, definitions: Any, memo: Memo) -> None:
+    if not definitions:
+        return
     toolset = memo.toolset(definitions)
     exchange.tools_digest = exchange.tools_digest or toolset.digest
     if toolset.descriptions:

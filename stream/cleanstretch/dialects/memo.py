@@ -45,7 +45,7 @@ class Memo:
             key = (role, bytes(item))
             messages = self._messages.get(key)
             if messages is None:
-                messages = self._messages[key] = read_messages([parse_json(key[1].decode())], role)
+                messages = self._messages[key] = read_messages(parse_json(key[1].decode()), role)
             found += messages
         return captured(found)
 
@@ -62,8 +62,6 @@ class Memo:
 
     def toolset(self, definitions: Any) -> Toolset:
         """Takes a list of definitions. The list, or each definition, may be JSON text."""
-        if not definitions:
-            return Toolset()
         key = tuple(definitions) if type(definitions) is list else definitions
         try:
             known = self._toolsets.get(key)

@@ -111,7 +111,7 @@ def _wrapped(value: dict[str, Any]) -> Any:
 
 
 def _read_message(item: dict[str, Any], default: Role, found: list[Message]) -> None:
-    label = as_word(item.get("role")).removeprefix("messagerole.").removeprefix("authorrole.")
+    label = as_word(item.get("role")).rpartition(".")[2]  # an enum prints as MessageRole.USER
     if not label:
         if parts.is_part(item):
             _read_parts([item], [], default, found)
@@ -146,6 +146,8 @@ def _requests(item: dict[str, Any]) -> list[Call]:
     listed = item.get("tool_calls") or item.get("toolCalls")
     if not listed and (extra := item.get("additional_kwargs")):
         listed = as_object(extra).get("tool_calls")
+    if not (listed or "function_call" in item or "invalid_tool_calls" in item):
+        return []
     requests = as_list(listed) + as_list(item.get("invalid_tool_calls"))
     if type(legacy := item.get("function_call")) is dict:
         requests.append(legacy)
@@ -186,6 +188,10 @@ def _read_parts(content: list[Any], listed: list[Call], role: Role, found: list[
 
 
 def _flush(role: Role, texts: list[Any], requests: list[Call], found: list[Message]) -> None:
+    if not texts:
+        if requests:
+            found.append(Message("assistant", calls=requests))
+        return
     captured = [text for text in texts if type(text) is str and not is_placeholder(text)]
     message = said("assistant" if requests else role, "\n".join(filter(None, captured)), requests)
     message.truncated |= len(captured) < len(texts)

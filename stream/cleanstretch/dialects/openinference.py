@@ -24,7 +24,7 @@ def read(span: Span, event: Event, memo: Memo) -> None:
     kind = as_word(attributes.get(KIND))
     if kind == "llm":
         event.kind, event.exchange = Kind.MODEL, _read_generation(span, memo)
-    elif kind == "tool" or TOOL_NAME in attributes:
+    elif kind == "tool" or (TOOL_NAME in attributes and genai.kind_of(span) is not Kind.MODEL):
         event.kind, event.call = Kind.TOOL, _read_call(span)
     elif kind == "agent":
         name = first(attributes, ("agent.name", "gen_ai.agent.name", "graph.node.name"))
@@ -33,7 +33,7 @@ def read(span: Span, event: Event, memo: Memo) -> None:
     elif kind == "chain" and span.name.endswith((".kickoff", ".kickoff_async")):  # a CrewAI crew or flow
         declare(event, Kind.WORKFLOW, _ENTRY_METHOD.sub("", span.name))
         read_turn(span, event, memo)
-    elif genai.OPERATION in attributes:
+    elif not kind or genai.OPERATION in attributes:
         genai.read(span, event, memo)
 
 

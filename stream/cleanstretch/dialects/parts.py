@@ -1,6 +1,5 @@
 """The parts of a message, in every provider's spelling: text, a request for a tool, or a tool's result."""
 
-from collections.abc import Callable
 from typing import Any
 
 from cleanstretch.dialects.calls import mark_failed, set_arguments, set_result, without_blocks
@@ -16,8 +15,9 @@ _REQUEST_TYPES = frozenset(
 )
 _RESULT_TYPES = frozenset(
     {"tool_call_response", "tool-result", "tool-error", "tool_result", "function_result", "mcp_tool_result"}
-    | {"function_call_output", "function_call_result", "custom_tool_call_output"}
+    | {"function_call_output", "function_call_result", "custom_tool_call_output", "mcp_call"}
 )
+"""An `mcp_call` is run by the provider, and holds both the request and the result."""
 _REQUEST_HOLDERS = ("toolUse", "function_call", "functionCall", "tool_call")
 _RESULT_HOLDERS = ("toolResult", "function_response", "functionResponse", "tool_call_result")
 _IDS = ("call_id", "callId", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
@@ -54,29 +54,29 @@ def text_of(part: Part) -> Any:
 
 
 def request_in(part: Part, kind: str) -> Call | None:
-    return _read(part, kind in _REQUEST_TYPES, _REQUEST_HOLDERS, read_request)
+    if kind in _REQUEST_TYPES:
+        return read_request(part)
+    held = None if kind in _RESULT_TYPES else first(part, _REQUEST_HOLDERS)
+    return read_request(held) if type(held) is dict else None
 
 
 def result_in(part: Part, kind: str) -> Call | None:
-    if kind == "mcp_call":  # the provider ran it, and one item holds both the request and the result
+    if kind in _RESULT_TYPES:
         return read_result(part)
-    return _read(part, kind in _RESULT_TYPES, _RESULT_HOLDERS, read_result)
-
-
-def _read(part: Part, typed: bool, holders: tuple[str, ...], read: Callable[[Part], Call]) -> Call | None:
-    held = first(part, holders)
-    return read(held) if type(held) is dict else read(part) if typed else None
+    held = None if kind in _REQUEST_TYPES else first(part, _RESULT_HOLDERS)
+    return read_result(held) if type(held) is dict else None
 
 
 def read_request(part: Part) -> Call:
-    function = as_object(part.get("function") or part.get("custom")) or part
+    inner = part.get("function") or part.get("custom")
+    function = inner if type(inner) is dict else part
     call = Call(name=as_name(first(function, _NAMES)), id=as_name(first(part, _IDS)))
     set_arguments(call, first(function, _ARGUMENTS))
     return call
 
 
 def read_result(part: Part) -> Call:
-    request = as_object(part.get("origin")) or part
+    request = as_object(part["origin"]) if "origin" in part else part
     call = Call(name=as_name(first(request, _NAMES)), id=as_name(first(request, _IDS)))
     for key in _RESULTS:
         if key in part:
@@ -85,6 +85,6 @@ def read_result(part: Part) -> Call:
     error = part.get("error")
     if error and as_word(error) != "false":
         mark_failed(call, None if is_true(error) else error)
-    elif is_true(first(part, ("is_error", "isError"))) or as_word(part.get("status")) in ("error", "failed"):
+    elif part.get("status") in ("error", "failed") or is_true(part.get("is_error") or part.get("isError")):
         mark_failed(call)
     return call

@@ -41,7 +41,7 @@ def encodable(text: str) -> str:
 
 def as_name(value: Any) -> str:
     if type(value) is str:
-        return encodable(value[:NAME_CHARACTERS])
+        return value[:NAME_CHARACTERS] if value.isascii() else encodable(value[:NAME_CHARACTERS])
     if type(value) is int and value.bit_length() <= 128:
         return str(value)
     return as_name(int(value)) if type(value) is float and value.is_integer() else ""
@@ -61,7 +61,7 @@ def as_number(value: Any) -> float | None:
 
 
 def as_count(value: Any) -> int | None:
-    number = None if value is None else as_number(value)
+    number = value if value is None or type(value) is int else as_number(value)
     return int(number) if number is not None and 0 <= number < 2**53 else None
 
 
