@@ -1,0 +1,51 @@
+"""The switch that keeps every tool's body from running under `cleanstretch eval`.
+
+It belongs to the process, not to a context, so that no thread or task can be outside it. It is set in the
+environment, so it holds before the agent's first import and in any process that the agent starts.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+VARIABLE = "CLEANSTRETCH_SANDBOX"
+"""Names the file in which refused calls are listed."""
+
+StandIn = Callable[[str, dict[str, Any], Any], Any]
+"""Answers for a tool, given its name, its arguments as JSON and its return annotation."""
+
+_refusals = os.environ.get(VARIABLE)
+_stand_ins: dict[int, StandIn] = {}
+"""By process id: a forked child would write to a copy of the state, which nobody checks."""
+
+
+class SandboxError(RuntimeError):
+    """The case has no answer for a call. The real tool was not called."""
+
+
+def sandboxed() -> bool:
+    """Whether this process runs under `cleanstretch eval`."""
+    return _refusals is not None
+
+
+def install(stand_in: StandIn) -> None:
+    _stand_ins[os.getpid()] = stand_in
+
+
+def answer(tool: str, arguments: dict[str, Any], returns: Any) -> Any:
+    stand_in = _stand_ins.get(os.getpid())
+    if stand_in is None:
+        _refuse(f"{tool} was called in another process, which the case's fixtures do not reach.")
+    try:
+        return stand_in(tool, arguments, returns)
+    except SandboxError as error:
+        _refuse(str(error))
+
+
+def _refuse(reason: str) -> NoReturn:
+    """Leaves a record, because an agent may catch the error and carry on."""
+    if _refusals:
+        with Path(_refusals).open("a", encoding="utf-8", errors="replace") as file:
+            file.write(" ".join(reason.split()) + "\n")
+    raise SandboxError(reason) from None

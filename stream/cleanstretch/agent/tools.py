@@ -1,0 +1,195 @@
+"""The tool decorator, and what can be said about a call: its approval, its id, that it is a draft."""
+
+import inspect
+from collections.abc import AsyncGenerator, Callable, Collection, Generator, Mapping
+from contextlib import AbstractContextManager, aclosing, closing
+from contextvars import ContextVar
+from typing import Any, Literal, TypeVar, overload
+
+from cleanstretch.agent import sandbox
+from cleanstretch.agent.payloads import as_attribute, plain
+from cleanstretch.agent.spans import Recording, holding
+from cleanstretch.agent.wrapping import disguised, signature_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_INJECTED = frozenset({"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"})
+"""Classes of what frameworks pass to a tool beside the model's arguments."""
+_marks: ContextVar[Mapping[str, Any] | None] = ContextVar("cleanstretch.call", default=None)
+
+
+@overload
+def tool(function: Function, /, *, name: str | None = None, hide: Collection[str] = ()) -> Function: ...
+@overload
+def tool(*, name: str | None = None, hide: Collection[str] = ()) -> Callable[[Function], Function]: ...
+def tool(function: Any = None, /, *, name: str | None = None, hide: Collection[str] = ()) -> Any:
+    """Records each call of a function, method or generator, sync or async. Under `eval` its body never runs.
+
+    `hide` names parameters to leave out, such as a connection. A framework's own decorator goes above this one.
+    """
+    if function is None:
+        return lambda function: tool(function, name=name, hide=hide)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(tool(function.__func__, name=name, hide=hide))
+    if not callable(function) or not (name or hasattr(function, "__name__")):
+        raise TypeError(f"@tool takes a function, or another callable with name=..., and got {function!r}")
+    return disguised(_Tool(function, name or function.__name__, hide).wrapper(), function)
+
+
+def approval(decision: Literal["approved", "edited"], by: str | None = None) -> AbstractContextManager[None]:
+    """Marks the calls inside as approved by a person, as proposed or after an edit."""
+    return _marked({"cleanstretch.approval.decision": decision, "cleanstretch.approval.by": by})
+
+
+def draft() -> AbstractContextManager[None]:
+    """Marks the calls inside as drafts. They still run: saving only a draft is the tool's part."""
+    return _marked({"cleanstretch.draft": True})
+
+
+def call_id(identifier: str) -> AbstractContextManager[None]:
+    """Ties the call inside to the model's request for it."""
+    return _marked({"gen_ai.tool.call.id": identifier})
+
+
+def rejected(name: str, arguments: Mapping[str, Any], by: str | None = None) -> None:
+    """Records a call that was proposed, and that the approver stopped."""
+    with _marked({"cleanstretch.approval.decision": "rejected", "cleanstretch.approval.by": by}):
+        with _start(name, arguments):
+            pass
+
+
+def _marked(attributes: Mapping[str, Any]) -> AbstractContextManager[None]:
+    return holding(_marks, {**(_marks.get() or {}), **attributes})
+
+
+def _start(name: str, arguments: Mapping[str, Any]) -> Recording:
+    attributes = {"gen_ai.tool.name": name, "gen_ai.tool.type": "function", **(_marks.get() or {})}
+    recording = Recording("execute_tool", name, attributes)
+    recording.content("gen_ai.tool.call.arguments", lambda: as_attribute(arguments))
+    return recording
+
+
+def _returned(recording: Recording, result: Any) -> Any:
+    recording.content("gen_ai.tool.call.result", lambda: as_attribute(result))
+    return result
+
+
+class _Tool:
+    def __init__(self, function: Callable[..., Any], name: str, hide: Collection[str]) -> None:
+        self._function = function
+        self._name = name
+        self._signature = signature_of(function)
+        receiver = {"self", "cls"}.intersection(list(self._signature.parameters)[:1])
+        self._hidden = receiver | ({hide} if isinstance(hide, str) else set(hide))
+
+    def wrapper(self) -> Callable[..., Any]:
+        """A plain function of the same kind as the tool, which is how frameworks tell sync from async."""
+        closed = aclosing
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return self._call(args, kwargs)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            return await self._call_async(args, kwargs)
+
+        def stream(*args: Any, **kwargs: Any) -> Any:
+            return (yield from self._stream(args, kwargs))
+
+        async def stream_async(*args: Any, **kwargs: Any) -> Any:
+            async with closed(self._stream_async(args, kwargs)) as items:
+                async for item in items:
+                    yield item
+
+        for function in (self._function, type(self._function).__call__):
+            if inspect.iscoroutinefunction(function):
+                return call_async
+            if inspect.isgeneratorfunction(function):
+                return stream
+            if inspect.isasyncgenfunction(function):
+                return stream_async
+        return call
+
+    def _sent(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """The arguments by name, also when they do not fit the signature."""
+        sent: dict[str, Any] = {}
+        rest, spare = list(args), "args"
+        for parameter in self._signature.parameters.values():
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                spare = parameter.name
+            elif rest and parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+                sent[parameter.name] = rest.pop(0)
+        return {
+            name: value
+            for name, value in (sent | ({spare: rest} if rest else {}) | kwargs).items()
+            if name not in self._hidden and type(value).__name__ not in _INJECTED
+        }
+
+    def _stand_in(self, args: tuple[Any, ...], kwargs: dict[str, Any], *, streams: bool = False) -> Any:
+        self._signature.bind(*args, **kwargs)  # Wrong arguments fail as they would outside the sandbox.
+        returns = Any if streams else signature_of(self._function).return_annotation
+        result = sandbox.answer(self._name, plain(self._sent(args, kwargs)), returns)
+        return [result] if streams and not isinstance(result, list) else result
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        recording = _start(self._name, self._sent(args, kwargs))
+        try:
+            with recording.current():
+                result = (
+                    self._stand_in(args, kwargs) if sandbox.sandboxed() else self._function(*args, **kwargs)
+                )
+        except BaseException:
+            with recording:
+                raise
+        if inspect.iscoroutine(result):  # An async function under a decorator that is not.
+            return _awaited(recording, result)
+        with recording:
+            return _returned(recording, result)
+
+    async def _call_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with _start(self._name, self._sent(args, kwargs)) as recording, recording.current():
+            if sandbox.sandboxed():
+                return _returned(recording, self._stand_in(args, kwargs))
+            return _returned(recording, await self._function(*args, **kwargs))
+
+    # A generator's span is current only while its body runs, or the consumer's calls would fall under it.
+
+    def _stream(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Generator[Any, Any, Any]:
+        with _start(self._name, self._sent(args, kwargs)) as recording:
+            if sandbox.sandboxed():
+                for item in _returned(recording, self._stand_in(args, kwargs, streams=True)):  # noqa: UP028
+                    yield item  # `yield from` would pass a sent value on to the list.
+                return None
+            items, reply = [], None
+            with closing(self._function(*args, **kwargs)) as source:
+                try:
+                    while True:
+                        with recording.current():
+                            items.append(source.send(reply))
+                        reply = yield items[-1]
+                except StopIteration as stop:
+                    return stop.value
+                finally:
+                    _returned(recording, items)
+
+    async def _stream_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AsyncGenerator[Any, None]:
+        with _start(self._name, self._sent(args, kwargs)) as recording:
+            if sandbox.sandboxed():
+                for item in _returned(recording, self._stand_in(args, kwargs, streams=True)):
+                    yield item
+                return
+            items = []
+            async with aclosing(self._function(*args, **kwargs)) as source:
+                try:
+                    while True:
+                        with recording.current():
+                            items.append(await anext(source))
+                        yield items[-1]
+                except StopAsyncIteration:
+                    return
+                finally:
+                    _returned(recording, items)
+
+
+async def _awaited(recording: Recording, coroutine: Any) -> Any:
+    with recording, recording.current():
+        return _returned(recording, await coroutine)
