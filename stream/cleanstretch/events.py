@@ -30,6 +30,8 @@ class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
     """As it was reported, before the policy names it."""
     scope: str = ""
     """The instrumentation's name."""
+    entry: str = ""
+    """The policy entry that it was recorded under, which wins over any name that it reports."""
 
 
 class Call(Struct, omit_defaults=True, gc=False):

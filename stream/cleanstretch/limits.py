@@ -32,6 +32,10 @@ RECEIVING_SECONDS = 60
 """For one OTLP request to arrive."""
 DOCUMENT_BYTES = 1024 * MIB
 """One line, JSON document or protobuf resource in a file, after inflation."""
+QUEUED_SECONDS = 2
+"""How long a request may wait for its turn."""
+ANSWER_SECONDS = 6
+"""How long a request may wait for the journal in all. Exporters give up after 10."""
 API_BODY_BYTES = 1 * MIB
 NESTING = 64
 """Levels in one attribute, argument or result."""
@@ -48,6 +52,8 @@ OWN_ATTRIBUTES = 128
 SPANS_PER_TRACE = 200_000
 STEPS_PER_RUN = 50_000
 OPEN_TRACES = 250_000
+WORKLESS_SECONDS = 3600
+"""How long spans with no agent work, or an outcome with no run, wait in the journal for some."""
 REMEMBERED_TURNS = 200
 """Earlier turns of a conversation that are read from the ledger."""
 LABEL_VALUES = 50

@@ -18,7 +18,8 @@ from cleanstretch.storage.store import Table, parts_of, under
 from cleanstretch.storage.transaction import scan_all
 
 _STALE_PER_ADVANCE = 50
-_STALE_POLL_SECONDS = 0.5
+_DISCARDS_PER_ADVANCE = 1000
+_CHORES_SECONDS = 0.5
 
 
 class Processor:
@@ -32,14 +33,14 @@ class Processor:
         self._shard = shard
         self._engine = Engine(ledger.policy, ledger, timing)
         self._unsaved: list[Update] = []
-        self._stale_due = now
+        self._chores_due = now
         for key, _ in scan_all(ledger.store, Table.OPEN, *under(shard)):
             self._engine.reload(parts_of(key)[-1], now)
 
     @property
     def next_due(self) -> float:
         """When `advance` next has work to do."""
-        return -inf if self._unsaved else min(self._engine.next_due, self._stale_due)
+        return -inf if self._unsaved else min(self._engine.next_due, self._chores_due)
 
     def require_room(self, batch: ByTrace) -> None:
         """Spans of traces that are open already are always let in, since they are what closes them."""
@@ -77,9 +78,13 @@ class Processor:
         self._save(now)
         self._unsaved = self._engine.advance(now, behind=behind)
         self._save(now)
-        if now >= self._stale_due:
-            more = self.ledger.revise_stale(_STALE_PER_ADVANCE) == _STALE_PER_ADVANCE
-            self._stale_due = now if more else now + _STALE_POLL_SECONDS
+        if now >= self._chores_due:
+            stale = self.ledger.revise_stale(_STALE_PER_ADVANCE)
+            discarded = self.ledger.transact(
+                lambda entry: journal.discard_workless(entry, _DISCARDS_PER_ADVANCE)
+            )
+            more = stale == _STALE_PER_ADVANCE or discarded == _DISCARDS_PER_ADVANCE
+            self._chores_due = now if more else now + _CHORES_SECONDS
 
     def use_policy(self, policy: Policy, now: float) -> None:
         """Open runs are graded again under it. Closed ones keep their receipts until `regrade`."""

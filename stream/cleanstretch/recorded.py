@@ -12,7 +12,7 @@ from cleanstretch import limits
 from cleanstretch.assembly.trace import Trace
 from cleanstretch.config.loader import load_policy
 from cleanstretch.config.policy import NO_POLICY, Policy
-from cleanstretch.errors import InputError, PolicyError
+from cleanstretch.errors import PolicyError
 from cleanstretch.grading.identity import conversation_key
 from cleanstretch.grading.memory import NoMemory, Question, Recollection
 from cleanstretch.grading.trace import grade_trace
@@ -68,11 +68,9 @@ def read_sources(
 
 def _receipts(inputs: Iterable[Batch | Transcript], intake: Intake, agent: str | None) -> Iterator[Receipt]:
     transcripts_seen = set()
-    with closing(_Spool()) as spool:
+    with closing(Spool()) as spool:
         for item in inputs:
             if isinstance(item, Batch):
-                if item.rejected:
-                    raise InputError(f"{item.rejected} of the records cannot be read: {item.rejection}")
                 spool.add(intake.read(item))
                 continue
             # A transcript is whole and has no clock, so it need not wait for the rest of the input.
@@ -94,7 +92,7 @@ def _receipts(inputs: Iterable[Batch | Transcript], intake: Intake, agent: str |
             yield heappop(waiting)[2]
 
 
-class _Spool:
+class Spool:
     """A trace's spans can be anywhere in the input, so they wait in a temporary database, not in memory."""
 
     def __init__(self) -> None:

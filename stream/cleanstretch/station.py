@@ -13,7 +13,7 @@ from cleanstretch.storage.store import Store, Table
 
 LEDGER_FILE = "ledger.sqlite3"
 KEY_FILE = "redaction.key"
-_POLICY_ROW = "policy"
+POLICY_ROW = "policy"
 
 
 class Station:
@@ -34,7 +34,7 @@ class Station:
         """Raises PolicyError, and keeps the policy it has, if the new one is bad."""
         if self.policy_file:
             self.use_policy(read_text(self.policy_file), str(self.policy_file))
-        elif stored := self.store.get(Table.META, [_POLICY_ROW])[0]:
+        elif stored := self.store.get(Table.META, [POLICY_ROW])[0]:
             self.use_policy(stored.decode(), "the ledger's policy")
 
     def use_policy(self, text: str, name: str) -> None:
@@ -45,7 +45,7 @@ class Station:
     def publish_policy(self) -> None:
         """Stores the policy, so that commands on this ledger need no `--policy`."""
         text = self.policy_text.encode()
-        self.ledger.transact(lambda entry: entry.transaction.put(Table.META, _POLICY_ROW, text or None))
+        self.ledger.transact(lambda entry: entry.transaction.put(Table.META, POLICY_ROW, text or None))
 
 
 def open_folder(

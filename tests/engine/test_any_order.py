@@ -37,7 +37,7 @@ def deliveries(draw):
     spans, _ = spans_and_receipts(*capture)
     order = draw(st.permutations(spans + draw(st.lists(st.sampled_from(spans), max_size=4))))
     afterwards = st.sampled_from(
-        ["same batch", "same batch", 0, 0, 1, 3, 400, "restart", "killed before grading"]
+        ["same batch", "same batch", 0, 0, 1, 3, 301, "restart", "killed before grading"]
     )
     return capture, [(span, draw(afterwards)) for span in order]
 

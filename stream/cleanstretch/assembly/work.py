@@ -130,8 +130,8 @@ def _same_call(outer: Call, inner: Call) -> bool:
 
 def _merge_tool(tool: ToolWork, span: Event, context: Context | None) -> None:
     other = span.call or Call()
-    # An outer span that got a result has the last word: the inner one may be an attempt that was retried.
-    believe_failure = other.failed and not tool.call.has_result
+    # An outer span with a structured result has the last word: the inner one may be an attempt that was retried.
+    believe_failure = other.failed and not isinstance(tool.call.result, dict | list)
     tool.call = fill_call(tool.call, other)
     if believe_failure or (tool.call.failed and not tool.call.error):
         tool.call.failed, tool.call.error = True, tool.call.error or other.error

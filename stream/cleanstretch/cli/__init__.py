@@ -12,6 +12,12 @@ from cleanstretch.errors import CleanstretchError
 
 # Each command is a function, or a Typer group, of its own name in that module.
 _COMMANDS = {
+    "serve": "serve",
+    "check": "check",
+    "runs": "runs",
+    "show": "runs",
+    "explain": "explain",
+    "token": "serve",
     "init": "onboarding",
     "doctor": "onboarding",
     "schema": "onboarding",

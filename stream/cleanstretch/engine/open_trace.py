@@ -18,8 +18,6 @@ _REBUILD_SECONDS_PER_EVENT = 0.0005
 """Beyond it, a rebuild waits until the trace has doubled, or for many times as long as it takes."""
 _RAISED_WHILE_OPEN = 200
 """Further findings of one run are raised when it closes."""
-_WORKLESS_WAIT = 30.0
-"""How long a trace whose root came with no agent work waits for some from another service."""
 
 
 class Timing(Struct, frozen=True):
@@ -113,10 +111,7 @@ class OpenTrace:
         grading = self.loaded.grading
         assert grading is not None
         if not grading.runs:
-            rooted = any(not span.parent_id for span in self.loaded.trace.spans.values())
-            due = self.heard_at + (
-                min(_WORKLESS_WAIT, timing.idle_timeout) if rooted else timing.idle_timeout
-            )
+            due = self.heard_at + timing.close_grace
             return (Update.final(self.trace_id, self.chunks, grading), inf) if due <= now else (None, due)
 
         due = inf

@@ -29,6 +29,7 @@ def identify(tree: RunTree, work: RunWork, policy: Policy, forced_agent: str | N
         merged = inherit(merged, inner)
     context = merged or _NO_CONTEXT
     origin = (tree.top or (work.sequence[0].span if work.sequence else work.spans[0])).origin
+    forced_agent = forced_agent or origin.entry
     named = [agent.span for agent in work.agents if agent.span.name and not agent.lane]
     agent_name = next((span.name for span in named if span.kind is Kind.AGENT), context.agent)
     if forced_agent:

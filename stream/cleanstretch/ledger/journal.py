@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from cleanstretch import limits
 from cleanstretch.events import Event, Kind
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import OPEN_RUNS, TraceRecord
 from cleanstretch.metrics import catalog
 from cleanstretch.storage.codec import EVENTS, plain_size
-from cleanstretch.storage.store import ConflictError, Table, key_of, time_key
+from cleanstretch.storage.store import ConflictError, Table, key_of, parts_of, time_key
 from cleanstretch.storage.transaction import Transaction
 
 _NO_RUNS_YET = OPEN_RUNS.encode([])
@@ -72,6 +73,28 @@ def mark_closed(entry: Entry, record: TraceRecord) -> None:
         record.open = False
         entry.transaction.put(Table.OPEN, open_key(record), None)
         entry.count(catalog.OPEN_TRACES, amount=-1)
+
+
+def mark_workless(entry: Entry, record: TraceRecord) -> None:
+    """It is dropped after a while, not at once: another service may still report an agent under these spans."""
+    record.workless_since = entry.now
+    entry.transaction.put(Table.DISCARDS, key_of(time_key(entry.now), record.trace_id), b"")
+
+
+def discard_workless(entry: Entry, limit: int) -> int:
+    """Drops traces that have waited long enough for agent work. Returns how many it looked at."""
+    cutoff = entry.now - limits.WORKLESS_SECONDS * 10**9
+    keys = [
+        key for key, _ in entry.transaction.store.scan(Table.DISCARDS, stop=time_key(cutoff), limit=limit)
+    ]
+    entry.transaction.prefetch(Table.TRACES, [parts_of(key)[1] for key in keys])
+    for key in keys:
+        entry.transaction.put(Table.DISCARDS, key, None)
+        record = entry.trace(parts_of(key)[1])
+        if record and record.workless_since <= cutoff and not (record.open or record.runs or record.findings):
+            entry.count(catalog.DROPPED_SPANS, "no_agent_work", amount=record.spans)
+            forget(entry, record)
+    return len(keys)
 
 
 def read(transaction: Transaction, record: TraceRecord) -> tuple[list[Event], int]:

@@ -107,8 +107,7 @@ def amend(entry: Entry, trace_id: str, addenda: list[Event]) -> None:
         raise RefusedError("This run's events have passed their retention, so it can no longer be revised.")
     journal.append(entry, record, journal.Chunk.of(trace_id, addenda))
     entry.save(record)
-    if record.spans:
-        regrade(entry, record)
+    regrade(entry, record)
 
 
 def _receipt(entry: Entry, run_id: str) -> Receipt:

@@ -35,6 +35,8 @@ class TraceRecord(Struct, omit_defaults=True):
     open: bool = False
     frozen: bool = False
     """Its events are gone, so its receipts can no longer be revised."""
+    workless_since: int = 0
+    """When it was last found to hold no run."""
     runs: dict[str, StoredRun] = {}
     retired: dict[str, str] = {}
     """A run id that is no longer used, and its successor."""

@@ -22,10 +22,6 @@ def is_current(entry: Entry, record: TraceRecord, update: Update) -> bool:
 
 def apply_update(entry: Entry, record: TraceRecord, update: Update, *, backdated: bool = False) -> None:
     """With `backdated`, new findings count as raised when their run ended, so that a regrade pages nobody."""
-    if update.closed == [] and not (update.open or record.runs or record.findings):
-        entry.count(catalog.DROPPED_SPANS, "no_agent_work", amount=record.spans)
-        journal.forget(entry, record)
-        return
     successors = _successors(record, update)
     _settle_findings(entry, record, update, successors, backdated)
     if update.closed is not None:
@@ -48,6 +44,8 @@ def apply_update(entry: Entry, record: TraceRecord, update: Update, *, backdated
             entry.transaction.put(Table.OPEN, journal.open_key(record), OPEN_RUNS.encode(rows))
     else:
         journal.mark_closed(entry, record)
+        if not record.runs:
+            journal.mark_workless(entry, record)
     entry.save(record)
 
 

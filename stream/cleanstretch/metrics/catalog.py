@@ -8,6 +8,11 @@ class Metric(NamedTuple):
     kind: Literal["counter", "gauge", "histogram"]
     labels: tuple[str, ...]
     help: str
+    buckets: tuple[float, ...] = ()
+
+
+def declared() -> list[Metric]:
+    return [value for value in globals().values() if isinstance(value, Metric)]
 
 
 _WHO = ("agent", "environment")
@@ -54,4 +59,20 @@ LAST_CROSSING = Metric(
     "gauge",
     (*_WHO, "detector", "basis"),
     "When the newest crossing that is neither withdrawn nor dismissed was raised, or 0.",
+)
+
+# Kept by each process, since they matter most when the ledger cannot be written. Sum them across processes.
+REFUSED_REQUESTS = Metric(
+    "cleanstretch_refused_requests_total", "counter", ("reason",), "OTLP requests that were not accepted."
+)
+REJECTED_RECORDS = Metric(
+    "cleanstretch_rejected_records_total",
+    "counter",
+    (),
+    "Spans and log records left out of an accepted request, such as those with no valid id.",
+)
+STORAGE_ERRORS = Metric("cleanstretch_storage_errors_total", "counter", (), "Failed uses of the store.")
+QUEUED_BYTES = Metric("cleanstretch_queued_bytes", "gauge", (), "Requests that wait for the journal.")
+POLICY_RELOAD_SUCCESS = Metric(
+    "cleanstretch_policy_reload_success", "gauge", (), "0 if the last SIGHUP found a bad policy, else 1."
 )

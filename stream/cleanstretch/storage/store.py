@@ -22,6 +22,7 @@ class Table(StrEnum):
     TRACES = "traces"
     OPEN = "open"
     ARRIVALS = "arrivals"
+    DISCARDS = "discards"
     STALE = "stale"
     RECEIPTS = "receipts"
     RUN_INDEX = "run_index"

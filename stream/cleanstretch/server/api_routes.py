@@ -1,0 +1,37 @@
+"""Serves each declared operation as a JSON route."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from cleanstretch.api import operations
+from cleanstretch.api.operation import Operation
+from cleanstretch.errors import InputError
+from cleanstretch.server.guard import authorize
+
+
+def add_api(app: web.Application) -> None:
+    for operation in operations():
+        app.router.add_route(
+            operation.method, operation.path.replace("}", ":[^/]+}"), partial(_serve, operation)
+        )
+
+
+async def _serve(operation: Operation[Any, Any], request: web.Request) -> web.Response:
+    caller = authorize(request, operation.right)
+    try:
+        if operation.method == "GET":
+            # A form sends its empty fields too.
+            fields = {name: value for name, value in request.query.items() if value}
+        else:
+            fields = msgspec.json.decode(await request.read(), type=dict[str, Any])
+        question = msgspec.convert(
+            fields | dict(request.match_info), operation.request, strict=operation.method == "POST"
+        )
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"The request cannot be read: {error}") from None
+    body = await asyncio.to_thread(lambda: msgspec.json.encode(operation.handle(caller, question)))
+    return web.Response(body=body, content_type="application/json")

@@ -1,0 +1,57 @@
+"""The whole processor in one process."""
+
+import asyncio
+import fcntl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from cleanstretch.config.settings import Listening
+from cleanstretch.engine import Timing
+from cleanstretch.errors import RefusedError
+from cleanstretch.metrics.process import ProcessMetrics
+from cleanstretch.server.jobs import run_jobs
+from cleanstretch.server.lifecycle import listen, receive_otlp
+from cleanstretch.server.stream import Stream
+from cleanstretch.server.web_port import web_app
+from cleanstretch.station import Station
+
+
+class Serving(NamedTuple):
+    otlp_http_url: str
+    otlp_grpc_url: str
+    web_url: str
+    metrics: ProcessMetrics
+    crashed: asyncio.Future[None]
+    """Done early only if the stream has failed."""
+
+
+@contextmanager
+def sole_server(folder: Path) -> Iterator[None]:
+    """The system releases the lock when the process ends, however it ends."""
+    with (folder / "serve.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise RefusedError(
+                f"Another cleanstretch server is already using {folder}. Stop it, or give this one its own --data."
+            ) from None
+        yield
+
+
+@asynccontextmanager
+async def serving(station: Station, listening: Listening, timing: Timing) -> AsyncIterator[Serving]:
+    """On the way out, requests in flight are answered first."""
+    station.publish_policy()
+    metrics = ProcessMetrics()
+    async with AsyncExitStack() as stack:
+        stream = Stream(station, timing, metrics)
+        stack.push_async_callback(stream.stop)
+        stack.callback(asyncio.create_task(run_jobs(station)).cancel)
+        http_port, grpc_port = await receive_otlp(stack, stream, listening, metrics)
+        # Last, so that once the web port answers, the OTLP ports do too.
+        app = web_app(listening, metrics, stream.problem, station)
+        web_port = await listen(stack, app, listening, listening.web_port, "the web pages")
+        urls = (listening.url(port) for port in (http_port, grpc_port, web_port))
+        yield Serving(next(urls), next(urls), next(urls), metrics, asyncio.wrap_future(stream.ended))
