@@ -18,13 +18,14 @@ It needs only OpenTelemetry. A fault in recording is logged, and never reaches t
 from cleanstretch.agent.models import ModelCall, model_call
 from cleanstretch.agent.provider import configure
 from cleanstretch.agent.runs import Run, bind, run
-from cleanstretch.agent.sandbox import SandboxError, sandboxed
+from cleanstretch.agent.sandbox import SandboxError, Task, sandboxed
 from cleanstretch.agent.tools import approval, call_id, draft, rejected, tool
 
 __all__ = [
     "ModelCall",
     "Run",
     "SandboxError",
+    "Task",
     "approval",
     "bind",
     "call_id",

@@ -6,6 +6,7 @@ environment, so it holds before the agent's first import and in any process that
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,6 +19,24 @@ StandIn = Callable[[str, dict[str, Any], Any], Any]
 _refusals = os.environ.get(VARIABLE)
 _stand_ins: dict[int, StandIn] = {}
 """By process id: a forked child would write to a copy of the state, which nobody checks."""
+decorated: set[str] = set()
+"""The names of the tools that the sandbox stands in for."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What `cleanstretch eval` hands to the agent's function."""
+
+    goal: str
+    history: list[dict[str, Any]] = field(default_factory=list)
+    context: dict[str, Any] = field(default_factory=dict)
+    """The case's `context`, such as the tenant."""
+    case: str = ""
+    trial: int = 1
+    resumed: bool = False
+    """The case interrupted this attempt, and this is the process that carries on."""
+    folder: Path = Path()
+    """Empty when an attempt starts, and kept across an interruption: the place for a checkpoint."""
 
 
 class SandboxError(RuntimeError):

@@ -1,8 +1,8 @@
 """The tool decorator, and what can be said about a call: its approval, its id, that it is a draft."""
 
 import inspect
-from collections.abc import AsyncGenerator, Callable, Collection, Generator, Mapping
-from contextlib import AbstractContextManager, aclosing, closing
+from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, aclosing, closing, contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, overload
 
@@ -69,6 +69,13 @@ def _start(name: str, arguments: Mapping[str, Any]) -> Recording:
     return recording
 
 
+@contextmanager
+def _inside(recording: Recording) -> Iterator[None]:
+    """A tool that this one calls is another call, and must not take its id."""
+    with recording.current(), holding(_marks, None):
+        yield
+
+
 def _returned(recording: Recording, result: Any) -> Any:
     recording.content("gen_ai.tool.call.result", lambda: as_attribute(result))
     return result
@@ -81,6 +88,12 @@ class _Tool:
         self._signature = signature_of(function)
         receiver = {"self", "cls"}.intersection(list(self._signature.parameters)[:1])
         self._hidden = receiver | ({hide} if isinstance(hide, str) else set(hide))
+        parameters = self._signature.parameters
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        if not takes_any and (unknown := self._hidden - parameters.keys()):
+            raise TypeError(f"{name} has no parameter {min(unknown)!r} to hide")
+        self._hides_a_coroutine = inspect.iscoroutinefunction(inspect.unwrap(function))
+        sandbox.decorated.add(name)
 
     def wrapper(self) -> Callable[..., Any]:
         """A plain function of the same kind as the tool, which is how frameworks tell sync from async."""
@@ -133,7 +146,7 @@ class _Tool:
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         recording = _start(self._name, self._sent(args, kwargs))
         try:
-            with recording.current():
+            with _inside(recording):
                 result = (
                     self._stand_in(args, kwargs) if sandbox.sandboxed() else self._function(*args, **kwargs)
                 )
@@ -143,10 +156,11 @@ class _Tool:
         if inspect.iscoroutine(result):  # An async function under a decorator that is not.
             return _awaited(recording, result)
         with recording:
-            return _returned(recording, result)
+            _returned(recording, result)
+        return _ready(result) if sandbox.sandboxed() and self._hides_a_coroutine else result
 
     async def _call_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with _start(self._name, self._sent(args, kwargs)) as recording, recording.current():
+        with _start(self._name, self._sent(args, kwargs)) as recording, _inside(recording):
             if sandbox.sandboxed():
                 return _returned(recording, self._stand_in(args, kwargs))
             return _returned(recording, await self._function(*args, **kwargs))
@@ -163,7 +177,7 @@ class _Tool:
             with closing(self._function(*args, **kwargs)) as source:
                 try:
                     while True:
-                        with recording.current():
+                        with _inside(recording):
                             items.append(source.send(reply))
                         reply = yield items[-1]
                 except StopIteration as stop:
@@ -181,7 +195,7 @@ class _Tool:
             async with aclosing(self._function(*args, **kwargs)) as source:
                 try:
                     while True:
-                        with recording.current():
+                        with _inside(recording):
                             items.append(await anext(source))
                         yield items[-1]
                 except StopAsyncIteration:
@@ -191,5 +205,9 @@ class _Tool:
 
 
 async def _awaited(recording: Recording, coroutine: Any) -> Any:
-    with recording, recording.current():
+    with recording, _inside(recording):
         return _returned(recording, await coroutine)
+
+
+async def _ready(result: Any) -> Any:
+    return result
