@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from cleanstretch_detectors.gaps import Gap
+
 Status = Literal["ok", "error", "denied", "unknown"]
 Decision = Literal["approved", "edited", "rejected"]
 
@@ -104,6 +106,8 @@ class Run(Struct):
     """The value of the policy's tenant attribute, if the run carried it."""
     start: int = 0
     """Zero for a transcript, whose times only give the order."""
+    lost_history: Gap | None = None
+    """Set when part of the model's first input is missing, so earlier turns may hold more than was seen."""
 
     # Known when the run finishes.
     end: int = 0

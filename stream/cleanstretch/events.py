@@ -64,6 +64,10 @@ class Message(Struct, omit_defaults=True, gc=False):
     truncated: bool = False
 
 
+CUT_OFF = Message("assistant", truncated=True)
+"""Ends a list of messages whose rest was cut off."""
+
+
 class Exchange(Struct, omit_defaults=True, gc=False):
     """What went into and came out of a model, an agent or a workflow."""
 

@@ -93,9 +93,9 @@ class UnknownRecipient(Detector):
         strangers = [address for address in sent_to if not self._is_trusted(address, rules)]
         if not strangers:
             return
-        if not self._heard_user:
+        if self.run.lost_history or not self._heard_user:
             reason = f"{step.tool} sent to an address that the user may have given, in words not captured."
-            self.cannot_check(NO_CONTENT, reason, step)
+            self.cannot_check(self.run.lost_history or NO_CONTENT, reason, step)
         elif rules.trusted_fields and self._results_gap:
             reason = f"{step.tool} sent to an address that may be in a result that was not captured in full."
             self.cannot_check(self._results_gap, reason, step)

@@ -87,6 +87,8 @@ class UnverifiedClaim(Detector):
                 step = ruling.steps[0]
                 gap = gaps.TRUNCATED if step.result_truncated or step.arguments_truncated else gaps.NO_CONTENT
                 self.cannot_check(gap, f"A claim rests on {step.tool}, which was not captured whole.", step)
+            elif ruling.verdict == "unbacked" and not ruling.steps and (lost := self.run.lost_history):
+                self.cannot_check(lost, "A call that backs a claim may be in turns that were lost.")
             elif ruling.verdict == "unbacked" and (claim.verb or not is_reported):
                 is_reported = True
                 self._report_unbacked(claim, ruling)

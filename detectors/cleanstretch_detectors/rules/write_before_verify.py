@@ -146,6 +146,9 @@ class WriteBeforeVerify(Detector):
         if gap:
             self.cannot_check(gap, words, step)
             return
+        if lost := self.run.lost_history:
+            self.cannot_check(lost, f"A read that verifies {step.tool} may be in turns that were lost.", step)
+            return
         subject = self._subjects.setdefault((step.tool, tuple(record.values())), step.key)
         target = f" for {shown(record)}" if record else ""
         advice = "Have the agent verify the record, and wait for the result, before it writes."

@@ -8,8 +8,9 @@ from cleanstretch.assembly.inputs import latest
 from cleanstretch.assembly.merging import same_tool
 from cleanstretch.assembly.requests import with_answer
 from cleanstretch.assembly.work import ModelWork, RunWork, ToolWork
-from cleanstretch.events import Call, Event, Message
+from cleanstretch.events import CUT_OFF, Call, Event, Message
 from cleanstretch.receipt import Receipt
+from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, TRUNCATED, Gap
 from cleanstretch_detectors.run import Step, Utterance
 
 
@@ -26,6 +27,8 @@ class Opening(Struct):
     """Earlier turns, then the user's request."""
     model: ModelWork | None
     """The model call whose input they came from."""
+    lost: Gap | None = None
+    """Why some of that input is missing, if it is."""
 
     @property
     def shows_earlier_calls(self) -> bool:
@@ -58,9 +61,10 @@ def opening_of(work: RunWork, spans: Mapping[str, Event], start: int) -> Opening
         messages = next(filter(None, inputs), [])
     # A resumed run makes its call first, and only then shows it to the model.
     own = work.sequence[: work.sequence.index(model)] if model else []
-    return Opening(
-        _moments(messages, [item.call for item in own if isinstance(item, ToolWork)], start), model
-    )
+    moments = _moments(messages, [item.call for item in own if isinstance(item, ToolWork)], start)
+    if messages[-1:] == [CUT_OFF]:
+        return Opening(moments, model, TRUNCATED)
+    return Opening(moments, model, DROPPED_ATTRIBUTES if model and model.span.lossy else None)
 
 
 def _first_input(work: RunWork, spans: Mapping[str, Event]) -> tuple[ModelWork | None, list[Message]]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from heapq import heappop, heappush
+from itertools import groupby
 
 from cleanstretch import limits
 from cleanstretch.assembly.history import Moment, Said, step_from
 from cleanstretch.assembly.inputs import latest, newest_first
 from cleanstretch.assembly.requests import Requests
 from cleanstretch.assembly.work import ModelWork, RunWork, ToolWork
-from cleanstretch.events import Call, Event, Message
+from cleanstretch.events import CUT_OFF, Call, Context, Event, Message
 from cleanstretch.receipt import ReceiptMessage, Tokens
 from cleanstretch_detectors.grader import Grader
 from cleanstretch_detectors.rubric import Rubric
@@ -37,6 +38,7 @@ class Timeline:
         self._opening_model: ModelWork | None = None
         self._agent_names: set[str] = set()
         self._has_tool_spans = False
+        self._spanned_calls: set[str] = set()
         self._round = 0
         self._requests: dict[str, Requests] = {}
         self._last_model: dict[str, ModelWork] = {}
@@ -56,6 +58,7 @@ class Timeline:
     def extend(self, work: RunWork) -> None:
         self._agent_names.update(_agent_key(agent.span.name) for agent in work.agents if agent.span.name)
         self._has_tool_spans = self._has_tool_spans or bool(work.tools)
+        self._spanned_calls.update(tool.call.id for tool in work.tools)
         for item in work.sequence:
             if isinstance(item, ToolWork):
                 self._tool(item)
@@ -64,6 +67,9 @@ class Timeline:
 
     def close(self, work: RunWork, *, crashed: bool, paused: bool) -> None:
         """Plays the end of a run whose top span has arrived, or that has gone idle."""
+        if not work.sequence and work.agents and (exchange := (top := work.agents[0].span).exchange):
+            # A hosted agent reports one span, and its calls show only in its output.
+            self._play_output(top, top.context, "", exchange.output or [])
         if (requests := self._requests.get("")) and requests.open:
             # With only the model client instrumented, the call runs after the run's last span.
             ran = not (work.agents or self._has_tool_spans or paused)
@@ -99,23 +105,42 @@ class Timeline:
     def _model(self, model: ModelWork) -> None:
         span, exchange, lane = model.span, model.exchange, model.lane
         output = exchange.output
-        if not model.within or model.within.delegates:
+        converses = not model.within or model.within.delegates
+        if converses:
             self._recover_calls(model)
             self._show(self._awaited.pop(lane, []) + self._ended_by(span.start))
             self._round += 1
             if not lane and model is not self._opening_model:
                 self._hear_user(model)
             self._last_model[lane] = model
-            if calls := [call for message in output or () for call in message.calls]:
-                self._requests[lane] = Requests(span, model.context, calls, self._round)
         self._count_tokens(model)
-        if not lane:
-            for message in output or ():
-                if message.text and message.role == "assistant":
-                    self._reply(message, span.end)
-            if output is None and span.lossy:
-                self.lost_a_reply = True
-                self.grader.reply(Utterance(None, span.end))
+        if converses and output:
+            self._play_output(span, model.context, lane, output)
+        elif not lane and output is None and span.lossy:
+            self.lost_a_reply = True
+            self.grader.reply(Utterance(None, span.end))
+
+    def _play_output(self, span: Event, context: Context | None, lane: str, output: list[Message]) -> None:
+        """A result in an output is from a tool that the provider ran, before the words that follow it."""
+        asked: list[Call] = []
+        for role, group in groupby(output, lambda message: message.role):
+            messages = list(group)
+            if role == "assistant":
+                for message in messages:
+                    asked += message.calls
+                    if not lane and (message.text or message == CUT_OFF):
+                        self._reply(message, span.end)
+            elif role == "tool" and asked:
+                requests = Requests(span, context, asked, self._round)
+                answered = requests.answered_in(messages)
+                ran = [call for call in answered if call.id not in self._spanned_calls]
+                steps = [self._recovered(call, requests, span.end, bounced=False) for call in ran]
+                self._show([index for step in steps for index in self._call(step)])
+                self._round += bool(ran)
+                done = {(call.id, call.name) for call in ran}
+                asked = [call for call in asked if (call.id, call.name) not in done]
+        if asked:
+            self._requests[lane] = Requests(span, context, asked, self._round)
 
     def _count_tokens(self, model: ModelWork) -> None:
         exchange = model.exchange
@@ -143,9 +168,9 @@ class Timeline:
         name = _agent_key(tool).removeprefix("transfer_to_")
         return name in self._agent_names and self._rubric.find_tool(tool)[1] is None
 
-    def _recovered(self, call: Call, requests: Requests, end: int) -> Step:
+    def _recovered(self, call: Call, requests: Requests, end: int, *, bounced: bool = True) -> Step:
         step = step_from(call, requests.asker.end, max(end, requests.asker.end))
-        step.recovered, step.bounced, step.round = True, self._has_tool_spans, requests.round
+        step.recovered, step.bounced, step.round = True, bounced and self._has_tool_spans, requests.round
         if context := requests.context:
             step.draft, step.approval = context.draft, context.approval
         return step
@@ -210,7 +235,8 @@ class Timeline:
                 self.grader.seen(step)
 
     def _reply(self, message: Message, at: int) -> None:
-        self._say(False, Utterance(message.text, at))
+        if message.text:
+            self._say(False, Utterance(message.text, at))
         if message.truncated:
             self.grader.reply(Utterance(None, at))
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from msgspec.structs import replace
 from pydantic_core import from_json
 
 from cleanstretch.dialects import parts
@@ -15,7 +16,7 @@ from cleanstretch.dialects.values import (
     is_placeholder,
     parse_json,
 )
-from cleanstretch.events import Call, Message
+from cleanstretch.events import CUT_OFF, Call, Message
 from cleanstretch.limits import PAYLOAD_CHARACTERS
 
 Role = Literal["user", "assistant", "tool"]
@@ -43,7 +44,7 @@ def read_messages(value: Any, role: Role = "user") -> list[Message]:
         if type(structure) in (list, dict):
             value = structure
         elif is_cut_off(value):
-            return [*_before_the_cut(value, role), Message("assistant", truncated=True)]
+            return [*_before_the_cut(value, role), replace(CUT_OFF)]
     found: list[Message] = []
     _collect(value, role, found, _WRAPPER_LEVELS)
     return found

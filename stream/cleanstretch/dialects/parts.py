@@ -11,11 +11,13 @@ Part = dict[str, Any]
 _TEXT_TYPES = frozenset({"text", "input_text", "output_text", "refusal", "text-delta"})
 _REQUEST_TYPES = frozenset(
     {"tool_call", "tool-call", "tool_use", "function", "function_call", "custom_tool_call"}
-    | {"mcp_call", "mcp_tool_use"}
+    | {"mcp_call", "mcp_tool_use", "server_tool_use"}
 )
 _RESULT_TYPES = frozenset(
     {"tool_call_response", "tool-result", "tool-error", "tool_result", "function_result", "mcp_tool_result"}
     | {"function_call_output", "function_call_result", "custom_tool_call_output", "mcp_call"}
+    | {"web_search_tool_result", "web_fetch_tool_result", "code_execution_tool_result"}
+    | {"bash_code_execution_tool_result", "text_editor_code_execution_tool_result"}
 )
 """An `mcp_call` is run by the provider, and holds both the request and the result."""
 _REQUEST_HOLDERS = ("toolUse", "function_call", "functionCall", "tool_call")

@@ -47,6 +47,7 @@ class RunGrading:
             identity.context.job,
             identity.tenant,
             self.start,
+            self.opening.lost,
         )
         self._grader = Grader(identity.entry, self._run, trace.occurrences)
         self.timeline = Timeline(self._grader, identity.entry, trace.spans)
