@@ -4,20 +4,9 @@ from pathlib import Path
 import pytest
 
 from cleanstretch import load_policy
-from cleanstretch.cli import main
 
 ROOT = Path(__file__).parents[2]
 CAPTURES = ROOT / "tests/data/traces/pydantic-ai"
-
-
-@pytest.fixture
-def command(capsys):
-    def call(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main([str(argument) for argument in arguments])
-        return ended.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_init_prints_or_writes_a_draft_and_never_overwrites(command, tmp_path):

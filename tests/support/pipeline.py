@@ -2,9 +2,16 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cleanstretch.api.operation import Caller
+from cleanstretch.assembly.trace import Trace
+from cleanstretch.config.loader import parse_policy
 from cleanstretch.engine import Timing
+from cleanstretch.grading.memory import NoMemory
+from cleanstretch.grading.trace import grade_trace
 from cleanstretch.inputs.files import read_inputs
+from cleanstretch.intake import Intake
 from cleanstretch.ledger.run_index import RunFilter, find_runs
 from cleanstretch.processor import Processor
 from cleanstretch.station import Station, open_folder
@@ -65,3 +72,14 @@ class Pipeline:
         """A counter's values by their labels."""
         totals = self.station.store.totals(Tally.COUNTERS, metric.name, under(metric.name)[1])
         return {tuple(parts_of(key)[1:]): value for key, value in totals.items()}
+
+
+def graded(events, policy="version: 1"):
+    """The receipts of one trace's events, with no ledger."""
+    intake = Intake(parse_policy(policy, "policy"), b"test key")
+    ((trace_id, admitted),) = intake.admit([replace(event) for event in events]).items()
+    return grade_trace(Trace(trace_id, admitted), intake.policy, NoMemory()).receipts()
+
+
+def detectors(receipt):
+    return [finding.detector for finding in receipt.findings]

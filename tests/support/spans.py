@@ -8,6 +8,22 @@ MS = 1_000_000
 START = 1_799_000_000_000_000_123
 _ids = count(1)
 
+POLICY = """
+version: 1
+agents:
+  support-agent:
+    tenant: {key: tenant_id, value: acme}
+    tools:
+      get_order: {effect: read}
+      export_status: {effect: read, poll: 20}
+      run_sql: {effect: read, tenant: sql, sql: {argument: sql, dialect: postgres}}
+      refund_order: {effect: irreversible, verify: {by: [get_order], match: [order_id]}}
+      send_email: {effect: irreversible, recipients: {arguments: [to], trusted_fields: [email]}}
+"""
+READ = ("get_order", {"order_id": "A100"}, {"order_id": "A100", "status": "delivered"})
+REFUND = ("refund_order", {"order_id": "A100"}, {"status": "ok"})
+LEAK = ("run_sql", {"sql": "SELECT * FROM orders"}, [])
+
 
 class RunBuilder:
     """Each method adds spans under the agent's, and returns them. `end` adds the agent's own."""

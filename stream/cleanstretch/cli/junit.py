@@ -39,4 +39,4 @@ def junit_report(suite_name: str, cases: Iterable[TestCase]) -> str:
         element.attrib.update({name: str(total) for name, total in totals.items()})
     root.append(suite)
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True).decode()
+    return str(ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True), "ascii")

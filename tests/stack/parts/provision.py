@@ -67,6 +67,15 @@ def collector():
     return _cached("collector", HERE / "collector-manifest.yaml", build) / "otelcol"
 
 
+def node_packages():
+    """A folder whose node_modules hold what package.json pins."""
+
+    def install(folder):
+        _run(["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error"], cwd=folder)
+
+    return _cached("node", HERE / "package.json", install)
+
+
 def _find(names):
     # Debian keeps the PostgreSQL server off the PATH.
     folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
