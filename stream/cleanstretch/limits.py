@@ -65,3 +65,18 @@ ECHO_CHARACTERS = 256
 """A redacted field's value that is also looked for in free text."""
 TOOL_LIST_BYTES = 16 * MIB
 """An MCP tool list given to `init`."""
+LIVE_ROWS = 2000
+"""The newest open traces, and the newest findings, that the live view picks from."""
+PROBE_BYTES = 1 * MIB
+"""One answer to a probe, after inflation."""
+PROBE_RECORDS = 1000
+"""Rows that a probe reads from one query."""
+PROBED_CALLS = 100
+"""Calls of one run that one probe checks."""
+PROBE_VALUE_CHARACTERS = 2000
+"""A value of the run that a probe looks a record up by."""
+WAITING_WEBHOOKS = 10_000
+WEBHOOK_SECONDS = 10
+"""For the receiver to answer."""
+WEBHOOK_RETRY_SECONDS = 86_400
+"""How long after a finding is raised its message is given up."""

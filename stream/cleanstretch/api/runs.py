@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from cleanstretch.api.operation import Caller, operation
 from cleanstretch.ledger.run_index import RunFilter, RunPage, find_runs
 from cleanstretch.receipt import Receipt
+from cleanstretch.station import Station
 
 
 class RunQuery(Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -34,9 +35,7 @@ def _nanoseconds(moment: datetime | None) -> int:
     return min(max(int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000, 1), 2**63)
 
 
-@operation("GET", "/api/runs", "read")
-def list_runs(caller: Caller, query: RunQuery) -> RunPage:
-    """Closed runs, newest first, without arguments, results and messages. Pass `next` as `cursor` to go on."""
+def matching_runs(station: Station, query: RunQuery) -> RunPage:
     wanted = RunFilter(
         agent=query.agent,
         environment=query.environment,
@@ -48,7 +47,13 @@ def list_runs(caller: Caller, query: RunQuery) -> RunPage:
         since=_nanoseconds(query.since),
         until=_nanoseconds(query.until),
     )
-    page = find_runs(caller.station.store, wanted, limit=query.limit, cursor=query.cursor)
+    return find_runs(station.store, wanted, limit=query.limit, cursor=query.cursor)
+
+
+@operation("GET", "/api/runs", "read")
+def list_runs(caller: Caller, query: RunQuery) -> RunPage:
+    """Closed runs, newest first, without arguments, results and messages. Pass `next` as `cursor` to go on."""
+    page = matching_runs(caller.station, query)
     for receipt in page.runs:
         receipt.messages = []
         for step in (*receipt.steps, *receipt.proposals):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from cleanstretch.receipt import Receipt
 from cleanstretch.storage.codec import RECEIPT
-from cleanstretch.storage.store import END, Store, Table, key_of, time_key
+from cleanstretch.storage.store import END, Store, Table, key_of, parts_of, time_key, under
 from cleanstretch.storage.transaction import Transaction
 
 _KEYS_PER_SCAN = 256
@@ -72,6 +72,16 @@ def find_runs(store: Store, wanted: RunFilter, *, limit: int, cursor: str | None
             following = key
             break
     return RunPage([RECEIPT.decode(row) for row in store.get(Table.RECEIPTS, keys) if row], following)
+
+
+def indexed_values(store: Store, field: str, limit: int) -> list[str]:
+    """What receipts have for one of a filter's fields, in order. One lookup a value, whatever the ledger's size."""
+    values: list[str] = []
+    start, stop = under(field)
+    while len(values) < limit and (rows := store.scan(Table.RUN_INDEX, start, stop, limit=1)):
+        values.append(parts_of(rows[0][0])[1])
+        start = under(field, values[-1])[1]
+    return values
 
 
 class _Postings:

@@ -8,6 +8,7 @@ import msgspec
 from aiohttp import web
 
 from cleanstretch.api import operations
+from cleanstretch.api.openapi import description
 from cleanstretch.api.operation import Operation
 from cleanstretch.errors import InputError
 from cleanstretch.server.guard import authorize
@@ -15,17 +16,30 @@ from cleanstretch.server.guard import authorize
 
 def add_api(app: web.Application) -> None:
     for operation in operations():
-        app.router.add_route(
-            operation.method, operation.path.replace("}", ":[^/]+}"), partial(_serve, operation)
-        )
+        app.router.add_route(operation.method, route_of(operation.path), partial(_serve, operation))
+    app.router.add_get("/api/openapi.json", _describe)
+
+
+def route_of(path: str) -> str:
+    """aiohttp's own pattern for a field would refuse braces, which a transcript's id may hold."""
+    return path.replace("}", ":[^/]+}")
+
+
+def query_fields(request: web.Request) -> dict[str, Any]:
+    """Without the empty ones, which a form sends too."""
+    return {name: value for name, value in request.query.items() if value}
+
+
+async def _describe(request: web.Request) -> web.Response:
+    authorize(request, "read")
+    return web.json_response(await asyncio.to_thread(description))
 
 
 async def _serve(operation: Operation[Any, Any], request: web.Request) -> web.Response:
     caller = authorize(request, operation.right)
     try:
         if operation.method == "GET":
-            # A form sends its empty fields too.
-            fields = {name: value for name, value in request.query.items() if value}
+            fields = query_fields(request)
         else:
             fields = msgspec.json.decode(await request.read(), type=dict[str, Any])
         question = msgspec.convert(

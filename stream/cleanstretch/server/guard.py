@@ -13,8 +13,9 @@ from cleanstretch.errors import (
     StorageError,
     TooLargeError,
 )
-from cleanstretch.server.access import Right
+from cleanstretch.server.access import Principal, Right
 from cleanstretch.station import Station
+from cleanstretch.web.rendering import render_error
 
 LISTENING = web.AppKey("listening", Listening)
 STATION = web.AppKey("station", Station)
@@ -43,11 +44,11 @@ class DeniedError(CleanstretchError):
 
 
 def authorize(request: web.Request, right: Right) -> Caller:
-    return Caller(request.app[STATION], identify(request, right))
+    return Caller(request.app[STATION], principal_with(request, right).name)
 
 
-def identify(request: web.Request, right: Right) -> str:
-    """The token's name. Raises DeniedError unless it has the right."""
+def principal_with(request: web.Request, right: Right) -> Principal:
+    """Raises DeniedError unless the request's token has the right."""
     principal = request.app[LISTENING].tokens.identify(request.headers.get("Authorization"))
     if principal is None:
         raise DeniedError(
@@ -55,7 +56,13 @@ def identify(request: web.Request, right: Right) -> str:
         )
     if right not in principal.rights:
         raise DeniedError(403, f"The token of {principal.name} lacks the {right} right.")
-    return principal.name
+    return principal
+
+
+def host_of(request: web.Request) -> str:
+    """The name that the server was asked by, without the port."""
+    name, _, port = request.host.rpartition(":")
+    return name if port.isdecimal() else request.host
 
 
 def status_for(error: CleanstretchError) -> tuple[int, dict[str, str]]:
@@ -73,26 +80,30 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         response = await handler(request)
     except CleanstretchError as error:
         status, headers = status_for(error)
-        response = web.json_response({"error": str(error)}, status=status, headers=headers)
+        response = _refusal(request, status, str(error), headers)
     except web.HTTPError as error:
         allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else {}
-        response = web.json_response({"error": error.reason}, status=error.status, headers=allowed)
+        response = _refusal(request, error.status, error.reason, allowed)
     response.headers.update(_HEADERS)
     response.headers.setdefault("Cache-Control", "no-store")
     return response
 
 
+def _refusal(request: web.Request, status: int, message: str, headers: dict[str, str]) -> web.Response:
+    wants_a_page = "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/")
+    if wants_a_page and STATION in request.app:
+        html = render_error(status, message)
+        return web.Response(text=html, content_type="text/html", status=status, headers=headers)
+    return web.json_response({"error": message}, status=status, headers=headers)
+
+
 def _require_own_host(request: web.Request) -> None:
     """A web page can point a name of its own at 127.0.0.1, and would then read an open server as its own."""
     listening = request.app[LISTENING]
-    if listening.tokens.open and not listening.allow_unauthenticated:
-        host = (
-            request.host.rpartition(":")[0] if request.host.rpartition(":")[2].isdecimal() else request.host
+    if listening.tokens.open and not listening.allow_unauthenticated and not is_loopback(host_of(request)):
+        raise DeniedError(
+            403, "With no tokens, this server answers only as localhost. See --allow-unauthenticated."
         )
-        if not is_loopback(host):
-            raise DeniedError(
-                403, "With no tokens, this server answers only as localhost. See --allow-unauthenticated."
-            )
 
 
 def _require_own_origin(request: web.Request) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ async def serving(station: Station, listening: Listening, timing: Timing) -> Asy
         stack.callback(asyncio.create_task(run_jobs(station)).cancel)
         http_port, grpc_port = await receive_otlp(stack, stream, listening, metrics)
         # Last, so that once the web port answers, the OTLP ports do too.
-        app = web_app(listening, metrics, stream.problem, station)
+        app = web_app(replace(listening, otlp_http_port=http_port), metrics, stream.problem, station)
         web_port = await listen(stack, app, listening, listening.web_port, "the web pages")
         urls = (listening.url(port) for port in (http_port, grpc_port, web_port))
         yield Serving(next(urls), next(urls), next(urls), metrics, asyncio.wrap_future(stream.ended))

@@ -12,7 +12,8 @@ from cleanstretch.errors import StorageError
 from cleanstretch.metrics.exposition import LedgerCollector
 from cleanstretch.metrics.process import ProcessMetrics
 from cleanstretch.server.api_routes import add_api
-from cleanstretch.server.guard import LISTENING, STATION, guard, identify
+from cleanstretch.server.guard import LISTENING, STATION, guard, principal_with
+from cleanstretch.server.page_routes import add_pages
 from cleanstretch.station import Station
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -38,7 +39,7 @@ def web_app(
             return b""
 
     async def scrape(request: web.Request) -> web.Response:
-        identify(request, "read")
+        principal_with(request, "read")
         body = await asyncio.to_thread(ledger_metrics) + generate_latest(metrics.registry)
         return web.Response(body=body, headers={"Content-Type": _TEXT_FORMAT})
 
@@ -50,4 +51,5 @@ def web_app(
     if station:
         app[STATION] = station
         add_api(app)
+        add_pages(app)
     return app

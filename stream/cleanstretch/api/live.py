@@ -1,0 +1,35 @@
+"""What is going on now."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from cleanstretch import limits
+from cleanstretch.api.operation import Caller, operation
+from cleanstretch.ledger import findings
+from cleanstretch.ledger.records import OpenRunRow, RaisedFinding
+
+
+class LiveQuery(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    environment: str = ""
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
+    """For each of the two lists."""
+
+
+class Live(Struct):
+    open_runs: list[OpenRunRow]
+    crossings: list[RaisedFinding]
+    """With those that were since withdrawn or reviewed."""
+
+
+@operation("GET", "/api/live", "read")
+def get_live(caller: Caller, query: LiveQuery) -> Live:
+    """Runs that are still going, and the latest crossed lines, both newest first."""
+    station = caller.station
+    runs = station.ledger.open_runs(limits.LIVE_ROWS if query.environment else query.limit * 4)
+    feed = findings.newest(station.store, findings.FEED, limit=limits.LIVE_ROWS)
+    lines = [raised for _, raised in feed if raised.finding.severity == "line"]
+    return Live(
+        [run for run in runs if query.environment in ("", run.environment)][: query.limit],
+        [raised for raised in lines if query.environment in ("", raised.environment)][: query.limit],
+    )

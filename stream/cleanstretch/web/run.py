@@ -1,0 +1,55 @@
+"""One run."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from cleanstretch.api.runs import RunId, get_run
+from cleanstretch.errors import NotFoundError
+from cleanstretch.receipt import Receipt
+from cleanstretch.web.page import View, Visit, page
+from cleanstretch.web.runs import gravest_first
+from cleanstretch.web.story import CALLS_PER_PAGE, Story
+from cleanstretch_detectors.finding import Unchecked
+
+
+class RunFields(Struct):
+    run_id: str
+    first: Annotated[int, Meta(ge=0)] = 0
+    """The call that the page begins at."""
+    call: Annotated[int, Meta(ge=0)] | None = None
+    """Shows that call alone, with nothing cut."""
+    finding: str = ""
+    """Turns to the page that tells it."""
+
+
+@page("/runs/{run_id}")
+def run_page(visit: Visit, fields: RunFields) -> View:
+    run = get_run.handle(visit.caller, RunId(fields.run_id))
+    if fields.call is not None:
+        if fields.call >= len(run.steps):
+            raise NotFoundError(f"This run has no call {fields.call}.")
+        return View("call.html", {"run": run, "step": run.steps[fields.call], "per_page": CALLS_PER_PAGE})
+    story = Story(run, fields.first)
+    wanted = next((finding for finding in run.findings if finding.id == fields.finding), None)
+    if wanted and (first := story.page_of(wanted)) is not None:
+        story = Story(run, first)
+    return View(
+        "run.html",
+        {
+            "run": run,
+            "story": story,
+            "per_page": CALLS_PER_PAGE,
+            "findings": gravest_first(run.findings),
+            "gaps": _by_remedy(run),
+        },
+    )
+
+
+def _by_remedy(run: Receipt) -> dict[str, list[Unchecked]]:
+    gaps: dict[str, list[Unchecked]] = {}
+    for gap in run.unchecked:
+        # That an open run's top span has not arrived is nothing to mend.
+        if not (run.open and gap.cause == "incomplete"):
+            gaps.setdefault(gap.remedy, []).append(gap)
+    return gaps
