@@ -3,6 +3,7 @@
 from cleanstretch_detectors.limits import (
     FAILURE_CHARACTERS,
     MESSAGE_CHARACTERS,
+    MESSAGE_FIGURES,
     RULE_CALLS,
     SQL_CHARACTERS,
     SQL_DEPTH,
@@ -13,6 +14,7 @@ from cleanstretch_detectors.limits import (
 __all__ = [
     "FAILURE_CHARACTERS",
     "MESSAGE_CHARACTERS",
+    "MESSAGE_FIGURES",
     "RULE_CALLS",
     "SQL_CHARACTERS",
     "SQL_DEPTH",
@@ -24,6 +26,10 @@ MIB = 1 << 20
 
 REQUEST_BYTES = 64 * MIB
 """One OTLP request, after inflation."""
+REQUEST_RECORDS = 200_000
+"""Spans or log records in one OTLP request; also its scopes, and its resources."""
+REQUEST_PARTS = 4_000_000
+"""Keys, values and events in one OTLP request."""
 QUEUED_BYTES = 128 * MIB
 """Requests that wait for the journal."""
 RECEIVING_BYTES = 256 * MIB
@@ -58,6 +64,18 @@ REMEMBERED_TURNS = 200
 """Earlier turns of a conversation that are read from the ledger."""
 LABEL_VALUES = 50
 """Values of one metric label that the policy does not name."""
+CLOCK_AHEAD_SECONDS = 3600
+"""A run that starts further in the future is dated, in the evidence, when it closed."""
+SILENT_DAYS = 14
+"""After a longer gap between clean runs, a stretch's time is counted afresh."""
+CARRIED_RELEASES = 20
+"""Earlier releases whose evidence may count for one release."""
+CHART_MARKERS = 200
+"""The newest breaks, and the newest decisions, on an action's chart."""
+REASON_CHARACTERS = 4000
+"""A reason, a rollback or a reviewer's note."""
+REVIEWED_FINDINGS = 1000
+"""Findings that one review names by their ids."""
 POLICY_BYTES = 1 * MIB
 POLICY_VALUES = 100_000
 """Keys and values in one YAML file, with its aliases expanded."""
@@ -80,3 +98,7 @@ WEBHOOK_SECONDS = 10
 """For the receiver to answer."""
 WEBHOOK_RETRY_SECONDS = 86_400
 """How long after a finding is raised its message is given up."""
+KAFKA_MESSAGE_BYTES = 32 * MIB
+"""One message that a gateway writes, before compression."""
+SET_ASIDE_MESSAGES = 100
+"""The latest unreadable Kafka messages, whose place and reason the ledger keeps."""

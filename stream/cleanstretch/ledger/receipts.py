@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from cleanstretch.ledger import facts, run_index
+from cleanstretch.ledger import facts, labels, run_index
 from cleanstretch.ledger.conversations import Conversations
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import TraceRecord
@@ -11,6 +11,9 @@ from cleanstretch.receipt import Receipt
 from cleanstretch.storage.codec import RECEIPT
 from cleanstretch.storage.store import Table, time_key
 from cleanstretch_detectors.finding import path_verdict
+
+_OTHER_ROWS_BYTES = 1500
+"""About what a run takes in the indexes, its fact and its trace's record, and what each finding adds."""
 
 
 def key_for(receipt: Receipt) -> str:
@@ -24,6 +27,10 @@ def key_for(receipt: Receipt) -> str:
 def stored_receipt(entry: Entry, key: str) -> Receipt | None:
     stored = entry.transaction.peek(Table.RECEIPTS, key)
     return RECEIPT.decode(stored) if stored else None
+
+
+def of_trace(entry: Entry, record: TraceRecord) -> list[Receipt]:
+    return [receipt for run in record.runs.values() if (receipt := stored_receipt(entry, run.key))]
 
 
 def with_history(receipt: Receipt, record: TraceRecord) -> Receipt:
@@ -43,11 +50,11 @@ def with_history(receipt: Receipt, record: TraceRecord) -> Receipt:
     ]
     return replace(
         receipt, findings=findings, withdrawn=withdrawn, path=path_verdict(findings, receipt.unchecked)
-    )
+    ).combined()
 
 
 def insert(entry: Entry, receipt: Receipt, key: str, *, recalls: bool) -> None:
-    entry.transaction.put(Table.RECEIPTS, key, RECEIPT.encode(receipt))
+    _put(entry, key, None, receipt)
     run_index.file(entry.transaction, receipt, key, present=True)
     facts.replace_fact(entry, key, None, facts.fact_of(entry, receipt))
     if receipt.conversation:
@@ -61,10 +68,10 @@ def revise(entry: Entry, old: Receipt, new: Receipt, key: str, *, recalls: bool 
         return
     new.revision += 1
     entry.count(catalog.REVISIONS)
-    entry.transaction.put(Table.RECEIPTS, key, RECEIPT.encode(new))
+    _put(entry, key, old, new)
     run_index.file(entry.transaction, old, key, present=False)
     run_index.file(entry.transaction, new, key, present=True)
-    facts.replace_fact(entry, key, facts.stored_fact(entry, key), facts.fact_of(entry, new))
+    facts.revise_fact(entry, key, new)
     if recalls is not None and _as_turn(old) != _as_turn(new):
         conversations = Conversations(entry.transaction)
         if old.conversation:
@@ -75,12 +82,26 @@ def revise(entry: Entry, old: Receipt, new: Receipt, key: str, *, recalls: bool 
 
 def remove(entry: Entry, receipt: Receipt, key: str, *, keep_fact: bool) -> None:
     """With its fact kept, the run still happened, so later turns are not graded again without it."""
-    entry.transaction.put(Table.RECEIPTS, key, None)
+    _put(entry, key, receipt, None)
     run_index.file(entry.transaction, receipt, key, present=False)
     if receipt.conversation:
         Conversations(entry.transaction).remove(receipt, key, regrade_later_turns=not keep_fact)
-    if not keep_fact:
+    if keep_fact:
+        labels.drop_notes(entry, receipt.trace_id, receipt.run_id)
+    else:
         facts.replace_fact(entry, key, facts.stored_fact(entry, key), None)
+
+
+def _put(entry: Entry, key: str, old: Receipt | None, new: Receipt | None) -> None:
+    """Keeps the tally by which retention knows the ledger's size."""
+    row = RECEIPT.encode(new) if new else None
+    grown = _size(new, row) - (_size(old, entry.transaction.peek(Table.RECEIPTS, key)) if old else 0)
+    entry.count(catalog.STORED_BYTES, "runs", amount=grown)
+    entry.transaction.put(Table.RECEIPTS, key, row)
+
+
+def _size(receipt: Receipt | None, row: bytes | None) -> int:
+    return len(row) + _OTHER_ROWS_BYTES * (1 + len(receipt.findings)) if receipt and row else 0
 
 
 def _as_turn(receipt: Receipt) -> tuple[object, ...]:

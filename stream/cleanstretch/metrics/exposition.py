@@ -60,10 +60,17 @@ class LedgerCollector(Collector):
 
 def _expected(policy: Policy) -> Iterator[tuple[Metric, Labels]]:
     """Series that exist before their first increment, since Prometheus sees no rise in one born at 1."""
-    for metric in (catalog.SPANS, catalog.REVISIONS, catalog.OPEN_TRACES):
+    for metric in (catalog.SPANS, catalog.REVISIONS, catalog.OPEN_TRACES, catalog.POISON_MESSAGES):
         yield metric, ()
+    for reason in ("age", "size", "erasure"):
+        yield catalog.REMOVED_RECEIPTS, (reason,)
     for reason in ("no_agent_work", "frozen"):
         yield catalog.DROPPED_SPANS, (reason,)
+    for metric in (catalog.WAITING_PROBES, catalog.WAITING_WEBHOOKS, catalog.WEBHOOK_ERRORS):
+        yield metric, ()
+    for result in ("delivered", "cancelled", "expired", "overflowed"):
+        yield catalog.WEBHOOK_MESSAGES, (result,)
+    yield from evidence.counted_series(policy)
     for (agent, rubric), environment in product(
         policy.agents.items(), (*policy.environment_names, "unknown")
     ):
@@ -71,6 +78,10 @@ def _expected(policy: Policy) -> Iterator[tuple[Metric, Labels]]:
             continue
         for path in ("pass", "fail", "unknown"):
             yield catalog.RUNS, (agent, environment, path)
+            for outcome in ("pass", "fail"):
+                yield catalog.OUTCOMES, (agent, environment, outcome, path)
+        for probe in rubric.outcomes.probes:
+            yield catalog.PROBE_ERRORS, (agent, probe)
         for detector, severity in detector_severities(rubric, environment).items():
             yield catalog.FINDINGS, (agent, environment, detector, severity)
 

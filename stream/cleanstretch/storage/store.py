@@ -22,6 +22,9 @@ class Table(StrEnum):
     TRACES = "traces"
     OPEN = "open"
     ARRIVALS = "arrivals"
+    FROZEN = "frozen"
+    FLAGGED = "flagged"
+    ERASURES = "erasures"
     DISCARDS = "discards"
     STALE = "stale"
     RECEIPTS = "receipts"
@@ -31,12 +34,17 @@ class Table(StrEnum):
     FACTS = "facts"
     FINDINGS = "findings"
     HISTORY = "history"
+    EVIDENCE = "evidence"
+    LABELS = "labels"
+    PROBES = "probes"
+    OUTBOX = "outbox"
 
 
 class Tally(StrEnum):
     """Numbers, ordered by key. Additions commute, so writers never conflict over them."""
 
     COUNTERS = "counters"
+    EVIDENCE = "evidence_totals"
 
 
 def key_of(*parts: str) -> str:
