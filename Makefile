@@ -4,7 +4,7 @@ PIP := -m pip --disable-pip-version-check
 EXTRAS = $(shell $(PYTHON) -c "import tomllib; \
 	print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies'], sep=',')")
 
-.PHONY: install demo test lint typecheck test-stack constraints
+.PHONY: install demo test lint typecheck test-stack bench constraints
 
 install: .venv/.product
 
@@ -25,6 +25,9 @@ typecheck: .venv/.extras
 test-stack: .venv/.extras
 	$(BIN)/python -m tests.stack.parts.provision
 	$(BIN)/pytest tests/stack
+
+bench: .venv/.product
+	$(BIN)/python -m benchmarks.speed
 
 # Resolved in an empty environment, so that nothing installed by hand gets pinned.
 constraints:

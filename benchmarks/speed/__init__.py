@@ -1,0 +1,1 @@
+"""Speed, memory and the soak test. docs/performance.md gives the method."""
