@@ -10,6 +10,7 @@ COPY --from=build /opt/cleanstretch /opt/cleanstretch
 ENV PATH=/opt/cleanstretch/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     CLEANSTRETCH_HOST=0.0.0.0 \
+    CLEANSTRETCH_WEB_PORT=4319 \
     CLEANSTRETCH_DATA=/var/lib/cleanstretch/data \
     CLEANSTRETCH_POLICY=/etc/cleanstretch/policy.yaml
 # By number, so that Kubernetes can verify runAsNonRoot.

@@ -31,3 +31,11 @@ class RefusedError(CleanstretchError):
 
 class OverloadedError(CleanstretchError):
     """There is no room for more input now. Nothing was stored, so trying again is safe."""
+
+
+class UngradableError(CleanstretchError):
+    """Grading one trace met a fault in this program or in a plug-in. Other traces are not affected."""
+
+    def __init__(self, trace_id: str) -> None:
+        super().__init__(f"The trace {trace_id} could not be graded.")
+        self.trace_id = trace_id

@@ -81,6 +81,8 @@ POLICY_VALUES = 100_000
 """Keys and values in one YAML file, with its aliases expanded."""
 ECHO_CHARACTERS = 256
 """A redacted field's value that is also looked for in free text."""
+TRIALS = 1000
+"""Attempts at one eval case."""
 TOOL_LIST_BYTES = 16 * MIB
 """An MCP tool list given to `init`."""
 LIVE_ROWS = 2000

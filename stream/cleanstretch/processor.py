@@ -1,5 +1,6 @@
 """Drives the engine from a journal to a ledger. `serve` has one; a cluster worker has one per partition."""
 
+import logging
 from collections.abc import Callable
 from itertools import chain
 from math import inf
@@ -7,12 +8,13 @@ from math import inf
 from cleanstretch import limits
 from cleanstretch.config.policy import Policy
 from cleanstretch.engine import Engine, Timing, Update
-from cleanstretch.errors import OverloadedError
+from cleanstretch.errors import OverloadedError, StorageError, UngradableError
 from cleanstretch.intake import ByTrace
 from cleanstretch.ledger import journal
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.ledger import Ledger
 from cleanstretch.ledger.revision import apply_update, is_current
+from cleanstretch.metrics import catalog
 from cleanstretch.storage.codec import plain_size
 from cleanstretch.storage.store import Table, parts_of, under
 from cleanstretch.storage.transaction import scan_all
@@ -20,6 +22,7 @@ from cleanstretch.storage.transaction import scan_all
 _STALE_PER_ADVANCE = 50
 _DISCARDS_PER_ADVANCE = 1000
 _CHORES_SECONDS = 0.5
+_log = logging.getLogger("cleanstretch")
 
 
 class Processor:
@@ -28,12 +31,22 @@ class Processor:
     A method that raises StorageError has lost nothing, and can be called again.
     """
 
-    def __init__(self, ledger: Ledger, timing: Timing, now: float, shard: str = "") -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        timing: Timing,
+        now: float,
+        shard: str = "",
+        *,
+        chores: bool = True,
+        share: float = 1,
+    ) -> None:
+        """One of a ledger's processors must do the `chores`. `share` is its part of the process's memory."""
         self.ledger = ledger
         self._shard = shard
-        self._engine = Engine(ledger.policy, ledger, timing)
+        self._engine = Engine(ledger.policy, ledger, timing, share)
         self._unsaved: list[Update] = []
-        self._chores_due = now
+        self._chores_due = now if chores else inf
         for key, _ in scan_all(ledger.store, Table.OPEN, *under(shard)):
             self._engine.reload(parts_of(key)[-1], now)
 
@@ -76,7 +89,10 @@ class Processor:
     def advance(self, now: float, *, behind: bool = False) -> None:
         """Grades what is new, closes what is due, and commits the result. See `Engine.advance` for `behind`."""
         self._save(now)
-        self._unsaved = self._engine.advance(now, behind=behind)
+        try:
+            self._unsaved = self._engine.advance(now, behind=behind)
+        except UngradableError as error:
+            self._set_aside(error.trace_id)
         self._save(now)
         if now >= self._chores_due:
             stale = self.ledger.revise_stale(_STALE_PER_ADVANCE)
@@ -91,12 +107,37 @@ class Processor:
         self.ledger.policy = policy
         self._engine.use_policy(policy, now)
 
-    def _save(self, now: float) -> None:
-        # Earlier turns go first, so that a later one in the same commit is seen to be out of date.
-        updates = sorted(self._unsaved, key=_start_of)
-        if not updates:
-            return
+    def _set_aside(self, trace_id: str) -> None:
+        """Its events stay in the journal. Left open, it would fail again at every start."""
 
+        def write(entry: Entry) -> None:
+            if record := entry.trace(trace_id):
+                journal.mark_closed(entry, record)
+                entry.save(record)
+                entry.count(catalog.POISON_MESSAGES)
+
+        _log.exception("The trace %s could not be graded, and is set aside. Please report this.", trace_id)
+        self.ledger.transact(write)
+
+    def _save(self, now: float) -> None:
+        if self._unsaved:
+            # Earlier turns go first, so that a later one in the same commit is seen to be out of date.
+            self._save_or_set_aside(sorted(self._unsaved, key=_start_of), now)
+            self._unsaved = []
+
+    def _save_or_set_aside(self, updates: list[Update], now: float) -> None:
+        try:
+            self._commit(updates, now)
+        except StorageError:
+            raise
+        except Exception:
+            if len(updates) == 1:
+                self._set_aside(updates[0].trace_id)
+            else:
+                for update in updates:
+                    self._save_or_set_aside([update], now)
+
+    def _commit(self, updates: list[Update], now: float) -> None:
         def write(entry: Entry) -> list[Update]:
             transaction = entry.transaction
             transaction.prefetch(Table.TRACES, [update.trace_id for update in updates])
@@ -117,7 +158,6 @@ class Processor:
 
         for update in self.ledger.transact(write):
             self._engine.reload(update.trace_id, now, closing=not update.open)
-        self._unsaved = []
 
 
 def _start_of(update: Update) -> int:

@@ -9,6 +9,7 @@ from cleanstretch.assembly.trace import Trace
 from cleanstretch.config.policy import Policy
 from cleanstretch.engine.open_trace import Loaded, OpenTrace, Timing
 from cleanstretch.engine.update import Update
+from cleanstretch.errors import StorageError, UngradableError
 from cleanstretch.events import Event
 from cleanstretch.grading.memory import Memory
 from cleanstretch.grading.trace import grade_trace
@@ -30,11 +31,12 @@ class Archive(Memory, Protocol):
 class Engine:
     """Not thread-safe. After an error from the archive, calling `advance` again is safe."""
 
-    def __init__(self, policy: Policy, archive: Archive, timing: Timing) -> None:
+    def __init__(self, policy: Policy, archive: Archive, timing: Timing, share: float = 1) -> None:
+        """`share` is its part of the process's working set."""
         self._policy = policy
         self._archive = archive
         self._timing = timing
-        self._room = WORKING_SET_BYTES
+        self._room = int(WORKING_SET_BYTES * share)
         self._open: dict[str, OpenTrace] = {}
         self._weights: OrderedDict[str, int] = OrderedDict()
         """Of the loaded traces, least recently used first."""
@@ -84,6 +86,7 @@ class Engine:
         """Looks at the traces that have news, and at a bounded number whose time has come.
 
         Set `behind` while input waits in a backlog: a trace is then not idle, only unheard.
+        UngradableError names a trace that it has let go of.
         """
         for _ in range(_TIMERS_PER_ADVANCE + 2 * len(self._touched)):
             if not self._timers or self._timers[0][0] > now:
@@ -96,7 +99,14 @@ class Engine:
             trace = self._open[trace_id]
             if behind:
                 trace.heard_at = now
-            self._look(trace, now)
+            try:
+                self._look(trace, now)
+            except StorageError:
+                raise
+            except Exception as error:
+                self._unload(trace)
+                del self._open[trace_id], self._touched[trace_id]
+                raise UngradableError(trace_id) from error
             del self._touched[trace_id]
             while self._room < 0 and len(self._weights) > 1:
                 self._unload(self._open[next(iter(self._weights))])

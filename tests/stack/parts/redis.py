@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import redis
 
 from tests.stack.parts.certificate import Certificate
@@ -24,6 +27,22 @@ class Redis(Server):
 
     def client(self):
         return redis.Redis.from_url(self.url)
+
+    def back_up(self, file):
+        """As docs/operations.md says to."""
+        cli = str(program("redis")).replace("redis-server", "redis-cli")
+        subprocess.run([cli, "-u", self.url, "--rdb", file], check=True, capture_output=True)
+        return file
+
+    def restore(self, file):
+        """As docs/operations.md says to."""
+        self.stop()
+        folder = self.folder / "appendonlydir"
+        shutil.rmtree(folder)
+        folder.mkdir()
+        shutil.copy(file, folder / "ledger.rdb")
+        (folder / "appendonly.aof.manifest").write_text("file ledger.rdb seq 1 type b\n")
+        self.start()
 
     def ready(self):
         try:

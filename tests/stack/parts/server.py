@@ -71,6 +71,9 @@ class Server:
 
     def start(self):
         """Returns once the server answers."""
+        return self.launch().await_ready()
+
+    def launch(self):
         with (self.folder / "output.log").open("ab") as output:
             self.process = subprocess.Popen(
                 self.command,
@@ -81,6 +84,9 @@ class Server:
                 stdout=output,
                 stderr=subprocess.STDOUT,
             )
+        return self
+
+    def await_ready(self):
         try:
             wait_until(self._running_and_ready, f"{type(self).__name__} to start", START_SECONDS)
         except BaseException as error:
@@ -95,8 +101,9 @@ class Server:
         return self.process.wait(START_SECONDS)
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
     def restart(self):
         self.stop()

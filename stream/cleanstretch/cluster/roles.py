@@ -1,0 +1,145 @@
+"""The three roles, each put together and run until SIGTERM or SIGINT."""
+
+import asyncio
+import logging
+import signal
+import tempfile
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, suppress
+from typing import Any, cast
+
+from cleanstretch.cluster.gateway import Gateway
+from cleanstretch.cluster.outage import Outage
+from cleanstretch.cluster.settings import KafkaSettings, LedgerSettings
+from cleanstretch.cluster.shared_station import SharedStation
+from cleanstretch.cluster.topics import prepare_topics
+from cleanstretch.config.settings import Listening
+from cleanstretch.engine import Timing
+from cleanstretch.errors import CleanstretchError
+from cleanstretch.metrics.process import ProcessMetrics
+from cleanstretch.server.jobs import run_jobs
+from cleanstretch.server.lifecycle import listen, receive_otlp, reload_on_hangup, stop_requested
+from cleanstretch.server.web_port import web_app
+from cleanstretch.storage.redis import RedisStore
+
+Work = Coroutine[Any, Any, object]
+
+_LEAVE_SECONDS = 8
+_log = logging.getLogger("cleanstretch")
+
+
+def run(role: Work) -> None:
+    async def until_stopped() -> None:
+        await _first_of(role, stop_requested().wait())
+
+    # They log every attempt at a broker that is away. An outage is logged once, with its cause.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    for services in ("faust", "mode", "cleanstretch.cluster.faust_app"):
+        logging.getLogger(services).setLevel(logging.ERROR)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a policy to reload
+    asyncio.run(until_stopped())
+    _log.info("Stopped.")
+
+
+async def gateway(kafka: KafkaSettings, listening: Listening) -> None:
+    metrics = ProcessMetrics()
+    sink = Gateway(kafka, metrics)
+    async with AsyncExitStack() as stack:
+        # It outlives the ports, so that requests in flight are answered.
+        producing = asyncio.create_task(sink.run())
+        stack.push_async_callback(_cancel, producing)
+        http_port, grpc_port = await receive_otlp(stack, sink, listening, metrics)
+        app = web_app(listening, metrics, lambda: sink.outage.reason, None)
+        web_port = await listen(stack, app, listening, listening.web_port, "health and metrics")
+        _log.info("OTLP/HTTP on %s", listening.url(http_port))
+        _log.info("OTLP/gRPC on %s", listening.url(grpc_port))
+        _log.info("Health and metrics on %s", listening.url(web_port))
+        await asyncio.shield(producing)
+
+
+async def web(ledger: LedgerSettings, listening: Listening) -> None:
+    metrics, redis = ProcessMetrics(), Outage("Redis")
+    async with AsyncExitStack() as stack:
+        shared = await _open(stack, ledger, metrics, redis)
+        app = web_app(listening, metrics, lambda: redis.reason, shared.station)
+        port = await listen(stack, app, listening, listening.web_port, "the web pages")
+        _log.info("Pages, API and metrics on %s", listening.url(port))
+        await _first_of(shared.follow(redis), run_jobs(shared.station))
+
+
+async def worker(
+    kafka: KafkaSettings,
+    group: str,
+    session_timeout: float,
+    ledger: LedgerSettings,
+    timing: Timing,
+    listening: Listening,
+) -> None:
+    from cleanstretch.cluster.faust_app import LedgerConsumer, faust_app
+    from cleanstretch.cluster.worker import Worker
+
+    metrics, redis, broker = ProcessMetrics(), Outage("Redis"), Outage("Kafka")
+    grader: Worker | None = None
+
+    def problem() -> str | None:
+        return redis.reason or broker.reason or (grader.problem() if grader else "starting")
+
+    async with AsyncExitStack() as stack:
+        health = web_app(listening, metrics, problem, None)
+        port = await listen(stack, health, listening, listening.web_port, "health and metrics")
+        _log.info("Health and metrics on %s", listening.url(port))
+        shared = await _open(stack, ledger, metrics, redis)
+        await broker.outlast(lambda: prepare_topics(kafka))
+        grader = Worker(shared.station, kafka, timing, metrics, broker)
+        app = faust_app(kafka, group, session_timeout, stack.enter_context(tempfile.TemporaryDirectory()))
+        spans_and_logs = app.topic(*kafka.topics, acks=False)
+        app.topics.add(spans_and_logs)
+
+        @app.task  # type: ignore[untyped-decorator]
+        async def grade() -> None:
+            await grader.run(cast(LedgerConsumer, app.consumer))
+
+        async def leave() -> None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(app.stop(), _LEAVE_SECONDS)
+
+        async def keep_running() -> None:
+            await app.start()
+            await asyncio.Event().wait()
+
+        async def notice_a_crash() -> None:
+            while not app.crashed:
+                await asyncio.sleep(0.5)
+            raise CleanstretchError(f"The consumer failed, and nothing is lost: {app.crash_reason!r}")
+
+        stack.push_async_callback(leave)
+        await _first_of(shared.follow(redis), keep_running(), notice_a_crash())
+
+
+async def _open(
+    stack: AsyncExitStack, ledger: LedgerSettings, metrics: ProcessMetrics, outage: Outage
+) -> SharedStation:
+    store = await outage.outlast(lambda: asyncio.to_thread(RedisStore, ledger.url, ledger.prefix))
+    stack.callback(store.close)
+    shared = await outage.outlast(lambda: asyncio.to_thread(SharedStation, store, ledger, metrics))
+    reload_on_hangup(shared.reload, metrics)
+    if not shared.station.policy_text:
+        _log.warning("No process was given a --policy yet, so only detectors that need none run.")
+    return shared
+
+
+async def _first_of(*works: Work) -> None:
+    """Runs them until one ends, and raises what that one raised."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            await _cancel(task)
+    for task in done:
+        task.result()
+
+
+async def _cancel(task: asyncio.Task[Any]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)

@@ -1,0 +1,100 @@
+"""The ledger in Redis, with the one policy and redaction key that all of a cluster's processes use."""
+
+import asyncio
+import hashlib
+import logging
+import secrets
+import threading
+
+from cleanstretch.cluster.outage import RETRY_SECONDS, Outage
+from cleanstretch.cluster.settings import LedgerSettings
+from cleanstretch.errors import PolicyError, RefusedError, StorageError
+from cleanstretch.metrics.process import ProcessMetrics
+from cleanstretch.station import POLICY_ROW, Station
+from cleanstretch.storage.store import Store, Table
+from cleanstretch.storage.transaction import Transaction, transact
+
+_KEY_ROW = "redaction_key"
+"""Only of a key that was made here, because none was given."""
+_FINGERPRINT_ROW = "redaction_key_fingerprint"
+_log = logging.getLogger("cleanstretch")
+
+
+class SharedStation:
+    """The policy in force is the ledger's. A process with a policy file publishes it at start and on SIGHUP."""
+
+    def __init__(self, store: Store, settings: LedgerSettings, metrics: ProcessMetrics) -> None:
+        self._metrics = metrics
+        self._changing = threading.Lock()
+        self._refused_policy = b""
+        key = transact(store, lambda transaction: _agree_on_key(transaction, settings))
+        self._fingerprint = _fingerprint_of(key)
+        self.station = Station(store, key, settings.policy_file)
+        if settings.policy_file:
+            self.station.publish_policy()
+
+    def reload(self) -> None:
+        with self._changing:
+            before = self.station.policy_text
+            self.station.load_policy()
+            try:
+                self.station.publish_policy()
+            except StorageError:
+                self.station.use_policy(before or "version: 1", "the ledger's policy")
+                raise
+
+    async def follow(self, outage: Outage) -> None:
+        """Until cancelled, or until the ledger's redaction key is replaced."""
+        while True:
+            await asyncio.sleep(RETRY_SECONDS)
+            await outage.outlast(lambda: asyncio.to_thread(self.catch_up))
+
+    def catch_up(self) -> None:
+        with self._changing:
+            policy, fingerprint = self.station.store.get(Table.META, [POLICY_ROW, _FINGERPRINT_ROW])
+            if fingerprint != self._fingerprint:
+                raise RefusedError(
+                    "The ledger's redaction key was replaced. Start this process with the new one."
+                    if fingerprint
+                    else "The ledger has vanished from Redis. Restore it, or start again with an empty one."
+                )
+            if policy and policy != self._refused_policy and policy.decode() != self.station.policy_text:
+                self._adopt(policy)
+
+    def _adopt(self, policy: bytes) -> None:
+        try:
+            self.station.use_policy(policy.decode(), "the ledger's policy")
+        except PolicyError as error:
+            self._refused_policy = policy
+            self._metrics.policy_reload_success.set(0)
+            _log.error("Another process published a policy that this one cannot use:\n%s", error)
+        else:
+            self._metrics.policy_reload_success.set(1)
+            _log.info("Another process published a policy, which now applies here too.")
+
+
+def _agree_on_key(transaction: Transaction, settings: LedgerSettings) -> bytes:
+    known = transaction.get(Table.META, _FINGERPRINT_ROW)
+    if settings.redaction_key:
+        key = settings.redaction_key.encode(errors="surrogateescape")
+        if known == _fingerprint_of(key):
+            return key
+        if known and not settings.replace_redaction_key:
+            raise RefusedError(
+                "This ledger is kept under another redaction key. Give that one, or --replace-redaction-key: "
+                "new tokens then do not equal stored ones."
+            )
+        transaction.put(Table.META, _KEY_ROW, None)
+    elif kept := transaction.get(Table.META, _KEY_ROW):
+        return kept
+    elif known:
+        raise RefusedError("This ledger's redaction key is not kept in Redis. Give it as --redaction-key.")
+    else:
+        key = secrets.token_hex(32).encode()
+        transaction.put(Table.META, _KEY_ROW, key)
+    transaction.put(Table.META, _FINGERPRINT_ROW, _fingerprint_of(key))
+    return key
+
+
+def _fingerprint_of(key: bytes) -> bytes:
+    return hashlib.sha256(b"cleanstretch redaction key\0" + key).digest()[:8]
