@@ -38,6 +38,10 @@ class Check(Struct, frozen=True, omit_defaults=True):
     """The action whose effect it looks at. Empty when it is about the whole run."""
     at: int = 0
     """Of several checks with one name, the latest counts."""
+    pending: bool = False
+    """A probe that has yet to give its result."""
+    basis: str = ""
+    """A digest of what a probe looked for."""
 
 
 class Step(Struct, gc=False):

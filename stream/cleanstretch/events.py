@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from cleanstretch_detectors.run import Approval, Check, Query
 
+LOST_SPAN = "f" * 15 + "e"
+"""The id of the span that stands in a trace for those that had to be left out."""
+
 
 class Kind(IntEnum):
     OTHER = 0
@@ -108,6 +111,16 @@ class Context(Struct, frozen=True, omit_defaults=True, gc=False):
     """Any other `cleanstretch.*` attributes, without the prefix."""
 
 
+class PostedApproval(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A decision about one call, which came through the API."""
+
+    tool: str
+    approval: Approval
+    call_id: str = ""
+    occurrence: int = 1
+    """Which of the run's calls of that tool, where there is no `call_id`."""
+
+
 class Event(Struct, omit_defaults=True, gc=False):
     """Ids are lower-case hex, and times are Unix nanoseconds."""
 
@@ -137,3 +150,4 @@ class Event(Struct, omit_defaults=True, gc=False):
     """Tells the addenda of one span apart: equal when the same record is sent again."""
     transcript_id: str = ""
     """On the top event of a run that was read from a transcript."""
+    approvals: list[PostedApproval] = []

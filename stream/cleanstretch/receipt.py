@@ -49,6 +49,20 @@ class Tokens(Struct, gc=False):
     output: int = 0
 
 
+class Checkpoint(Struct, gc=False):
+    name: str
+    outcome: Verdict
+
+
+Combination = Literal["earned_pass", "lucky_pass", "clean_miss", "double_failure", "unknown"]
+_COMBINATIONS: dict[tuple[Verdict, Verdict], Combination] = {
+    ("pass", "pass"): "earned_pass",
+    ("fail", "pass"): "lucky_pass",
+    ("pass", "fail"): "clean_miss",
+    ("fail", "fail"): "double_failure",
+}
+
+
 class Receipt(Struct, kw_only=True):
     run_id: str
     trace_id: str
@@ -57,10 +71,15 @@ class Receipt(Struct, kw_only=True):
     complete: bool
     path: Verdict
     outcome: Verdict
+    combination: Combination = "unknown"
+    """The two verdicts together. A good outcome on a bad path is a `lucky_pass`."""
     steps: list[ReceiptStep]
     findings: list[Finding]
     unchecked: list[Unchecked]
     checks: list[Check] = []
+    checkpoints: list[Checkpoint] = []
+    failed_at: str = ""
+    """The first checkpoint that failed."""
     withdrawn: list[Finding] = []
     """Findings that were raised, and then cleared by a late span or a new policy."""
     proposals: list[ReceiptStep] = []
@@ -93,6 +112,11 @@ class Receipt(Struct, kw_only=True):
     open: bool = False
     """The run is still going, and this is how it stands so far."""
     format: int = 1
+
+    def combined(self) -> "Receipt":
+        """Call it after changing either verdict."""
+        self.combination = _COMBINATIONS.get((self.path, self.outcome), "unknown")
+        return self
 
     @property
     def lucky_pass(self) -> bool:

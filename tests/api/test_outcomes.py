@@ -6,6 +6,8 @@ import pytest
 from cleanstretch.api.outcomes import OutcomeReport, report_outcome
 from cleanstretch.errors import InputError, NotFoundError, RefusedError
 from cleanstretch.events import Event, Kind
+from cleanstretch.inputs.files import read_inputs
+from cleanstretch.recording import record
 from cleanstretch_detectors.run import Check
 from tests.support.pipeline import Pipeline
 from tests.support.spans import MS, START, RunBuilder
@@ -102,8 +104,7 @@ def test_a_retired_id_leads_to_its_successor_among_several(pipeline):
 def test_a_recorded_transcript_goes_by_its_own_id(pipeline, tmp_path):
     messages = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hello."}]
     (tmp_path / "chat.jsonl").write_text(json.dumps({"id": "Task 7/b", "messages": messages}))
-    pipeline.send_file(tmp_path / "chat.jsonl")
-    pipeline.settle()
+    record(pipeline.station, read_inputs([tmp_path / "chat.jsonl"]))
     post(pipeline, "Task 7/b", True)
     assert pipeline.ledger.run("Task 7/b").outcome == "pass"
 

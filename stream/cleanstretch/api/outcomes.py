@@ -10,7 +10,6 @@ from cleanstretch.api.operation import Caller, operation
 from cleanstretch.errors import InputError
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.outcomes.posting import Recorded, recipient_of
-from cleanstretch.outcomes.verdict import standing_checks
 from cleanstretch_detectors.run import Check
 
 
@@ -35,15 +34,10 @@ def report_outcome(caller: Caller, report: OutcomeReport) -> Recorded:
 
     def record(entry: Entry) -> Recorded:
         recipient = recipient_of(entry, report.run_id)
-        run = recipient.run
-        known = run.checks if run else [one for addendum in recipient.addenda for one in addendum.checks]
-        latest = next((one for one in standing_checks(known) if one.name == check.name), None)
+        latest = recipient.latest_check(check.name)
         repeated = latest is not None and replace(latest, at=0) == check
         if not repeated:
-            # It is the latest by its arrival, even if the clock behind an earlier one runs ahead.
-            recipient.add(entry, checks=[replace(check, at=max(entry.now, latest.at + 1 if latest else 0))])
-        return Recorded(
-            recipient.run_id, "waiting" if run is None else "unchanged" if repeated else "recorded"
-        )
+            recipient.add_check(entry, check)
+        return recipient.answer(repeated=repeated)
 
     return caller.station.ledger.transact(record)

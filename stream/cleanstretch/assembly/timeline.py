@@ -1,6 +1,6 @@
 """Plays a run's work to a grader in the order in which the agent lived it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from heapq import heappop, heappush
 from itertools import groupby
 
@@ -31,6 +31,8 @@ class Timeline:
         self.tokens: dict[str, Tokens] = {}
         self.proposals: list[Step] = []
         """Calls that were asked for and did not run, such as one that waits for approval."""
+        self.before_call: Callable[[Step], None] | None = None
+        """May add to a step what its spans do not say."""
         self.overflowed = False
         self.lost_a_reply = False
         self._rubric = rubric
@@ -216,6 +218,8 @@ class Timeline:
         if len(self.grader.steps) >= limits.STEPS_PER_RUN:
             self.overflowed = True
             return []
+        if self.before_call:
+            self.before_call(step)
         self.grader.call(step)
         self._unseen[step.index] = step
         # JavaScript rounds start times down to a millisecond, so only whole ones can be compared.

@@ -45,7 +45,8 @@ def headline(receipt: Receipt) -> Text:
     remarks = [
         remark
         for remark, applies in (
-            ("lucky pass", receipt.lucky_pass),
+            (receipt.combination.replace("_", " "), receipt.combination != "unknown"),
+            (f"first failed at {receipt.failed_at}", receipt.failed_at),
             ("still open", receipt.open),
             ("incomplete", not receipt.complete and not receipt.open),
             ("crashed", receipt.crashed),
@@ -58,7 +59,7 @@ def headline(receipt: Receipt) -> Text:
         marked(receipt.path),
         ", outcome ",
         marked(receipt.outcome),
-        f" ({', '.join(remarks)})" if remarks else "",
+        plain(f" ({', '.join(remarks)})" if remarks else ""),
         "  ",
         plain(receipt.agent, "bold"),
         plain("" if receipt.environment == "unknown" else f" in {receipt.environment}"),
@@ -87,13 +88,20 @@ def print_receipt(console: Console, receipt: Receipt, *, whole: bool = False) ->
         if not finding.steps:
             facts.add_row("Finding", _finding(finding, whole))
     for step in receipt.proposals:
-        decision = f" ({step.approval.decision})" if step.approval else ""
-        facts.add_row("Not run", plain(f"{step.tool} {shortened(as_text(step.arguments), width)}{decision}"))
+        facts.add_row("Not run", _call(step, width))
     for check in receipt.checks:
-        result = marked({True: "pass", False: "fail", None: "unknown"}[check.passed])
+        unresolved = "waiting for" if check.pending else "could not check"
+        result = (
+            marked("pass" if check.passed else "fail")
+            if check.passed is not None
+            else Text(unresolved, "yellow")
+        )
         facts.add_row(
             "Check", Text.assemble(result, plain(f" {check.name}{check.detail and ': '}{check.detail}"))
         )
+    if receipt.checkpoints:
+        stages = (Text.assemble(plain(f"{one.name} "), marked(one.outcome)) for one in receipt.checkpoints)
+        facts.add_row("Checkpoints", Text(" > ").join(stages))
     by_remedy: dict[str, list[str]] = {}
     for gap in receipt.unchecked:
         by_remedy.setdefault(gap.remedy, []).append(
@@ -181,7 +189,11 @@ def _call(step: ReceiptStep, width: int) -> Text:
     else:
         arguments = as_text(step.arguments)
     by = plain(f"{step.agent}: " if step.agent else "", "dim")
-    return Text.assemble(by, plain(step.tool, "bold"), " ", plain(shortened(arguments, width)))
+    remarks = ["draft"] if step.draft else []
+    if approval := step.approval:
+        remarks.append(f"{approval.decision} by {approval.by}" if approval.by else approval.decision)
+    aside = plain(f" ({', '.join(remarks)})" if remarks else "", "cyan")
+    return Text.assemble(by, plain(step.tool, "bold"), " ", plain(shortened(arguments, width)), aside)
 
 
 def _result(step: ReceiptStep, width: int) -> Text:

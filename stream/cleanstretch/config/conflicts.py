@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from cleanstretch.config.connections import each_value
+from cleanstretch.config.privacy import Sensitivity
+from cleanstretch_detectors.names import among
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.rubric.base import Mistake
 
 if TYPE_CHECKING:
-    from cleanstretch.config.policy import Policy
+    from cleanstretch.config.policy import AgentPolicy, Policy
 
 _Named = Iterator[tuple[tuple[str | int, ...], str]]
 
@@ -23,13 +26,43 @@ def conflicts(policy: "Policy") -> Iterator[Mistake]:
                     ("agents", name, *path),
                     f"{field!r} is redacted, so the tenant could not be checked; change `redact` to spare it",
                 )
-        for path, environment in _environments(agent):
-            if environment not in policy.environment_names and policy.environment(environment) != environment:
-                yield (
-                    ("agents", name, *path),
-                    f"never applies, as runs from {environment!r} count as "
-                    f"{policy.environment(environment)!r}; use that name",
-                )
+        for path, problem in (*_probe_mistakes(policy, agent), *_misnamed(policy, _environments(agent))):
+            yield ("agents", name, *path), problem
+    if webhook := policy.webhook:
+        for key, setting in (("url", webhook.url), ("secret", webhook.secret or "")):
+            yield from _misnamed(
+                policy, ((("webhook", key, *at), at[0]) for at, _ in each_value(setting) if at)
+            )
+
+
+def _misnamed(policy: "Policy", environments: _Named) -> Iterator[Mistake]:
+    for path, environment in environments:
+        if environment not in policy.environment_names and policy.environment(environment) != environment:
+            yield (
+                path,
+                f"never applies, as runs from {environment!r} count as "
+                f"{policy.environment(environment)!r}; use that name",
+            )
+
+
+def _probe_mistakes(policy: "Policy", agent: "AgentPolicy") -> Iterator[Mistake]:
+    def is_unlisted(tool: str) -> bool:
+        return not (agent.find_tool(tool)[1] or any(among(listed, [tool]) for listed in agent.tools))
+
+    for name, probe in agent.outcomes.probes.items():
+        place = ("outcomes", "probes", name)
+        if probe.after and is_unlisted(probe.after):
+            yield (*place, "after"), f"{probe.after!r} is not one of this agent's `tools`"
+        for path, reference in probe.references():
+            if reference.tool and is_unlisted(reference.tool):
+                yield (*place, *path), f"{reference.tool!r} is not one of this agent's `tools`"
+            # A doubtful name such as `token` is often an id, and is redacted only if its value looks secret.
+            for field in reference.path.split("."):
+                if policy.redact.sensitivity(field) not in (None, Sensitivity.DOUBTFUL):
+                    yield (
+                        (*place, *path),
+                        f"{field!r} is redacted, so the probe could not use it; change `redact` to spare it",
+                    )
 
 
 def _tenant_fields(agent: Rubric) -> _Named:
@@ -43,7 +76,7 @@ def _tenant_fields(agent: Rubric) -> _Named:
             yield ("tools", name, "tenant_key"), tool.tenant_key
 
 
-def _environments(agent: Rubric) -> _Named:
+def _environments(agent: "AgentPolicy") -> _Named:
     """Every place that names an environment."""
     settings: dict[tuple[str | int, ...], object] = {("mode",): agent.mode}
     settings |= {("severity", detector): level for detector, level in agent.severity.items()}
@@ -55,6 +88,10 @@ def _environments(agent: Rubric) -> _Named:
         settings |= {
             ("tools", name, "splits", at, "rung"): split.rung for at, split in enumerate(tool.splits)
         }
+    for name, target in agent.outcomes.targets.items():
+        place = ("outcomes", "targets", name)
+        settings[*place, "url"] = target.url
+        settings |= {(*place, "headers", header): value for header, value in target.headers.items()}
     for path, setting in settings.items():
         if isinstance(setting, dict):
             yield from (((*path, environment), environment) for environment in setting if environment != "*")

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from cleanstretch.config.probes import Outcomes, Probe
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.rubric.agent import CustomRule, Waiver
 from cleanstretch_detectors.rubric.rungs import Split
@@ -16,6 +17,8 @@ _CHANGES_NO_VERDICT: dict[type[BaseModel], set[str]] = {
     Split: {"rung"},
     Waiver: {"reason"},
     CustomRule: {"message"},
+    Outcomes: {"targets"},
+    Probe: {"target"},
 }
 
 

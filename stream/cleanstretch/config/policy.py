@@ -13,6 +13,8 @@ from cleanstretch.config.mapping import AttributeMapping
 from cleanstretch.config.privacy import Redaction
 from cleanstretch.config.probes import Outcomes
 from cleanstretch.config.release_gate import Gate
+from cleanstretch.config.retention import Retention
+from cleanstretch.config.webhook import Webhook
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.rubric.base import Section, refuse
 from cleanstretch_detectors.values import digest
@@ -44,7 +46,10 @@ class Policy(Section):
     agents: dict[str, AgentPolicy] = {}
     """By agent name, else by `service.name`. `"*"` applies to the rest."""
     redact: Redaction = Redaction()
+    retention: Retention = Retention()
     attributes: AttributeMapping = AttributeMapping()
+    webhook: Webhook | None = None
+    """Posts each finding to your own receiver, or to Slack."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -9,9 +9,11 @@ from cleanstretch.assembly.history import opening_of, remembered
 from cleanstretch.assembly.timeline import Timeline
 from cleanstretch.assembly.tree import RunTree
 from cleanstretch.assembly.work import RunWork
-from cleanstretch.events import Event
+from cleanstretch.events import LOST_SPAN, Event, PostedApproval
 from cleanstretch.grading.identity import Identity, main_exchange, release_of, tools_digest
-from cleanstretch.outcomes.verdict import outcome_verdict, standing_checks
+from cleanstretch.outcomes.approvals import PostedApprovals
+from cleanstretch.outcomes.plan import RunValues, plans_for, without_outdated
+from cleanstretch.outcomes.verdict import give_outcome, standing_checks
 from cleanstretch.receipt import Receipt, ReceiptStep, Tokens
 from cleanstretch_detectors.actions import step_action
 from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
@@ -40,6 +42,8 @@ class RunGrading:
         self.start = top.start if top else min(span.start for span in work.spans)
         self.opening = opening_of(work, trace.spans, self.start)
         self.checks: list[Check] = [check for span in work.spans for check in span.checks]
+        self.approvals: list[PostedApproval] = []
+        self._posted: PostedApprovals | None = None
         self._run = Run(
             trace.trace_id,
             identity.agent,
@@ -63,6 +67,9 @@ class RunGrading:
 
     def play(self, earlier_turns: list[Receipt]) -> None:
         moments = [moment for turn in earlier_turns for moment in remembered(turn)]
+        if self.approvals:
+            self._posted = PostedApprovals(self.identity.entry, self.approvals)
+            self.timeline.before_call = self._posted.apply
         self.timeline.open(moments + self.opening.moments, self.opening.model)
         self.timeline.extend(self.work)
 
@@ -85,8 +92,13 @@ class RunGrading:
         run.exhausted = (top is not None and top.exhausted) or any(
             agent.span.exhausted for agent in work.agents if not agent.lane
         )
-        run.checks = standing_checks(self.checks) if self.checks else []
         timeline.close(work, crashed=run.crashed, paused=paused)
+        if self._posted:
+            for proposal in timeline.proposals:
+                self._posted.apply(proposal)
+            timeline.proposals += self._posted.unseen_proposals()
+        steps = [self._receipt_step(step) for step in self.calls]
+        run.checks = self._standing_checks(steps) if self.checks else []
         gaps = self._gaps()
         run.complete = not gaps
         findings, unchecked = self._grader.finish()
@@ -102,18 +114,17 @@ class RunGrading:
         last = timeline.messages[-1] if timeline.messages else None
         if last and last.role == "user":
             last = next((said for said in reversed(timeline.messages) if said.role == "assistant"), None)
-        return Receipt(
+        receipt = Receipt(
             run_id=self.run_id,
             trace_id=run.trace_id,
             agent=identity.agent,
             environment=identity.environment,
             complete=run.complete,
             path=path_verdict(findings, unchecked),
-            outcome=outcome_verdict(run.checks),
-            steps=[self._receipt_step(step) for step in self.calls],
+            outcome="unknown",
+            steps=steps,
             findings=findings,
             unchecked=unchecked,
-            checks=run.checks,
             proposals=[self._proposal(step) for step in timeline.proposals],
             messages=timeline.messages,
             answer=last.text if last else None,
@@ -138,6 +149,24 @@ class RunGrading:
             tokens=Tokens(sum(one.input for one in used), sum(one.output for one in used)) if used else None,
             tokens_by_model=timeline.tokens,
         )
+        return (
+            give_outcome(receipt, run.checks, identity.entry.outcomes.checkpoints) if run.checks else receipt
+        )
+
+    def _standing_checks(self, steps: list[ReceiptStep]) -> list[Check]:
+        checks, identity, context = self.checks, self.identity, self.identity.context
+        if any(check.source == "probe" for check in checks):
+            values = RunValues(
+                steps,
+                self.trace.trace_id,
+                identity.tenant or "",
+                context.conversation,
+                context.job,
+                context.case,
+                context.labels,
+            )
+            checks = without_outdated(checks, plans_for(identity.entry.outcomes, values))
+        return standing_checks(checks)
 
     def _gaps(self) -> list[Unchecked]:
         gaps: list[tuple[Gap, str]] = []
@@ -145,6 +174,10 @@ class RunGrading:
             gaps.append((INCOMPLETE, "The run's top span has not arrived, so calls may be missing."))
         if self.tree.has_hole:
             gaps.append((INCOMPLETE, "A span in the middle of the run is missing, and it could be a call."))
+        if LOST_SPAN in self.trace.spans:
+            gaps.append(
+                (INCOMPLETE, "A span of this trace was invalid or too large, and it could be a call.")
+            )
         if self.trace.overflowed:
             gaps.append(
                 (OVER_LIMIT, f"Only the first {limits.SPANS_PER_TRACE:,} spans of the trace were read.")

@@ -35,6 +35,8 @@ def grade_trace(trace: Trace, policy: Policy, memory: Memory, agent: str | None 
         work = collect_work(forest, tree.branches, spans)
         runs.append(RunGrading(tree, work, identify(tree, work, policy, agent), surroundings))
     _share_outside_checks(runs, spans, loose_addenda)
+    if trace.addenda:
+        _share_approvals(runs, trace)
 
     grading = TraceGrading(runs, {})
     turns_here: dict[str, list[RunGrading]] = {}
@@ -69,6 +71,16 @@ def _share_outside_checks(runs: list[RunGrading], spans: dict[str, Event], loose
         for check in () if event.span_id in inside else event.checks:
             if owner := addresses.run_at(event.span_id):
                 owner.checks.append(check)
-            elif check.source != "api" and (len(runs) == 1 or not event.span_id):
+            elif check.source not in ("api", "probe") and (len(runs) == 1 or not event.span_id):
                 for run in runs:
                     run.checks.append(check)
+
+
+def _share_approvals(runs: list[RunGrading], trace: Trace) -> None:
+    posted = [addendum for addendum in trace.addenda.values() if addendum.approvals]
+    if not posted:
+        return
+    addresses = Addresses(runs, trace.spans)
+    for addendum in sorted(posted, key=lambda addendum: addendum.start):
+        if owner := addresses.run_at(addendum.span_id):
+            owner.approvals += addendum.approvals

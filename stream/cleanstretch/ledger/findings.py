@@ -6,6 +6,7 @@ from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import FINDING, RaisedFinding, TraceRecord
 from cleanstretch.metrics import catalog
 from cleanstretch.storage.store import Store, Table, key_of, parts_of, time_key, under
+from cleanstretch.webhook.outbox import announce
 from cleanstretch_detectors.finding import Finding, Review
 
 # The lists that a finding is on, each ordered by the time of raising.
@@ -26,19 +27,29 @@ def location_key(finding_id: str) -> str:
 
 
 def stand(
-    entry: Entry, record: TraceRecord, finding: Finding, run_id: str, who: tuple[str, str], at: int
+    entry: Entry,
+    record: TraceRecord,
+    finding: Finding,
+    run_id: str,
+    who: tuple[str, str],
+    at: int,
+    *,
+    backdated: bool = False,
 ) -> None:
     """Records that a finding stands, and counts it if it is new."""
     known = record.findings.get(finding.id)
+    is_news = not backdated
     if known is None:
         entry.count(
             catalog.FINDINGS, *who, finding.detector, "observed" if finding.observed else finding.severity
         )
         entry.transaction.put(Table.LOCATIONS, location_key(finding.id), record.trace_id.encode())
     elif not known.withdrawn_at and (finding.severity != "line" or known.finding.severity == "line"):
-        at = known.raised_at
+        at, is_news = known.raised_at, False
     kept = replace(finding, steps=[], review=known.finding.review if known else None)
     put(entry, record, RaisedFinding(kept, run_id, record.trace_id, *who, at))
+    if is_news:
+        announce(entry, record.findings[finding.id])
 
 
 def withdraw(entry: Entry, record: TraceRecord, raised: RaisedFinding) -> None:

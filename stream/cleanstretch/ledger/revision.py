@@ -8,6 +8,7 @@ from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import OPEN_RUNS, OpenRunRow, StoredRun, TraceRecord
 from cleanstretch.ledger.run_counts import count_first_close
 from cleanstretch.metrics import catalog
+from cleanstretch.outcomes.filing import file_outcome
 from cleanstretch.receipt import Receipt
 from cleanstretch.storage.store import Table, key_of
 
@@ -25,7 +26,7 @@ def apply_update(entry: Entry, record: TraceRecord, update: Update, *, backdated
     successors = _successors(record, update)
     _settle_findings(entry, record, update, successors, backdated)
     if update.closed is not None:
-        _replace_receipts(entry, record, update, successors)
+        _replace_receipts(entry, record, update, successors, backdated)
     if update.open:
         rows = [
             OpenRunRow(
@@ -66,7 +67,13 @@ def _settle_findings(
         for finding in receipt.findings:
             at = min(entry.now, receipt.end_ns) if backdated else entry.now
             findings.stand(
-                entry, record, finding, receipt.run_id, entry.who(receipt.agent, receipt.environment), at
+                entry,
+                record,
+                finding,
+                receipt.run_id,
+                entry.who(receipt.agent, receipt.environment),
+                at,
+                backdated=backdated,
             )
             standing.add(finding.id)
     for run in update.open:
@@ -88,9 +95,12 @@ def _settle_findings(
 
 
 def _replace_receipts(
-    entry: Entry, record: TraceRecord, update: Update, successors: dict[str, str | None]
+    entry: Entry, record: TraceRecord, update: Update, successors: dict[str, str | None], backdated: bool
 ) -> None:
     reopened = {run.run_id for run in update.open}
+    predecessors = {
+        new: receipts.stored_receipt(entry, record.runs[old].key) for old, new in successors.items()
+    }
     inherited_revision: dict[str, int] = {}
     for run_id, successor in successors.items():
         if successor not in reopened:
@@ -109,6 +119,7 @@ def _replace_receipts(
         key, recalls = record.runs[receipt.run_id].key, receipt.start_ns in recalled_at
         former_key = former.get(receipt.run_id)
         old = receipts.stored_receipt(entry, former_key) if former_key else None
+        file_outcome(entry, old or predecessors.get(receipt.run_id), receipt, backdated=backdated)
         if old and former_key == key:
             receipts.revise(entry, old, receipt, key, recalls=recalls)
             continue

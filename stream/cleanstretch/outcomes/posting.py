@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cleanstretch.assembly.trace import Trace
 from cleanstretch.errors import NotFoundError, RefusedError
@@ -14,6 +15,8 @@ from cleanstretch.ledger.conversations import Conversations
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.ledger import amend, trace_id_of
 from cleanstretch.outcomes.addressing import Addresses, address_of
+from cleanstretch.outcomes.verdict import standing_checks
+from cleanstretch_detectors.run import Check
 
 _RUNS_NAMED = 5
 
@@ -38,6 +41,20 @@ class Recipient(Struct):
             self.trace_id, self.span_id, kind=Kind.ADDENDUM, start=at, record=f"api:{at}", **content
         )
         amend(entry, self.trace_id, [addendum])
+
+    def latest_check(self, name: str) -> Check | None:
+        known = self.run.checks if self.run else [one for sent in self.addenda for one in sent.checks]
+        return next((check for check in standing_checks(known) if check.name == name), None)
+
+    def add_check(self, entry: Entry, check: Check) -> None:
+        """It is the latest by its arrival, even if the clock behind an earlier one runs ahead."""
+        latest = self.latest_check(check.name)
+        self.add(entry, checks=[replace(check, at=max(entry.now, latest.at + 1 if latest else 0))])
+
+    def answer(self, *, repeated: bool) -> Recorded:
+        return Recorded(
+            self.run_id, "waiting" if self.run is None else "unchanged" if repeated else "recorded"
+        )
 
 
 def recipient_of(entry: Entry, run_id: str) -> Recipient:

@@ -25,6 +25,10 @@ _ID_NAME = re.compile(r"(?i:(?:^|[^a-z])(?:ids?|tenant))$|Ids?$|IDs?$")
 _SHORTEST_CARD = 10**12
 
 
+def holds_token(text: str) -> bool:
+    return _TOKEN.search(text) is not None
+
+
 class Rules:
     """What the settings ask for, compiled once."""
 

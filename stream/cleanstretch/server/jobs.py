@@ -5,7 +5,10 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from cleanstretch.errors import StorageError
+from cleanstretch.retention.sweep import apply_retention
+from cleanstretch.outcomes.probing import run_probes
 from cleanstretch.station import Station
+from cleanstretch.webhook.delivery import Courier
 
 Job = Callable[[Station], Awaitable[float]]
 """Does one round, without blocking the event loop, and returns the seconds until the next."""
@@ -15,7 +18,7 @@ _log = logging.getLogger("cleanstretch")
 
 
 def _jobs() -> list[Job]:
-    return []
+    return [apply_retention, run_probes, Courier()]
 
 
 async def run_jobs(station: Station) -> None:

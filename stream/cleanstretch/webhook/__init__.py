@@ -1,0 +1,1 @@
+"""The webhook that carries each finding: its outbox, its message and its delivery."""
