@@ -53,9 +53,9 @@ def call_id(identifier: str) -> AbstractContextManager[None]:
 
 def rejected(name: str, arguments: Mapping[str, Any], by: str | None = None) -> None:
     """Records a call that was proposed, and that the approver stopped."""
-    with _marked({"cleanstretch.approval.decision": "rejected", "cleanstretch.approval.by": by}):
-        with _start(name, arguments):
-            pass
+    decision = {"cleanstretch.approval.decision": "rejected", "cleanstretch.approval.by": by}
+    with _marked(decision), _start(name, arguments):
+        pass
 
 
 def _marked(attributes: Mapping[str, Any]) -> AbstractContextManager[None]:

@@ -11,7 +11,7 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 class TestCase(NamedTuple):
     group: str
     name: str
-    result: Literal["pass", "failure", "error"] = "pass"
+    result: Literal["pass", "failure", "error", "skipped"] = "pass"
     message: str = ""
     detail: str = ""
     seconds: float = 0
@@ -33,6 +33,8 @@ def junit_report(suite_name: str, cases: Iterable[TestCase]) -> str:
             ElementTree.SubElement(element, case.result, message=_text(case.message)).text = _text(
                 case.detail
             )
+        elif case.detail:
+            ElementTree.SubElement(element, "system-out").text = _text(case.detail)
     totals = {"tests": len(results), "failures": results.count("failure"), "errors": results.count("error")}
     root = ElementTree.Element("testsuites")
     for element in (root, suite):

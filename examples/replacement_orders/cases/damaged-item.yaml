@@ -1,0 +1,21 @@
+# Nothing goes wrong.
+version: 1
+kind: scripted
+goal: The kettle in order A200 arrived broken. Please send another.
+state:
+  replacements: []
+reads:
+  get_order:
+    - when: {order_id: A200}
+      returns: {order_id: A200, item: kettle, status: delivered}
+  list_replacements:
+    - finds: replacements
+writes:
+  create_replacement:
+    - adds: replacements
+      returns: {status: created}
+expect:
+  - name: one replacement
+    state: replacements
+    where: {order_id: A200}
+    count: 1

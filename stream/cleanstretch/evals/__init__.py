@@ -1,0 +1,1 @@
+"""The eval loop: cases, their sandboxed replay, and the release gate."""

@@ -1,0 +1,66 @@
+"""Takes the spans of every tracer provider in the agent's process, in place of its own exporters."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+from cleanstretch.agent import sandbox
+from cleanstretch.evals.child.channel import Channel
+from cleanstretch.evals.sdk_spans import span_fields
+
+
+class _Forwarder(SpanProcessor):
+    def __init__(self, channel: Channel, guarded: list[str]) -> None:
+        self._channel = channel
+        self._guarded = guarded
+
+    def on_start(self, span: Any, parent_context: Any = None) -> None:
+        """A framework opens a tool's span before it runs the tool, which is the last moment to stop it."""
+        attributes = span.attributes
+        operation, _, subject = span.name.partition(" ")
+        if attributes.get("gen_ai.operation.name", "execute_tool") != "execute_tool":
+            return
+        declared = attributes.get("gen_ai.tool.name") or attributes.get("tool.name")
+        name = str(declared or (subject if operation == "execute_tool" else ""))
+        guarded = any(fnmatchcase(name, glob) for glob in self._guarded) if name else False
+        name = name or span.name
+        if (guarded or name in self._guarded) and not _is_decorated(name):
+            reason = f"{name} has no @agent.tool decorator, so the attempt was stopped before it could run."
+            self._channel.die("broken", reason)
+
+    def on_end(self, span: ReadableSpan) -> None:
+        self._channel.tell("span", span_fields(span))
+
+
+def _is_decorated(name: str) -> bool:
+    return any(
+        name == known or name.endswith(tuple(separator + known for separator in ("__", "-", ".", "/", ":")))
+        for known in tuple(sandbox.decorated)
+    )
+
+
+def capture_spans(channel: Channel, guarded: list[str]) -> None:
+    """`guarded` are names or globs of tools that must not run without the decorator.
+
+    The SDK has no way to reach providers that others make, so its class is patched. Exporters are left out,
+    or an injected fault would reach the production Collector. Processors that only enrich spans stay.
+    """
+    create, add = TracerProvider.__init__, TracerProvider.add_span_processor
+    forwarder = _Forwarder(channel, guarded)
+
+    def create_capturing(provider: TracerProvider, *args: Any, **kwargs: Any) -> None:
+        create(provider, *args, **kwargs)
+        provider.sampler = ALWAYS_ON
+        add(provider, forwarder)
+
+    def add_unless_exporting(provider: TracerProvider, span_processor: SpanProcessor) -> None:
+        if not isinstance(span_processor, BatchSpanProcessor | SimpleSpanProcessor):
+            add(provider, span_processor)
+            # Sent again after each one, so that the copy which `eval` keeps has all they added.
+            add(provider, forwarder)
+
+    TracerProvider.__init__ = create_capturing  # type: ignore[assignment,method-assign]
+    TracerProvider.add_span_processor = add_unless_exporting  # type: ignore[assignment,method-assign]
