@@ -26,9 +26,15 @@ class Live(Struct):
 def get_live(caller: Caller, query: LiveQuery) -> Live:
     """Runs that are still going, and the latest crossed lines, both newest first."""
     station = caller.station
-    runs = station.ledger.open_runs(limits.LIVE_ROWS if query.environment else query.limit * 4)
-    feed = findings.newest(station.store, findings.FEED, limit=limits.LIVE_ROWS)
-    lines = [raised for _, raised in feed if raised.finding.severity == "line"]
+    runs = station.ledger.open_runs(limits.LIVE_ROWS)
+    # The feed has faults too, and a flood of those must not hide a crossing that nobody has seen.
+    feed = {
+        position: raised
+        for listing in (findings.FEED, findings.UNREVIEWED)
+        for position, raised in findings.newest(station.store, listing, limit=limits.LIVE_ROWS)
+        if raised.finding.severity == "line"
+    }
+    lines = [feed[position] for position in sorted(feed, reverse=True)]
     return Live(
         [run for run in runs if query.environment in ("", run.environment)][: query.limit],
         [raised for raised in lines if query.environment in ("", raised.environment)][: query.limit],

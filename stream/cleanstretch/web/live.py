@@ -4,13 +4,11 @@ from msgspec import Struct
 
 from cleanstretch.api.live import LiveQuery, get_live
 from cleanstretch.api.runs import RunQuery, matching_runs
-from cleanstretch.ledger.run_index import indexed_values
 from cleanstretch.web.page import View, Visit, page
-from cleanstretch.web.runs import row_of
+from cleanstretch.web.runs import environments, row_of
 
 _ROWS = 25
 _CLOSED_RUNS = 8
-_ENVIRONMENTS = 12
 
 
 class LiveFields(Struct):
@@ -22,11 +20,7 @@ def live_page(visit: Visit, fields: LiveFields) -> View:
     station = visit.caller.station
     live = get_live.handle(visit.caller, LiveQuery(fields.environment, _ROWS))
     closed = matching_runs(station, RunQuery(environment=fields.environment, limit=_CLOSED_RUNS))
-    environments = {
-        fields.environment,
-        *indexed_values(station.store, "environment", _ENVIRONMENTS),
-        *(run.environment for run in live.open_runs),
-    }
+    active = (run.environment for run in live.open_runs)
     return View(
         "live.html",
         {
@@ -34,6 +28,6 @@ def live_page(visit: Visit, fields: LiveFields) -> View:
             "most": _ROWS,
             "closed": [row_of(run) for run in closed.runs],
             "environment": fields.environment,
-            "environments": sorted(environments - {""}, key=lambda name: (name != "production", name)),
+            "environments": environments(station, fields.environment, *active),
         },
     )

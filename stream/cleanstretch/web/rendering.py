@@ -84,5 +84,7 @@ def render_error(status: int, message: str) -> str:
     """Reads nothing from the ledger, which may be what failed, or not the visitor's to see."""
     frame = {"now": time.time_ns(), "unreviewed": 0, "signed_in": "", "may_review": False}
     return (
-        _templates().get_template("error.html").render(frame, phrase=HTTPStatus(status).phrase, message=message)
+        _templates()
+        .get_template("error.html")
+        .render(frame, phrase=HTTPStatus(status).phrase, message=message)
     )

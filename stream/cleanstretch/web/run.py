@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from cleanstretch.api.reviews import LabelQuery, list_labels
 from cleanstretch.api.runs import RunId, get_run
 from cleanstretch.errors import NotFoundError
 from cleanstretch.receipt import Receipt
@@ -41,6 +42,7 @@ def run_page(visit: Visit, fields: RunFields) -> View:
             "story": story,
             "per_page": CALLS_PER_PAGE,
             "findings": gravest_first(run.findings),
+            "labels": [] if run.open else list_labels.handle(visit.caller, LabelQuery(run.run_id)).labels,
             "gaps": _by_remedy(run),
         },
     )

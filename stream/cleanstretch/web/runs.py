@@ -10,11 +10,13 @@ from cleanstretch.api.runs import RunQuery, matching_runs
 from cleanstretch.errors import InputError
 from cleanstretch.ledger.run_index import indexed_values
 from cleanstretch.receipt import Receipt
+from cleanstretch.station import Station
 from cleanstretch.web.page import View, Visit, page
 from cleanstretch_detectors.finding import Finding
 
 _RUNS_PER_PAGE = 50
 _CHOICES = 100
+_TABS = 12
 _NAMED = ("agent", "environment", "release", "detector", "tool")
 _WEIGHT = {"line": 0, "fault": 1, "note": 2}
 
@@ -63,6 +65,12 @@ def _in_utc(name: str, typed: str) -> str:
     except (ValueError, OverflowError):
         raise InputError(f"`{name}` must be a time such as 2026-03-01T09:30, not {typed!r}.") from None
     return moment.replace(tzinfo=None).isoformat(timespec="seconds")
+
+
+def environments(station: Station, *more: str) -> list[str]:
+    """Those that have runs, and these, for a row of tabs."""
+    names = {*indexed_values(station.store, "environment", _TABS), *more} - {""}
+    return sorted(names, key=lambda name: (name != "production", name != "staging", name))
 
 
 class RunRow(Struct):

@@ -89,7 +89,9 @@ def inline(value: Any, width: int) -> str:
         return clip(_json(value, 0), width)
     text = ""
     for name, field in value.items():
-        text += f"{', ' if text else ''}{name}: {field[:width] if isinstance(field, str) else _json(field, 0)}"
+        text += (
+            f"{', ' if text else ''}{name}: {field[:width] if isinstance(field, str) else _json(field, 0)}"
+        )
         if len(text) > width:
             break
     return clip(text, width)
@@ -105,7 +107,7 @@ def meaning(detector: str) -> str:
     return summary(kind).replace("`", "") if kind else ""
 
 
-def link(path: str, **fields: object) -> str:
+def link(path: str, /, **fields: object) -> str:
     query = urlencode({name: value for name, value in fields.items() if value not in ("", None)})
     return f"{path}?{query}" if query else path
 
