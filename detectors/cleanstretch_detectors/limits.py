@@ -7,6 +7,8 @@ SQL_STEPS = 500_000
 """Steps of reasoning about one text."""
 MESSAGE_CHARACTERS = 200_000
 """One message that is searched for claims and figures."""
+MESSAGE_FIGURES = 200
+"""Figures of one message that are traced to a source."""
 FAILURE_CHARACTERS = 4_000
 """How much of each end of an error is read to tell a denial or a timeout from a rejection."""
 RULE_CALLS = 2_000

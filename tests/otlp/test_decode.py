@@ -7,6 +7,7 @@ import pytest
 
 from cleanstretch import limits
 from cleanstretch.errors import InputError, TooLargeError
+from cleanstretch.events import LOST_SPAN
 from cleanstretch.otlp.decode import decode
 from cleanstretch.otlp.json_schema import parse_usual
 from cleanstretch.otlp.records import Batch, LogRecord, Source, Span, SpanEvent
@@ -142,7 +143,8 @@ def test_other_spellings_of_json(respell):
 )
 def test_a_bad_span_is_counted_and_the_rest_kept(read, fields, cause):
     batch = read(traces(span(**fields), span()))
-    assert (len(batch.spans), batch.rejected) == (1, 1)
+    stand_in = [] if cause == "trace id" else [LOST_SPAN]
+    assert ([one.span_id for one in batch.spans], batch.rejected) == ([*stand_in, SPAN], 1)
     assert cause in batch.rejection
 
 

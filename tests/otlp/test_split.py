@@ -4,6 +4,7 @@ import pytest
 
 from cleanstretch import limits
 from cleanstretch.errors import TooLargeError
+from cleanstretch.events import LOST_SPAN
 from cleanstretch.otlp.decode import decode
 from cleanstretch.otlp.split import split_by_trace
 from tests.support.otlp_requests import ENCODERS, TRACE, as_json, attribute, log, logs, nested, span, traces
@@ -38,9 +39,10 @@ def test_pieces_fit_and_hold_each_trace_in_order(encoding, max_bytes):
 def test_invalid_and_oversized_spans_are_counted(encoding):
     body = ENCODERS[encoding](traces(sized(1, 5000), span()))
     pieces, rejected, reason = split_by_trace(body, "traces", encoding, 1000)
-    assert ([key for key, _ in pieces], rejected) == ([TRACE], 1)
+    assert ([key for key, _ in pieces], rejected) == ([TRACE, OTHER], 1)
+    assert [one.span_id for one in decode(pieces[1][1], "traces", "protobuf").spans] == [LOST_SPAN]
     assert "too large" in reason
-    assert split_by_trace(ENCODERS[encoding](traces(span(spanId=""))), "traces", encoding, 1000)[:2] == (
+    assert split_by_trace(ENCODERS[encoding](traces(span(traceId=""))), "traces", encoding, 1000)[:2] == (
         [],
         1,
     )

@@ -102,13 +102,14 @@ async def test_a_final_refusal_does_not_invite_a_retry(sink, address, failure, c
 
 
 @pytest.mark.parametrize("compression", [None, grpc.Compression.Gzip])
-async def test_the_size_limit_applies_after_inflation(sink, monkeypatch, compression):
+@pytest.mark.parametrize(("size", "reason"), [(10_000, "too_large"), (20_000, "not_received")])
+async def test_the_size_limit_applies_after_inflation(sink, monkeypatch, compression, size, reason):
     monkeypatch.setattr(limits, "REQUEST_BYTES", 10_000)
-    body = as_protobuf(traces(span(attributes=attribute({"stringValue": "x" * 10_000}))))
+    body = as_protobuf(traces(span(attributes=attribute({"stringValue": "x" * size}))))
     async with serving(sink, Tokens()) as address:
         error = await refusal(address, body, compression=compression)
     assert error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-    assert (sink.records, sink.refusals) == ([], ["not_received"])
+    assert (sink.records, sink.refusals) == ([], [reason])
 
 
 async def test_only_the_ingest_right_may_send(sink):

@@ -13,6 +13,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 
 from cleanstretch import limits
 from cleanstretch.errors import OverloadedError, StorageError
+from cleanstretch.events import LOST_SPAN
 from cleanstretch.server.access import Tokens
 from cleanstretch.server.inflate import Inflater
 from cleanstretch.server.otlp_http import otlp_app
@@ -91,7 +92,7 @@ async def test_partial_success(sink, url):
     assert (await answer.json())["partialSuccess"]["rejectedSpans"] == "1"
     answer = await send(url.replace("traces", "logs"), as_json(logs(log(), log(spanId="ab"))))
     assert (await answer.json())["partialSuccess"]["rejectedLogRecords"] == "1"
-    assert len(sink.records) == 2
+    assert [record.span_id == LOST_SPAN for record in sink.records] == [False, True, False]
 
 
 @pytest.mark.parametrize("encoding", COMPRESSORS)

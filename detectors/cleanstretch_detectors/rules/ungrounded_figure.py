@@ -10,8 +10,6 @@ from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
 
 _DIGIT = re.compile(r"\d")
-_FIGURES = 200
-"""How many of one message's figures are looked at."""
 _BESIDE = 12
 """How many figures on each side of a total may be its parts."""
 _SHOWN = 5
@@ -59,7 +57,7 @@ class UngroundedFigure(Detector):
         text = message.text
         if self._is_blind or not text or len(text) > limits.MESSAGE_CHARACTERS or not _DIGIT.search(text):
             return
-        figures = list(islice(stated_figures(spoken(text)), _FIGURES))
+        figures = list(islice(stated_figures(spoken(text)), limits.MESSAGE_FIGURES))
         ungrounded = [] if message.earlier else self._ungrounded(figures)
         for figure in figures:
             self._working.quote(figure)

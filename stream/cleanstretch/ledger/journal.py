@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from cleanstretch import limits
 from cleanstretch.events import Event, Kind
+from cleanstretch.ledger import clock
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import OPEN_RUNS, TraceRecord
 from cleanstretch.metrics import catalog
@@ -12,6 +13,8 @@ from cleanstretch.storage.store import ConflictError, Table, key_of, parts_of, t
 from cleanstretch.storage.transaction import Transaction
 
 _NO_RUNS_YET = OPEN_RUNS.encode([])
+_ROW_BYTES = 200
+"""About what a row takes beside its value."""
 
 
 class Chunk(NamedTuple):
@@ -53,6 +56,9 @@ def append(entry: Entry, record: TraceRecord, chunk: Chunk) -> int | None:
         entry.count(catalog.DROPPED_SPANS, "frozen", amount=spans)
         return None
     entry.transaction.put(Table.EVENTS, chunk_key(record, record.chunks), chunk.encoded)
+    size = len(chunk.encoded) + _ROW_BYTES
+    entry.count(catalog.STORED_BYTES, "runs", amount=size)
+    record.size += size
     record.chunks += 1
     record.spans += spans
     return record.chunks - 1
@@ -83,7 +89,7 @@ def mark_workless(entry: Entry, record: TraceRecord) -> None:
 
 def discard_workless(entry: Entry, limit: int) -> int:
     """Drops traces that have waited long enough for agent work. Returns how many it looked at."""
-    cutoff = entry.now - limits.WORKLESS_SECONDS * 10**9
+    cutoff = clock.timeline(entry).cutoff(limits.WORKLESS_SECONDS)
     keys = [
         key for key, _ in entry.transaction.store.scan(Table.DISCARDS, stop=time_key(cutoff), limit=limit)
     ]
@@ -91,10 +97,13 @@ def discard_workless(entry: Entry, limit: int) -> int:
     for key in keys:
         entry.transaction.put(Table.DISCARDS, key, None)
         record = entry.trace(parts_of(key)[1])
-        if record and record.workless_since <= cutoff and not (record.open or record.runs or record.findings):
-            entry.count(catalog.DROPPED_SPANS, "no_agent_work", amount=record.spans)
+        if record and record.workless_since <= cutoff and is_workless(record):
             forget(entry, record)
     return len(keys)
+
+
+def is_workless(record: TraceRecord) -> bool:
+    return not (record.open or record.frozen or record.runs or record.findings)
 
 
 def read(transaction: Transaction, record: TraceRecord) -> tuple[list[Event], int]:
@@ -115,11 +124,13 @@ def read(transaction: Transaction, record: TraceRecord) -> tuple[list[Event], in
 def drop_events(entry: Entry, record: TraceRecord) -> None:
     for number in range(record.chunks):
         entry.transaction.put(Table.EVENTS, chunk_key(record, number), None)
+    entry.count(catalog.STORED_BYTES, "runs", amount=-record.size)
+    record.size = 0
 
 
 def forget(entry: Entry, record: TraceRecord) -> None:
-    """Removes a trace that has no receipts."""
+    """Removes a workless trace, and leaves no sign of it."""
+    entry.count(catalog.DROPPED_SPANS, "no_agent_work", amount=record.spans)
     drop_events(entry, record)
-    mark_closed(entry, record)
     entry.transaction.put(Table.ARRIVALS, arrival_key(record), None)
     entry.transaction.put(Table.TRACES, record.trace_id, None)

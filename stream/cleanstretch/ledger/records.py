@@ -32,6 +32,8 @@ class TraceRecord(Struct, omit_defaults=True):
     """Who grades it: empty in one process, else the Kafka partition."""
     chunks: int = 0
     spans: int = 0
+    size: int = 0
+    """The bytes that its events take in the store."""
     open: bool = False
     frozen: bool = False
     """Its events are gone, so its receipts can no longer be revised."""

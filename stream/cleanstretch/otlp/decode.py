@@ -2,8 +2,12 @@
 
 from typing import Literal
 
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
 from cleanstretch import limits
 from cleanstretch.errors import InputError, TooLargeError
+from cleanstretch.otlp import census
 from cleanstretch.otlp.from_json import read_json
 from cleanstretch.otlp.from_protobuf import read_logs, read_traces
 from cleanstretch.otlp.records import Batch
@@ -14,7 +18,7 @@ Encoding = Literal["protobuf", "json"]
 
 def decode(body: bytes, signal: Signal, encoding: Encoding) -> Batch:
     """Raises InputError if the request as a whole is unreadable. A bad record is left out and counted."""
-    check_size(len(body))
+    check_request(body, signal, encoding)
     if encoding == "protobuf":
         return read_traces(body) if signal == "traces" else read_logs(body)
     batch = read_json(body)
@@ -23,6 +27,14 @@ def decode(body: bytes, signal: Signal, encoding: Encoding) -> Batch:
     if signal == "logs" and batch.spans:
         raise InputError("the request holds spans: send those to /v1/traces")
     return batch
+
+
+def check_request(body: bytes, signal: Signal, encoding: Encoding) -> None:
+    check_size(len(body))
+    if encoding == "json":
+        census.check_json(body)
+    else:
+        census.check_protobuf(body, (TracesData if signal == "traces" else LogsData).DESCRIPTOR)
 
 
 def check_size(size: int) -> None:

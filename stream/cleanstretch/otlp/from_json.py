@@ -49,6 +49,7 @@ def _add_span(batch: Batch, span: wire.Span, source: Source, lossy: bool) -> Non
     start, end = span.start_time_unix_nano, span.end_time_unix_nano
     if fault := rules.span_fault(trace_id, span_id, parent_id, start, end):
         rules.reject(batch, fault)
+        batch.spans += rules.stand_in(trace_id)
         return
     events = []
     for event in span.events:

@@ -1,7 +1,7 @@
 """OTLP/protobuf. Every value is copied out, since one message keeps its whole request alive."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -14,6 +14,8 @@ from cleanstretch.otlp import rules
 from cleanstretch.otlp.records import Attributes, Batch, Source, Span, SpanEvent
 
 M = TypeVar("M", bound=Message)
+
+_SLICED = 1000
 
 
 def parse(kind: type[M], body: bytes) -> M:
@@ -36,12 +38,13 @@ def read_traces(body: bytes) -> Batch:
                 start, end = span.start_time_unix_nano, span.end_time_unix_nano
                 if fault := rules.span_fault(trace_id, span_id, parent_id, start, end):
                     rules.reject(batch, fault)
+                    batch.spans += rules.stand_in(trace_id)
                     continue
                 lossy = bool(span.dropped_attributes_count or span.dropped_events_count)
                 events = []
-                for event in span.events[:]:
+                for event in _each(span.events):
                     time = min(event.time_unix_nano, rules.LATEST_TIME)
-                    events.append(SpanEvent(event.name, time, _attributes(event.attributes[:])))
+                    events.append(SpanEvent(event.name, time, _attributes(_each(event.attributes))))
                     lossy = lossy or event.dropped_attributes_count > 0
                 status = span.status
                 batch.spans.append(
@@ -52,7 +55,7 @@ def read_traces(body: bytes) -> Batch:
                         span.name,
                         start,
                         end,
-                        _attributes(span.attributes[:]),
+                        _attributes(_each(span.attributes)),
                         source,
                         events,
                         status.code == rules.STATUS_ERROR,
@@ -77,11 +80,16 @@ def read_logs(body: bytes) -> Batch:
                 if fault := rules.log_fault(trace_id, span_id, time):
                     rules.reject(batch, fault)
                     continue
-                content, attributes = _value(log.body), _attributes(log.attributes[:])
+                content, attributes = _value(log.body), _attributes(_each(log.attributes))
                 batch.logs.append(
                     rules.log_record(trace_id, span_id, log.event_name, time, content, attributes, source)
                 )
     return batch
+
+
+def _each(messages: Sequence[M]) -> Sequence[M]:
+    """A slice is quicker to walk, but holds a wrapper for every message at once, which is slow for millions."""
+    return messages[:] if len(messages) < _SLICED else messages
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
@@ -98,13 +106,13 @@ def _value(value: AnyValue) -> Any:
         case "string_value":
             return value.string_value
         case "array_value":
-            return [item.string_value or _value(item) for item in value.array_value.values[:]]
+            return [item.string_value or _value(item) for item in _each(value.array_value.values)]
         case "bool_value":
             return value.bool_value
         case "double_value":
             return rules.plain_float(value.double_value)
         case "kvlist_value":
-            return _attributes(value.kvlist_value.values[:])
+            return _attributes(_each(value.kvlist_value.values))
         case "bytes_value":
             return b64encode(value.bytes_value).decode()
     return None

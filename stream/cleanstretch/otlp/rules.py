@@ -2,7 +2,8 @@
 
 from math import isfinite
 
-from cleanstretch.otlp.records import Attributes, Batch, LogRecord, Source
+from cleanstretch.events import LOST_SPAN
+from cleanstretch.otlp.records import Attributes, Batch, LogRecord, Source, Span
 
 TRACE_ID_BYTES = 16
 SPAN_ID_BYTES = 8
@@ -26,6 +27,13 @@ class TooDeepError(Exception):
 def reject(batch: Batch, reason: str) -> None:
     batch.rejected += 1
     batch.rejection = batch.rejection or reason
+
+
+def stand_in(trace_id: str) -> list[Span]:
+    """What takes the place of a span that is left out, so that its run cannot pass without it."""
+    if len(trace_id) != 2 * TRACE_ID_BYTES or trace_id == _NO_TRACE:
+        return []
+    return [Span(trace_id, LOST_SPAN, "", "", 0, 0, {}, Source({}, ""))]
 
 
 def span_fault(trace_id: str, span_id: str, parent_id: str, start: int, end: int) -> str:

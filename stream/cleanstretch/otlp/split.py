@@ -9,7 +9,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from cleanstretch import limits
 from cleanstretch.errors import TooLargeError
 from cleanstretch.otlp import rules
-from cleanstretch.otlp.decode import Encoding, Signal, check_size, decode
+from cleanstretch.otlp.decode import Encoding, Signal, check_request, decode
 from cleanstretch.otlp.from_protobuf import parse
 from cleanstretch.otlp.records import Batch
 from cleanstretch.otlp.to_protobuf import logs_message, traces_message
@@ -39,12 +39,13 @@ class _Group(NamedTuple):
 
 def split_by_trace(body: bytes, signal: Signal, encoding: Encoding, max_bytes: int) -> Split:
     """Pieces of at most `max_bytes`. A record that is invalid, or that fits no piece, is counted."""
-    check_size(len(body))
     message: TracesData | LogsData
     if encoding == "json":
         batch = decode(body, signal, encoding)
         message = traces_message(batch.spans) if signal == "traces" else logs_message(batch.logs)
+        batch.spans = []
     else:
+        check_request(body, signal, encoding)
         batch = Batch()
         message = parse(TracesData, body) if signal == "traces" else parse(LogsData, body)
 
@@ -63,6 +64,9 @@ def split_by_trace(body: bytes, signal: Signal, encoding: Encoding, max_bytes: i
                     pieces.append(bytearray())
                 pieces[-1] += part
     flat = [(trace_id, bytes(piece)) for trace_id, pieces in requests.items() for piece in pieces]
+    # In pieces of their own, stand-ins fit even where the resource was what made a span too large.
+    lost = {span.trace_id: span for span in batch.spans}
+    flat += [(trace_id, traces_message([span]).SerializeToString()) for trace_id, span in lost.items()]
     return Split(flat, batch.rejected, batch.rejection)
 
 
@@ -96,6 +100,8 @@ def _bundles(group: _Group, signal: Signal, room: int, batch: Batch) -> dict[str
         encoded = _field(_SECOND, record.SerializeToString())
         if fault or len(encoded) > room:
             rules.reject(batch, fault or f"a record of {len(encoded)} bytes is too large for one message")
+            if signal == "traces":
+                batch.spans += rules.stand_in(trace_id)
             continue
         bundles = by_trace.setdefault(rules.unless_zero(trace_id), [bytearray()])
         if len(bundles[-1]) + len(encoded) > room:

@@ -10,7 +10,7 @@ from google.rpc.status_pb2 import Status
 
 from cleanstretch import limits
 from cleanstretch.errors import CleanstretchError
-from cleanstretch.otlp.decode import Signal
+from cleanstretch.otlp.decode import Signal, check_size
 from cleanstretch.server.access import Tls, Tokens
 from cleanstretch.server.sink import (
     REFUSING_ERRORS,
@@ -37,9 +37,10 @@ async def start_otlp_grpc(
 ) -> tuple[grpc.aio.Server, int]:
     """The running server and its port, which the system picks if `port` is 0."""
     credentials = tls.grpc_credentials() if tls else None
+    # A message that gRPC refuses by itself looks here like a sender who gave up, so its own limit lies higher.
     # With SO_REUSEPORT, a second server on the port would silently take half of each trace.
     server = grpc.aio.server(
-        options=[("grpc.max_receive_message_length", limits.REQUEST_BYTES), ("grpc.so_reuseport", 0)]
+        options=[("grpc.max_receive_message_length", 2 * limits.REQUEST_BYTES), ("grpc.so_reuseport", 0)]
     )
     for service, signal in _SERVICES.items():
         # A stream of one message is a unary call on the wire, and lets the token be checked first.
@@ -88,8 +89,9 @@ async def _receive(context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
             "not_received", f"a message must arrive within {limits.RECEIVING_SECONDS} s"
         ) from None
     if not isinstance(body, bytes):
-        # gRPC has already ended the call: the message was too large, or the sender gave up.
+        # gRPC has already ended the call: the message was far too large, or the sender gave up.
         raise RefusalError("not_received", "the call held no readable message")
+    check_size(len(body))
     return body
 
 

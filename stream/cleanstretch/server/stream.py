@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import queue
 import threading
 import time
@@ -17,10 +18,12 @@ from cleanstretch.otlp.decode import Encoding, Signal, decode
 from cleanstretch.processor import Processor
 from cleanstretch.server.sink import Accepted
 from cleanstretch.station import Station
+from cleanstretch.storage.store import Changes, Table
 
 _GROUP_SECONDS = 0.03
 """Requests share a commit, but reading more of them for longer than this would delay the first's findings."""
 _STORAGE_RETRY_SECONDS = 0.5
+_TRIAL_BYTES = 256 << 10
 _log = logging.getLogger("cleanstretch")
 
 
@@ -95,7 +98,7 @@ class Stream:
             try:
                 self._processor.advance(time.monotonic(), behind=self._failure is not None)
                 if self._failure:
-                    self._station.publish_policy()  # Any write shows whether the store is back.
+                    self._try_writing()
                     self._failure = None
                     _log.info("The ledger can be written again.")
             except StorageError as error:
@@ -145,6 +148,11 @@ class Stream:
         else:
             for _, accepted, answer in group:
                 answer.set_result(accepted)
+
+    def _try_writing(self) -> None:
+        """With new bytes each time: SQLite skips a write that changes nothing, even on a full disk."""
+        for value in (os.urandom(_TRIAL_BYTES), None):
+            self._station.store.commit(Changes({Table.META: {"trial": value}}))
 
     def _failed(self, error: StorageError) -> None:
         self._metrics.storage_errors.inc()

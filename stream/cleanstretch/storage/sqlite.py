@@ -12,6 +12,8 @@ from cleanstretch.storage.store import END, FORMAT, Changes, ConflictError, Tabl
 _APPLICATION_ID = 0x434C5354
 _BUSY_SECONDS = 5
 _KEYS_PER_QUERY = 500
+_LOG_BYTES = 16 << 20
+"""What the write-ahead log shrinks back to after a long read or a large commit."""
 _LARGE_ROWS = (Table.EVENTS, Table.RECEIPTS, Table.TRACES, Table.CONVERSATIONS)
 """These keep a rowid, so that their keys stay in a small index of their own."""
 
@@ -53,6 +55,24 @@ class SqliteStore:
             finally:
                 db.rollback()
 
+    def copy_to(self, path: Path) -> None:
+        """The state at one moment, without free pages. Writers go on meanwhile."""
+        with self._connection() as db:
+            db.execute("VACUUM INTO ?", (str(path),))
+
+    def rewrite(self) -> None:
+        """Leaves no deleted byte in the file or its log. Writers wait, and the disk must hold two more copies.
+
+        `secure_delete` is not enough: a row that moves between pages leaves a copy of itself behind.
+        """
+        with self._writing, self._connection() as db:
+            db.execute("VACUUM")
+            busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if busy:
+            raise StorageError(
+                f"A long read, such as a backup, keeps deleted data in the log of {self.path}. Try again after it."
+            )
+
     def close(self) -> None:
         for db in self._connections:
             db.close()
@@ -65,11 +85,12 @@ class SqliteStore:
                 db = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
                 db.execute("PRAGMA synchronous = FULL")
                 db.execute("PRAGMA secure_delete = FAST")
+                db.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
                 self._connections.append(db)
                 self._local.db = db
             yield self._local.db
         except sqlite3.Error as error:
-            raise StorageError(f"The ledger {self.path} cannot be used: {error}.") from error
+            raise StorageError(f"The ledger {self.path} cannot be used: {error}.{_hint(error)}") from error
 
     def _prepare(self, db: sqlite3.Connection) -> None:
         (application,), (version,) = (
@@ -83,6 +104,7 @@ class SqliteStore:
                 f"The ledger {self.path} has format {version}, from a newer cleanstretch; this one reads up to "
                 f"format {FORMAT}. Upgrade cleanstretch. The ledger is untouched."
             )
+        db.execute("PRAGMA journal_mode = WAL")  # A backup is made without it.
         if existing >= {*Table, *Tally}:
             return
         columns = "(key TEXT PRIMARY KEY NOT NULL, value NOT NULL)"
@@ -90,11 +112,16 @@ class SqliteStore:
             f'CREATE TABLE IF NOT EXISTS "{name}" {columns}{"" if name in _LARGE_ROWS else " WITHOUT ROWID"};'
             for name in (*Table, *Tally)
         )
-        db.execute("PRAGMA journal_mode = WAL")
         db.executescript(
             f"BEGIN IMMEDIATE; {tables}"
             f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT;"
         )
+
+
+def _hint(error: sqlite3.Error) -> str:
+    """SQLite reports a quota, or a limit on a file's size, as a mere I/O error."""
+    writing = getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
+    return " The disk, or a quota, may be full." if writing else ""
 
 
 def _fetch(db: sqlite3.Connection, table: Table, keys: Sequence[str]) -> dict[str, bytes]:

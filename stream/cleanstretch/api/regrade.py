@@ -1,0 +1,86 @@
+"""Applying a policy to stored runs."""
+
+import time
+from functools import partial
+
+from msgspec import Struct
+
+from cleanstretch.api.operation import Caller, operation
+from cleanstretch.config.loader import parse_policy
+from cleanstretch.config.policy import NO_POLICY, Policy
+from cleanstretch.errors import RefusedError
+from cleanstretch.ledger import queues
+from cleanstretch.ledger.entry import Entry
+from cleanstretch.ledger.ledger import Ledger
+from cleanstretch.ledger.queues import Queue
+from cleanstretch.ledger.regrading import Regraded, regrade_traces
+from cleanstretch.metrics import catalog
+from cleanstretch.station import Station
+from cleanstretch.storage.store import Tally
+
+_TRACES_PER_COMMIT = 20
+_STEP_SECONDS = 1.0
+
+
+class RegradeRequest(Struct, forbid_unknown_fields=True):
+    policy: str = ""
+    """YAML. With none, the policy that the server holds."""
+    apply: bool = False
+    cursor: queues.Cursor = ""
+
+
+class RegradeStep(Regraded):
+    frozen: int = 0
+    """Runs in the whole ledger whose spans have passed their retention or were erased."""
+    held: bool = True
+    """Whether this policy is the one that new runs are graded by."""
+    too_late: list[str] = []
+    """Keys that differ from the held policy's, but act only when spans arrive."""
+    next: str | None = None
+
+
+@operation("POST", "/api/regrade", "review")
+def regrade_runs(caller: Caller, request: RegradeRequest) -> RegradeStep:
+    """Shows what a policy would change in stored runs, and with `apply` changes it, paging nobody.
+
+    It works for about a second: pass `next` as `cursor` until it is null. Any policy can be previewed. Only the
+    one that the server holds can be applied, so this never changes what new runs are graded by.
+    """
+    station = caller.station
+    held = held_policy(station)
+    wanted = parse_policy(request.policy) if request.policy else held
+    step = RegradeStep(held=wanted == held, too_late=keys_too_late(held, wanted), next=request.cursor)
+    if request.apply and not step.held:
+        raise RefusedError(
+            "The server holds another policy, and would undo this at each late span or outcome. Put the new "
+            "policy in the server's policy file, send it SIGHUP, and run this again."
+        )
+    # Its literals must match stored values, which were redacted by the held policy's settings.
+    ledger = Ledger(station.store, station.intake.redactor.policy(wanted), station.ledger.clock)
+    until = time.monotonic() + _STEP_SECONDS
+    while step.next is not None and time.monotonic() < until:
+        positions, step.next = queues.walk(
+            ledger.store, step.next, (Queue.FRESH, Queue.FLAGGED), _TRACES_PER_COMMIT
+        )
+        step.add(ledger.transact(partial(_regrade, positions, request.apply)))
+    name = catalog.FROZEN_RUNS.name
+    step.frozen = int(ledger.store.totals(Tally.COUNTERS, name, name + "\x20").get(name, 0))
+    return step
+
+
+def _regrade(positions: list[str], keep: bool, entry: Entry) -> Regraded:
+    return regrade_traces(entry, positions, keep=keep)
+
+
+def held_policy(station: Station) -> Policy:
+    """As it was written, before its literals were redacted."""
+    return parse_policy(station.policy_text) if station.policy_text else NO_POLICY
+
+
+def keys_too_late(held: Policy, wanted: Policy) -> list[str]:
+    differs = {
+        "redact": wanted.redact != held.redact,
+        "attributes": wanted.attributes != held.attributes,
+        "tenant.attribute": not wanted.tenant_attributes <= held.tenant_attributes,
+    }
+    return [key for key in differs if differs[key]]

@@ -1,0 +1,1 @@
+"""Letting go of what runs said, by age, by size and on request, while their evidence stays."""

@@ -1,0 +1,53 @@
+"""Removing what a trace said. Its record stays for good, so that spans sent again never count twice."""
+
+from collections.abc import Container
+
+from msgspec.structs import replace
+
+from cleanstretch.ledger import findings, journal, receipts
+from cleanstretch.ledger.entry import Entry
+from cleanstretch.ledger.records import TRACE, TraceRecord
+from cleanstretch.metrics import catalog
+from cleanstretch.receipt import Receipt
+from cleanstretch.storage.store import Table
+
+EXPIRED = "The details of this finding have passed their retention."
+ERASED = "The details of this finding were erased on request."
+_EVIDENCE_BYTES = 300
+"""About what a run's fact takes, or a finding on its lists, with their keys."""
+
+
+def freeze(entry: Entry, record: TraceRecord) -> None:
+    """Of a closed trace. The caller saves the record."""
+    if not record.frozen:
+        journal.drop_events(entry, record)
+        entry.transaction.put(Table.STALE, record.trace_id, None)
+        entry.count(catalog.FROZEN_RUNS, amount=len(record.runs))
+        record.frozen = True
+
+
+def remove_receipt(entry: Entry, record: TraceRecord, receipt: Receipt) -> None:
+    receipts.remove(entry, receipt, record.runs[receipt.run_id].key, keep_fact=True)
+
+
+def strip_findings(entry: Entry, record: TraceRecord, note: str, but_of_runs: Container[str] = ()) -> None:
+    """A finding's message and quote hold values from the trace. The rest of it is evidence."""
+    for raised in list(record.findings.values()):
+        if raised.finding.message != ERASED and record.resolve(raised.run_id) not in but_of_runs:
+            bare = replace(raised.finding, message=note, quote="")
+            findings.put(entry, record, replace(raised, finding=bare))
+
+
+def leave_evidence(entry: Entry, record: TraceRecord) -> None:
+    """Shrinks the record of a trace with no receipt left to what reviews need, and saves it."""
+    for raised in list(record.findings.values()):
+        if raised.finding.severity == "note":
+            entry.transaction.put(Table.LOCATIONS, findings.location_key(raised.finding.id), None)
+            del record.findings[raised.finding.id]
+    rows = len(record.runs) + len(record.findings)
+    if not record.findings:
+        record.runs, record.retired = {}, {}
+    record.shard, record.chunks, record.spans = "", 0, 0
+    size = len(TRACE.encode(record)) + rows * _EVIDENCE_BYTES
+    entry.count(catalog.STORED_BYTES, "evidence", amount=size)
+    entry.save(record)
