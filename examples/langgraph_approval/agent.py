@@ -115,21 +115,24 @@ def main():
 
     graph = build_graph(ScriptedModel(blind=options.blind), record_on_span=options.record == "span")
     thread = {"configurable": {"thread_id": uuid.uuid4().hex}}
-    paused = graph.invoke({"messages": [HumanMessage("Please refund order A100.")]}, thread)
-    call = paused["__interrupt__"][0].value
+    tracer = provider.get_tracer("refunds")
 
+    def invoke(graph_input):
+        """Each invocation is a run. A span around it gives its trace id."""
+        with tracer.start_as_current_span("request") as span:
+            return graph.invoke(graph_input, thread), f"{span.get_span_context().trace_id:032x}"
+
+    paused, paused_id = invoke({"messages": [HumanMessage("Please refund order A100.")]})
     changes = {"amount": 40} if options.decision == "edited" else {}
     answer = {"decision": options.decision, "by": APPROVER, "changes": changes}
-    # The resumed graph is a new run. A span around it gives its trace id before it starts.
-    with provider.get_tracer("refunds").start_as_current_span("resume") as span:
-        trace_id = f"{span.get_span_context().trace_id:032x}"
-        # A rejected call never runs, so it has no span to carry the decision.
-        if options.record == "api" or (options.record == "span" and options.decision == "rejected"):
-            post_decision(options.web, trace_id, call, answer)
-        finished = graph.invoke(Command(resume=answer), thread)
+    # A rejected call never runs, so it has no span to carry the decision.
+    if options.record == "api" or (options.record == "span" and options.decision == "rejected"):
+        post_decision(options.web, paused_id, paused["__interrupt__"][0].value, answer)
+    finished, resumed_id = invoke(Command(resume=answer))
     provider.shutdown()
     print(finished["messages"][-1].content)
-    print(f"{options.web}/runs/{trace_id}")
+    print(f"Paused:  {options.web}/runs/{paused_id}")
+    print(f"Resumed: {options.web}/runs/{resumed_id}")
 
 
 if __name__ == "__main__":

@@ -3,10 +3,10 @@ import pytest
 from cleanstretch.api.approvals import ApprovalReport, report_approval
 from cleanstretch.api.operation import Caller
 from cleanstretch.errors import InputError, NotFoundError
-from cleanstretch.events import Context
+from cleanstretch.events import Call, Context, Message
 from cleanstretch_detectors.run import Approval
 from tests.support.pipeline import Pipeline
-from tests.support.spans import RunBuilder
+from tests.support.spans import MS, START, RunBuilder
 
 POLICY = "{version: 1, agents: {support-agent: {tools: {refund_order: {effect: write, rung: approve}}}}}"
 
@@ -100,3 +100,45 @@ def test_a_decision_about_no_call_is_refused(pipeline, mistake, error):
     closed(pipeline, run)
     with pytest.raises(error):
         post(pipeline, run.run_id, **mistake)
+
+
+@pytest.mark.parametrize("when", ["before the resume", "after it"])
+@pytest.mark.parametrize(
+    ("decision", "ran", "paths"),
+    [
+        ("approved", ["A1"], ["pass"]),
+        ("approved", ["A2"], ["fail"]),
+        ("approved", ["A1", "A1"], ["pass", "fail"]),
+        ("edited", ["A2"], ["pass"]),
+        ("rejected", ["A1"], ["fail"]),
+    ],
+)
+def test_a_decision_on_a_paused_run_covers_the_call_that_resumes_it(pipeline, when, decision, ran, paths):
+    paused = RunBuilder(conversation="c")
+    paused.tool("refund_order", {"order_id": "A1"}, None, call_id="call_0", paused=True)
+    paused.end(None)
+    closed(pipeline, paused)
+    if when == "before the resume":
+        post(pipeline, paused.run_id, decision)
+    read = Call("get_order", "call_1", {}, {}, has_arguments=True, has_result=True)
+    history = [Message("assistant", calls=[read]), Message("tool", calls=[read])]
+    for turn, order in enumerate(ran, 1):
+        resumed = RunBuilder(conversation="c", start=START + turn * 1000 * MS, history=history)
+        resumed.tool("refund_order", {"order_id": order}, {"ok": True}, call_id="call_0")
+        resumed.end()
+        closed(pipeline, resumed)
+    post(pipeline, paused.run_id, decision)
+    pipeline.settle()
+    assert [receipt.path for receipt in pipeline.receipts()[1:]] == paths
+
+
+def test_a_rejection_does_not_follow_a_call_that_was_asked_for_again_and_approved(pipeline):
+    paused = RunBuilder(conversation="c")
+    paused.tool("refund_order", {"order_id": "A1"}, None, paused=True)
+    paused.end(None)
+    post(pipeline, paused.run_id, "rejected")
+    closed(pipeline, paused)
+    again = RunBuilder(conversation="c", start=START + 1000 * MS, approval=Approval("approved"))
+    again.tool("refund_order", {"order_id": "A1"}, {"ok": True})
+    again.end()
+    assert closed(pipeline, again).path == "pass"

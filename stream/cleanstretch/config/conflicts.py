@@ -28,11 +28,25 @@ def conflicts(policy: "Policy") -> Iterator[Mistake]:
                 )
         for path, problem in (*_probe_mistakes(policy, agent), *_misnamed(policy, _environments(agent))):
             yield ("agents", name, *path), problem
+        for action in agent.bars.actions:
+            if not _is_action(agent, action):
+                yield (
+                    ("agents", name, "bars", "actions", action),
+                    f"{action!r} is not an action of this agent; give a tool that writes, tool/split or '*'",
+                )
     if webhook := policy.webhook:
         for key, setting in (("url", webhook.url), ("secret", webhook.secret or "")):
             yield from _misnamed(
                 policy, ((("webhook", key, *at), at[0]) for at, _ in each_value(setting) if at)
             )
+
+
+def _is_action(agent: Rubric, name: str) -> bool:
+    head, _, tail = name.rpartition("/")
+    listed, tool = agent.find_tool(name)
+    whole = agent.find_tool(head)[1]
+    is_split = whole is not None and any(split.name == tail for split in whole.splits)
+    return name == "*" or is_split or (tool is not None and tool.writes and listed == name)
 
 
 def _misnamed(policy: "Policy", environments: _Named) -> Iterator[Mistake]:

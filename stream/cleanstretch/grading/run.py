@@ -9,7 +9,7 @@ from cleanstretch.assembly.history import opening_of, remembered
 from cleanstretch.assembly.timeline import Timeline
 from cleanstretch.assembly.tree import RunTree
 from cleanstretch.assembly.work import RunWork
-from cleanstretch.events import LOST_SPAN, Event, PostedApproval
+from cleanstretch.events import LOST_SPAN, Event, Kind, PostedApproval
 from cleanstretch.grading.identity import Identity, main_exchange, release_of, tools_digest
 from cleanstretch.outcomes.approvals import PostedApprovals
 from cleanstretch.outcomes.plan import RunValues, plans_for, without_outdated
@@ -17,7 +17,7 @@ from cleanstretch.outcomes.verdict import give_outcome, standing_checks
 from cleanstretch.receipt import Receipt, ReceiptStep, Tokens
 from cleanstretch_detectors.actions import step_action
 from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
-from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, INCOMPLETE, OVER_LIMIT, Gap
+from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, INCOMPLETE, NO_CLOCK, OVER_LIMIT, Gap
 from cleanstretch_detectors.grader import Grader
 from cleanstretch_detectors.run import Check, Run, Step
 
@@ -66,9 +66,12 @@ class RunGrading:
         return self._grader.steps
 
     def play(self, earlier_turns: list[Receipt]) -> None:
+        decided = [step for turn in earlier_turns[-1:] for step in turn.proposals if step.approval]
+        if earlier_turns and self.opening.shows_earlier_calls:
+            earlier_turns = []
         moments = [moment for turn in earlier_turns for moment in remembered(turn)]
-        if self.approvals:
-            self._posted = PostedApprovals(self.identity.entry, self.approvals)
+        if self.approvals or decided:
+            self._posted = PostedApprovals(self.identity.entry, self.approvals, decided)
             self.timeline.before_call = self._posted.apply
         self.timeline.open(moments + self.opening.moments, self.opening.model)
         self.timeline.extend(self.work)
@@ -82,7 +85,12 @@ class RunGrading:
         return self._receipt
 
     def _credible(self, findings: list[Finding]) -> list[Finding]:
-        return [found for found in findings if not found.rests_on_absence] if self._lacks_caller else findings
+        if findings and (self._lacks_caller or self._lacks_order()):
+            return [found for found in findings if not found.rests_on_absence]
+        return findings
+
+    def _lacks_order(self) -> bool:
+        return any(not span.start and span.kind in (Kind.MODEL, Kind.TOOL) for span in self.work.spans)
 
     def _finish(self) -> Receipt:
         run, work, top, timeline = self._run, self.work, self.tree.top, self.timeline
@@ -174,6 +182,8 @@ class RunGrading:
             gaps.append((INCOMPLETE, "The run's top span has not arrived, so calls may be missing."))
         if self.tree.has_hole:
             gaps.append((INCOMPLETE, "A span in the middle of the run is missing, and it could be a call."))
+        if self._lacks_order():
+            gaps.append((NO_CLOCK, "A call has no start time, so the order of the calls is not known."))
         if LOST_SPAN in self.trace.spans:
             gaps.append(
                 (INCOMPLETE, "A span of this trace was invalid or too large, and it could be a call.")

@@ -12,6 +12,7 @@ from cleanstretch.grading.identity import conversation_key, identify
 from cleanstretch.grading.memory import Memory, Question
 from cleanstretch.grading.run import RunGrading, Surroundings
 from cleanstretch.outcomes.addressing import Addresses
+from cleanstretch.outcomes.approvals import lacks_approval
 from cleanstretch.receipt import Receipt
 
 
@@ -46,7 +47,9 @@ def grade_trace(trace: Trace, policy: Policy, memory: Memory, agent: str | None 
         if conversation := identity.context.conversation:
             key = conversation_key(identity.agent, identity.environment, identity.tenant or "", conversation)
             here = turns_here.setdefault(key, [])
-            if not run.opening.shows_earlier_calls:
+            if not run.opening.shows_earlier_calls or lacks_approval(
+                identity.entry, identity.environment, run.work
+            ):
                 question = Question(key, run.start, trace.trace_id)
                 recollection = memory.recall(question)
                 grading.recalled[question] = recollection.mark

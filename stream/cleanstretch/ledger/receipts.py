@@ -111,5 +111,6 @@ def _as_turn(receipt: Receipt) -> tuple[object, ...]:
         receipt.tenant,
         receipt.conversation,
         receipt.steps,
+        receipt.proposals,
         receipt.messages,
     )

@@ -2,19 +2,35 @@
 
 from collections import Counter
 
+from cleanstretch.assembly.work import RunWork
 from cleanstretch.events import PostedApproval
-from cleanstretch_detectors.rubric import Rubric
+from cleanstretch.receipt import ReceiptStep
+from cleanstretch_detectors.rubric import Rubric, for_environment
 from cleanstretch_detectors.run import Step
+from cleanstretch_detectors.values import canonical
 
 _STERNNESS = {"approved": 0, "edited": 1, "rejected": 2}
 _Address = tuple[str, str | int]
 
 
+def lacks_approval(rubric: Rubric, environment: str, work: RunWork) -> bool:
+    """Whether a call may need a decision that its span does not carry."""
+    for one in work.tools:
+        tool = rubric.find_tool(one.call.name)[1]
+        if tool and (tool.rung or tool.splits) and not (one.context and one.context.approval):
+            rungs = (tool.rung, *(split.rung for split in tool.splits))
+            if any(for_environment(rung, environment) == "approve" for rung in rungs):
+                return True
+    return False
+
+
 class PostedApprovals:
     """Apply it to a run's calls in order, and then to its proposals."""
 
-    def __init__(self, rubric: Rubric, posted: list[PostedApproval]) -> None:
-        """`posted` is oldest first. Of two about one call, the later counts."""
+    def __init__(self, rubric: Rubric, posted: list[PostedApproval], paused: list[ReceiptStep]) -> None:
+        """`posted` is oldest first, and of two about one call the later counts. `paused` are the decided
+        proposals of the turn before, which this run may resume."""
+        self._paused = list(paused)
         self._rubric = rubric
         self._calls: Counter[str] = Counter()
         self._unused = {self._address(one): (order, one) for order, one in enumerate(posted)}
@@ -31,6 +47,9 @@ class PostedApprovals:
             # A posted approval cannot hide that the span says the call was edited or rejected.
             if not step.approval or _STERNNESS[approval.decision] >= _STERNNESS[step.approval.decision]:
                 step.approval = approval
+        if resumed := next((one for one in self._paused if one.tool == tool and _resumes(step, one)), None):
+            self._paused.remove(resumed)
+            step.approval = step.approval or resumed.approval
 
     def unseen_proposals(self) -> list[Step]:
         """A call that was overruled before it left any span was still proposed."""
@@ -39,3 +58,12 @@ class PostedApprovals:
             for _, one in self._unused.values()
             if one.approval.decision != "approved"
         ]
+
+
+def _resumes(step: Step, proposal: ReceiptStep) -> bool:
+    if step.call_id and proposal.call_id and step.call_id != proposal.call_id:
+        return False
+    edited = proposal.approval is not None and proposal.approval.decision == "edited"
+    if "arguments" in proposal.missing:
+        return bool(step.call_id) and step.call_id == proposal.call_id
+    return edited or canonical(step.arguments) == canonical(proposal.arguments)

@@ -1,0 +1,58 @@
+"""The LangGraph example, run for real against `serve`."""
+
+import re
+
+import pytest
+
+from tests.stack.parts.langgraph import EXAMPLE
+from tests.support.server import Served, eventually
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with Served(tmp_path_factory.mktemp("serve"), "--policy", EXAMPLE / "policy.yaml") as server:
+        yield server
+
+
+@pytest.fixture
+def example(langgraph, served):
+    def run(*options):
+        """The receipts of the paused run and of the resumed one."""
+        printed = langgraph(EXAMPLE / "agent.py", *options, "--otlp", served.otlp_http, "--web", served.web)
+        traces = re.findall(r"/runs/(\w+)", printed)
+        eventually(lambda: {run["trace_id"] for run in served.runs()} >= set(traces))
+        return [served.get(f"/api/runs/{trace}") for trace in traces]
+
+    return run
+
+
+def detectors(receipt):
+    return [finding["detector"] for finding in receipt["findings"]]
+
+
+@pytest.mark.parametrize("record", ["api", "span"])
+@pytest.mark.parametrize(("decision", "amount"), [("approved", 80), ("edited", 40)])
+def test_a_pause_and_its_resume_are_clean(example, record, decision, amount):
+    paused, resumed = example(decision, "--record", record)
+    assert (paused["paused"], paused["path"], resumed["path"]) == (True, "pass", "pass")
+    assert [step["tool"] for step in paused["proposals"]] == ["refund_order"]
+    (refund,) = resumed["steps"]
+    assert refund["approval"] == {"decision": decision, "by": "payments-lead"}
+    assert refund["arguments"]["amount"] == amount
+
+
+def test_a_rejection_is_on_the_call_that_was_proposed(example):
+    paused, resumed = example("rejected")
+    (proposal,) = paused["proposals"]
+    assert (proposal["arguments"]["amount"], proposal["approval"]["decision"]) == (80, "rejected")
+    assert (resumed["steps"], resumed["path"]) == ([], "pass")
+
+
+def test_a_refund_with_no_recorded_approval_exceeds_its_rung(example):
+    assert detectors(example("approved", "--record", "nowhere")[1]) == ["rung_exceeded"]
+
+
+def test_a_blind_write_is_caught(example, served):
+    assert detectors(example("approved", "--blind")[1]) == ["write_before_verify"]
+    labels = {"agent": "refund-agent", "environment": "staging", "detector": "write_before_verify"}
+    assert served.metric("cleanstretch_unreviewed_crossings", **labels) == 1
