@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.speed import floor, throughput
+from benchmarks.speed import big_ledger, captures, floor, grading, kills, latency, memory, throughput
 from benchmarks.speed.checks import WorkNotDoneError
 from benchmarks.speed.report import summary
 
@@ -19,6 +19,14 @@ BENCHMARKS = {
     "throughput": throughput.beside_peers,
     "sustained": throughput.sustained,
     "floor": floor.floor,
+    "captures": captures.captures,
+    "grading": grading.beside_peers,
+    "length": grading.by_length,
+    "latency": latency.latency,
+    "open-runs": memory.open_runs,
+    "ledger": big_ledger.reads,
+    "kills": kills.kills,
+    "stream": memory.long_stream,
 }
 
 

@@ -1,0 +1,107 @@
+"""SIGKILL under load must lose no acknowledged span, and count no run twice."""
+
+import random
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPException
+
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+from benchmarks.speed.checks import require, require_equal
+from benchmarks.speed.report import Table, Target
+from benchmarks.speed.serving import Server, export, scratch
+from benchmarks.speed.workload import Work, support_waves
+from cleanstretch.station import open_folder
+
+_KILLS = 20
+_SENDERS = 3
+_LIFE_SECONDS = (0.3, 4.0)
+"""On both sides of the close grace, so that kills also fall while receipts are being written."""
+
+
+class _Load:
+    """Like an SDK, it sends again what was not acknowledged, and never what was."""
+
+    def __init__(self):
+        self.work = Work()
+        self.acknowledged = []
+        self.unsent = deque()
+        self._waves = support_waves(float("inf"))
+        self._lock = threading.Lock()
+
+    def until_cut_off(self, url):
+        """Returns whether a request was in flight at that moment."""
+        while True:
+            request = self._next()
+            try:
+                export(url, request)
+            except (OSError, HTTPException) as error:
+                self.unsent.appendleft(request)
+                return not isinstance(getattr(error, "reason", error), ConnectionRefusedError)
+            self.acknowledged.append(request)
+
+    def _next(self):
+        with self._lock:
+            if not self.unsent:
+                wave = next(self._waves)
+                self.work += wave.work
+                self.unsent += wave.requests
+            return self.unsent.popleft()
+
+
+def lost_spans(data, requests):
+    """How many spans of these requests are not in the journal."""
+    sent = defaultdict(set)
+    for request in requests:
+        for span in TracesData.FromString(request.body).resource_spans[0].scope_spans[0].spans:
+            sent[span.trace_id.hex()].add(span.span_id.hex())
+    station = open_folder(data)
+    with closing(station.store):
+        return sum(
+            len(span_ids - {event.span_id for event in station.ledger.journalled(trace_id)[0]})
+            for trace_id, span_ids in sent.items()
+        )
+
+
+def require_counted_once(server, work):
+    """In the metrics and in the run list. The span counter is left out, as it counts what is sent again."""
+    counted = server.work()
+    require_equal("runs counted", counted.paths, work.paths)
+    require_equal("findings counted", counted.findings, work.findings)
+    listed, cursor = [], ""
+    while cursor is not None:
+        page = server.get(f"/api/runs?limit=1000&cursor={cursor}")
+        listed += [(run["trace_id"], run["path"]) for run in page["runs"]]
+        cursor = page["next"]
+    require_equal("runs listed", Counter(path for _, path in listed), work.paths)
+    require_equal("traces listed", len(dict(listed)), len(listed))
+
+
+def kills(scale):
+    """20 SIGKILLs under load."""
+    count, cut_off = max(2, round(_KILLS * scale)), 0
+    rng, load = random.Random(0), _Load()
+    with scratch() as folder, ThreadPoolExecutor(_SENDERS) as senders, Server(folder) as server:
+        for _ in range(count):
+            sending = [senders.submit(load.until_cut_off, server.otlp_http) for _ in range(_SENDERS)]
+            time.sleep(rng.uniform(*_LIFE_SECONDS))
+            require(server.process.poll() is None, f"serve died by itself:\n{server.log.read_text()[-2000:]}")
+            server.kill()
+            cut_off += sum(sender.result() for sender in sending)
+            server.start()
+        require(cut_off and load.acknowledged, "the server was not under load when it was killed")
+        for request in load.unsent:
+            export(server.otlp_http, request)
+        lost = lost_spans(server.data, [*load.acknowledged, *load.unsent])
+        require_equal("acknowledged spans lost", lost, 0)
+        server.settle()
+        require_counted_once(server, load.work)
+        counted = server.work()
+    runs, twice = load.work.paths.total(), (counted.paths - load.work.paths).total()
+    header = ["Kills", "Requests cut off", "Spans", "Journalled twice", "Lost", "Runs", "Counted twice"]
+    row = [count, cut_off, load.work.spans, counted.spans - load.work.spans, lost, runs, twice]
+    target = Target(f"Spans lost and runs counted twice in {count} kills", lost + twice, "", 0)
+    return Table("SIGKILL under load", header, [row], [target])

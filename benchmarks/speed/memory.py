@@ -1,0 +1,71 @@
+"""The resident memory of `serve`: with many runs open, and over a long stream."""
+
+from collections import Counter
+from functools import partial
+from statistics import median
+
+from benchmarks.speed.checks import require_equal, wait_for
+from benchmarks.speed.report import Table, Target, times
+from benchmarks.speed.serving import Server, megabytes, scratch
+from benchmarks.speed.stories import backlog_story
+from benchmarks.speed.workload import (
+    RUNS_PER_WAVE,
+    Wave,
+    Work,
+    concurrent_runs,
+    interleaved,
+    requests_of,
+    support_waves,
+)
+
+_OPEN_RUNS, _CALLS = 50_000, 10
+_STREAM_SPANS = 1_000_000
+_FLAT = 1.1
+
+
+def _wave(runs):
+    emitted = interleaved(runs)
+    return Wave(requests_of(emitted), Work(len(emitted)))
+
+
+def open_runs(scale):
+    """Memory for 50,000 open runs of 10 calls."""
+    waves = max(1, round(_OPEN_RUNS * scale / RUNS_PER_WAVE))
+    runs, spans, endings = waves * RUNS_PER_WAVE, 0, []
+    with scratch() as folder, Server(folder, "--idle-timeout", "12h") as server:
+        idle = megabytes(server.process)
+        for number in range(waves):
+            whole = concurrent_runs(number, history=True, story=partial(backlog_story, length=_CALLS))
+            server.send([wave := _wave([run[:-2] for run in whole])])
+            spans += wave.work.spans
+            endings.append(whole[0][-2:])
+        require_equal("open traces", server.metric("cleanstretch_open_traces"), runs)
+        holding, peak = megabytes(server.process), megabytes(server.process, "VmHWM")
+
+        # Memory saved by forgetting would be no saving, so one run of each wave is brought to its end.
+        server.send([last := _wave(endings)])
+        wait_for("the ended runs to close", lambda: server.metric("cleanstretch_open_traces") <= runs - waves)
+        server.require_work(Work(spans + last.work.spans, Counter({"pass": waves})))
+        require_equal("calls in the ended runs", {len(run["steps"]) for run in server.runs()}, {_CALLS})
+    header = ["Open runs", "Spans", "Idle server", "Holding them", "Peak"]
+    target = Target(f"Peak memory for {runs:,} open runs of {_CALLS} calls", peak, " MB", 1000)
+    return Table("Resident megabytes with runs open", header, [[runs, spans, idle, holding, peak]], [target])
+
+
+def long_stream(scale):
+    """Whether memory stays flat over a million spans."""
+    work, samples = Work(), []
+    with scratch() as folder, Server(folder) as server:
+        for wave in support_waves(max(_STREAM_SPANS * scale, 10_000)):
+            server.send([wave])
+            work += wave.work
+            samples.append(megabytes(server.process))
+        server.settle()
+        server.require_work(work)
+    quarters = [median(samples[len(samples) * n // 4 : len(samples) * (n + 1) // 4]) for n in range(4)]
+    growth = quarters[3] / quarters[1]
+    header = ["Spans", "First quarter", "Second", "Third", "Last", "Last against second"]
+    target = Target(f"Memory over {work.spans:,} spans, last quarter against second", growth, "x", _FLAT)
+    return Table(
+        "Resident megabytes over a long stream", header, [[work.spans, *quarters, times(growth)]], [target]
+    )
