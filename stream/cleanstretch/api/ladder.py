@@ -23,7 +23,7 @@ class LadderQuery(Struct, forbid_unknown_fields=True, omit_defaults=True):
     agent: str = ""
     action: str = ""
     release: str = ""
-    """By default, that of each agent's latest production run."""
+    """By default, the one that each agent runs in production."""
     recent: Annotated[int, Meta(ge=0, le=200)] = 30
     """How many of each action's latest runs to list."""
 

@@ -25,7 +25,7 @@ from cleanstretch.evidence.requirements import counted, percent
 from cleanstretch.evidence.standing import Standing
 from cleanstretch.ledger.history import Decision
 
-ReleaseOption = Annotated[str, typer.Option(help="By default, that of the latest production run.")]
+ReleaseOption = Annotated[str, typer.Option(help="By default, the one that runs in production.")]
 
 _SIGNS: dict[Mark, tuple[str, str]] = {
     **dict.fromkeys(CLEAN, ("+", "green")),

@@ -10,7 +10,8 @@ from cleanstretch.evidence.actions import Action
 from cleanstretch.evidence.ladder import AgentLadder
 from cleanstretch.evidence.marks import MARKS, Mark
 from cleanstretch.evidence.projection import DAY, Failure
-from cleanstretch.evidence.reading import breaking, buckets, latest_failures, latest_run
+from cleanstretch.evidence.reading import breaking, buckets, latest_failures
+from cleanstretch.evidence.releases import running
 from cleanstretch.ledger import history
 from cleanstretch.ledger.history import Decision
 from cleanstretch.storage.store import key_of, time_key
@@ -49,7 +50,7 @@ def chart(ladder: AgentLadder, action: Action, environment: str, days: int) -> C
     charted: list[Day] = []
     for day in shown:
         end = time_key((day + 1) * DAY)
-        last = latest_run(store, *who, end)
+        last = running(store, *who, end)
         release = last.release if last else ""
         evidence = ladder.evidence(environment, release)
         rung = evidence.last_rung(action.name, end)

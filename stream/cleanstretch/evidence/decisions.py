@@ -29,7 +29,9 @@ def decide_rung(
 ) -> Decision:
     """With no rung given, the next one. Only a move up has a bar to meet."""
     if action.tool is None:
-        raise RefusedError("`*` is the agent as a whole, and has no rung. Promote one of its actions.")
+        raise RefusedError(
+            f"{action.name!r} stands for several actions, and has no rung. Promote one of them."
+        )
     rung, to = action.rung(), to or action.next_rung
     if to is None:
         raise RefusedError(f"{action.name} is on the top rung already.")

@@ -7,8 +7,9 @@ from cleanstretch.config.policy import Policy
 from cleanstretch.evidence import requirements
 from cleanstretch.evidence.actions import EVAL, PRODUCTION, RUNGS, Action, find_action, listed_actions
 from cleanstretch.evidence.marks import MARKS, WHOLE_AGENT
-from cleanstretch.evidence.projection import PASSED, SAMPLED, Sighting, generation_of
-from cleanstretch.evidence.reading import Evidence, known_actions, latest_failures, latest_run
+from cleanstretch.evidence.projection import PASSED, SAMPLED, generation_of
+from cleanstretch.evidence.reading import Evidence, known_actions, latest_failures
+from cleanstretch.evidence.releases import Running, running
 from cleanstretch.evidence.requirements import counted
 from cleanstretch.evidence.standing import EvalEvidence, Standing
 from cleanstretch.ledger import findings, history
@@ -19,6 +20,7 @@ from cleanstretch.storage.codec import Codec
 from cleanstretch.storage.store import Store, Table, Tally, key_of, parts_of, under
 
 RELEASES = Codec(list[str])
+_RELEASES_NAMED = 3
 
 
 def carried_key(agent: str, release: str, rubric_hash: str) -> str:
@@ -43,25 +45,25 @@ class AgentLadder:
         listed, self.rules = policy.entry(agent)
         self.entry_name = listed or "*"
         self._release = release
-        self._latest: dict[str, Sighting | None] = {}
+        self._latest: dict[str, Running | None] = {}
         self._evidence: dict[tuple[str, str], Evidence] = {}
 
     @cached_property
     def actions(self) -> dict[str, Action]:
         seen = sorted({name for actions in self.known.values() for name in actions})
         named = (find_action(self.rules, name) for name in (WHOLE_AGENT, *listed_actions(self.rules), *seen))
-        return {action.name: action for action in named if action.tool or action.name == WHOLE_AGENT}
+        return {action.name: action for action in named if action.tool or action.name in (WHOLE_AGENT, OTHER)}
 
     @cached_property
     def release(self) -> str:
-        """That of the latest production run. Before there is one, the release that was evaluated last."""
+        """The one in production. Before there is one, the release that was evaluated last."""
         latest = self.latest(PRODUCTION) or self.latest(EVAL)
         return self._release or (latest.release if latest else "")
 
-    def latest(self, environment: str) -> Sighting | None:
+    def latest(self, environment: str) -> Running | None:
         if environment not in self._latest:
             seen = environment in self.known
-            self._latest[environment] = latest_run(self.store, self.agent, environment) if seen else None
+            self._latest[environment] = running(self.store, self.agent, environment) if seen else None
         return self._latest[environment]
 
     def carried_to(self, release: str) -> list[str]:
@@ -145,7 +147,13 @@ class AgentLadder:
     @cached_property
     def _notes(self) -> list[str]:
         notes = []
-        if PRODUCTION not in self.known:
+        live = self.latest(PRODUCTION)
+        if live and live.beside and not self._release:
+            notes.append(
+                f"{counted(len(live.beside), 'other release')} had runs in the same hour, with evidence apart "
+                f"from this: {', '.join(live.beside[:_RELEASES_NAMED])}."
+            )
+        if not live:
             if nameless := self.known.get("unknown", {}).get(WHOLE_AGENT):
                 notes.append(
                     f"{counted(nameless, 'run')} named no environment, and only production counts. "

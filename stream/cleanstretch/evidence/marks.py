@@ -39,6 +39,7 @@ class Fact(Struct, omit_defaults=True):
     outcome: Verdict
     actions: list[ActionFact] = []
     unchecked: bool = False
+    incomplete: bool = False
     crashed: bool = False
     sampled: bool = False
     lines: list[str] = []

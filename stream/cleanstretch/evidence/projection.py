@@ -51,6 +51,8 @@ class Sighting(Struct, array_like=True):
     run_id: str
     release: str
     closed_ns: int
+    cut_short: bool
+    """It may lack the spans that name its release."""
 
 
 class Failure(Struct):
@@ -125,7 +127,7 @@ def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) ->
         )
 
     tier = min((32 - lot_of(position).bit_length()) // 3, TIERS - 1)
-    sighting = Sighting(fact.run_id, fact.release, fact.closed_ns)
+    sighting = Sighting(fact.run_id, fact.release, fact.closed_ns, fact.incomplete or fact.crashed)
     put(key_of(RUN, *who, str(tier), position), SIGHTING.encode(sighting))
     for action in (fact.whole, *fact.actions):
         mark = fact.mark(action)

@@ -9,7 +9,7 @@ from cleanstretch import limits
 from cleanstretch.config.bars import Bar
 from cleanstretch.evidence import projection
 from cleanstretch.evidence.marks import BREAKS, CLEAN, FAILURES, MARKS, WHOLE_AGENT, Mark
-from cleanstretch.evidence.projection import DAY, SHARED_LINE, WIDTHS, Failure, Sighting, bucket_key, time_of
+from cleanstretch.evidence.projection import DAY, SHARED_LINE, WIDTHS, Failure, bucket_key, time_of
 from cleanstretch.evidence.standing import RecentRun, Stretch
 from cleanstretch.storage.store import END, Store, Table, Tally, key_of, parts_of, time_key, under
 from cleanstretch.storage.transaction import scan_all
@@ -30,15 +30,6 @@ def known_actions(store: Store) -> dict[str, dict[str, dict[str, int]]]:
         _, agent, environment, action = parts_of(key)
         known.setdefault(agent, {}).setdefault(environment, {})[action] = int(runs)
     return known
-
-
-def latest_run(store: Store, agent: str, environment: str, before: str = END) -> Sighting | None:
-    rows = []
-    for tier in range(projection.TIERS):
-        prefix = key_of(projection.RUN, agent, environment, str(tier), "")
-        found = store.scan(Table.EVIDENCE, prefix, prefix + before, limit=1, reverse=True)
-        rows += [(key[len(prefix) :], row) for key, row in found]
-    return projection.SIGHTING.decode(max(rows)[1]) if rows else None
 
 
 def latest_failures(

@@ -9,6 +9,7 @@ from cleanstretch.config.policy import AgentPolicy, Policy
 from cleanstretch.events import Context, Exchange, Kind, Origin
 from cleanstretch_detectors.values import digest
 
+UNVERSIONED = "unversioned"
 _NO_CONTEXT = Context()
 _NO_EXCHANGE = Exchange()
 
@@ -80,5 +81,5 @@ def release_of(identity: Identity, model: str, tools: str) -> str:
     }
     return (
         " ".join(part for name, part in parts.items() if part and name in identity.entry.release)
-        or "unversioned"
+        or UNVERSIONED
     )

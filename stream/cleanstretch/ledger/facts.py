@@ -28,6 +28,7 @@ def fact_of(entry: Entry, receipt: Receipt, earlier: Fact | None = None) -> Fact
         receipt.outcome,
         _actions(entry, receipt, earlier),
         unchecked=bool(receipt.unchecked),
+        incomplete=not receipt.complete,
         crashed=receipt.crashed,
         sampled=receipt.sampled,
     )
@@ -100,10 +101,12 @@ def replace_fact(entry: Entry, key: str, old: Fact | None, new: Fact | None) -> 
 
 
 def _failed_at(entry: Entry, old: Fact | None, new: Fact) -> int:
-    """A failure is news when it is worse than what was known, and not when a regrade finds it again."""
+    """A failure is news when it is worse than what was known, and not when only a new rubric finds it."""
     mark = new.mark(new.whole)
     if mark not in FAILURES:
         return 0
     if old and old.failed_ns and FAILURES.index(old.mark(old.whole)) <= FAILURES.index(mark):
         return old.failed_ns
+    if old and old.rubric_hash != new.rubric_hash and mark in ("line", "fault"):
+        return min(new.start_ns, entry.now)
     return entry.now

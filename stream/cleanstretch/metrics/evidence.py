@@ -41,7 +41,7 @@ def _of_standing(standing: Standing) -> _Samples:
 
 def _of_environment(ladder: AgentLadder, environment: str, standings: dict[str, Standing]) -> _Samples:
     latest = ladder.latest(environment)
-    yield catalog.LAST_RUN, (ladder.agent, environment), latest.closed_ns / 1e9 if latest else 0
+    yield catalog.LAST_RUN, (ladder.agent, environment), latest.last_closed_ns / 1e9 if latest else 0
     for name, action in ladder.actions.items():
         labels, rung = (ladder.agent, environment, name), action.rung(environment)
         stretch, breaks = Stretch(), []
