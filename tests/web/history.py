@@ -115,7 +115,9 @@ def invoice(chance, start, story="clean", environment="production"):
     )
     if story == "guess":
         for period in ("May", "05"):
-            run.call("send_invoice", {"account": account, "period": period}, {"error": "invalid period"})
+            run.call(
+                "send_invoice", {"account": account, "period": period}, {"error": "Invalid argument: period"}
+            )
     run.call("send_invoice", {"account": account, "period": "current"}, {"sent": True})
     run.end("The invoice has been sent.")
     return run.events[:-1] if story == "cut" else run.events
@@ -137,16 +139,7 @@ def fill(pipeline, now, days=24, per_day=18):
         start = now - age * DAY
         prompt = "7" if age <= days * 0.6 else "6"
         rare = {days - 3: "blind", days - 7: "claim", 11: "repeat"}.get(age, "clean")
-        billing = {
-            1: "leak",
-            2: "cut",
-            4: "guess",
-            5: "guess",
-            6: "guess",
-            7: "guess",
-            8: "guess",
-            9: "cut",
-        }.get(age, "clean")
+        billing = {1: "leak", 2: "cut", 9: "cut"}.get(age, "guess" if age > 3 else "clean")
         runs = []
         count = chance.randint(per_day * 3 // 4, per_day * 5 // 4)
         for place in range(count):

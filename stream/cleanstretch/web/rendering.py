@@ -18,6 +18,7 @@ from cleanstretch.web.page import View, Visit
 _ASSETS = {"style.css": "text/css", "script.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _FILTERS = (
     wording.ago,
+    wording.at_most,
     wording.clip,
     wording.counted,
     wording.day,

@@ -1,7 +1,8 @@
 """A run in the order in which it happened: what was said, each call, and each finding beside its cause."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Literal
 
 from msgspec import Struct
@@ -43,6 +44,24 @@ class Speech(Struct):
     kind: Literal["speech"] = "speech"
 
 
+class _Replies:
+    """All that the agent said, as one text to search."""
+
+    def __init__(self, messages: list[ReceiptMessage], places: list[int]) -> None:
+        self._places = places
+        self._text = "\n".join(messages[place].text for place in places)
+        self._ends = list(accumulate(len(messages[place].text) + 1 for place in places))
+
+    def holding(self, finding: Finding) -> int | None:
+        """A claim is marked where it was first made. Any other quote is about the answer."""
+        search = self._text.find if finding.detector == "unverified_claim" else self._text.rfind
+        start = search(finding.quote) if finding.quote else -1
+        if start < 0:
+            return None
+        reply = bisect_right(self._ends, start)
+        return self._places[reply] if start + len(finding.quote) < self._ends[reply] else None
+
+
 class Story:
     """One page of a run, from the call `first` on."""
 
@@ -51,7 +70,7 @@ class Story:
         self.steps = run.steps[self.first : self.first + CALLS_PER_PAGE]
         self.stop = self.first + len(self.steps)
         self._run = run
-        self._messages = list(run.messages)
+        self._messages = run.messages
         replies = [place for place, said in enumerate(run.messages) if said.role == "assistant"]
         self._answer = replies[-1] if replies and run.answer is not None else None
         self._at_message: defaultdict[int, list[Finding]] = defaultdict(list)
@@ -59,8 +78,9 @@ class Story:
         self._sharing: defaultdict[int, list[Finding]] = defaultdict(list)
         self._call_of: dict[str, int] = {}
         self.of_whole_run: list[Finding] = []
+        said = _Replies(run.messages, replies)
         for finding in run.findings:
-            self._place(finding, replies)
+            self._place(finding, said.holding(finding))
         timed = [step for step in self.steps if step.start_ns]
         whole = len(self.steps) == len(run.steps) and run.start_ns
         self.start = min([step.start_ns for step in timed] + ([run.start_ns] if whole else []), default=0)
@@ -101,9 +121,7 @@ class Story:
             if place in (0, self._answer) or self._shows(said.before_step)
         ]
 
-    def _place(self, finding: Finding, replies: list[int]) -> None:
-        saying = (place for place in replies if finding.quote in self._messages[place].text)
-        place = next(saying, None) if finding.quote else None
+    def _place(self, finding: Finding, place: int | None) -> None:
         anchor = None
         if place is not None:
             self._at_message[place].append(finding)

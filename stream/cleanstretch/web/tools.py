@@ -37,7 +37,7 @@ def hints(tool: ToolTotals) -> Iterator[tuple[str, str]]:
         yield (
             "Often repeated.",
             "Check its paging and size limits: the agent may not be getting all that it asks for. "
-            "If it is meant to be polled, set poll in the policy.",
+            "If it is meant to be polled, say so in the policy.",
         )
     if often(tool.rejected_arguments):
         yield (

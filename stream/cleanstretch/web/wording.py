@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from math import ceil
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -42,6 +43,11 @@ def percent(share: float) -> str:
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share * 100:.1f}".removesuffix(".0") + "%"
+
+
+def at_most(bound: float) -> str:
+    """Rounded up, so that it is still a bound."""
+    return f"≤ {percent(ceil(round(bound * 1000, 9)) / 1000)}"
 
 
 def duration(seconds: float) -> str:

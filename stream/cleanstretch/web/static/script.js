@@ -56,11 +56,15 @@ if (pause) {
 }
 
 async function poll() {
+  let took = 0;
   for (let polled; (polled = document.querySelector("[data-poll]")); ) {
-    const seconds = Number(polled.dataset.seconds ?? 2);
+    // A page that is costly to make, such as a very long open run, is asked for less often.
+    const seconds = Math.max(Number(polled.dataset.seconds ?? 2), Math.min(took * 5, 30));
     await new Promise((wake) => setTimeout(wake, seconds * 1000));
     if (document.hidden || pause?.ariaPressed === "true") continue;
-    await refresh().catch(() => say("The server does not answer, so this page may be out of date.", seconds + 1));
+    const began = performance.now();
+    await refresh().catch(() => say("This page could not be refreshed, so it may be out of date.", seconds + 1));
+    took = (performance.now() - began) / 1000;
   }
 }
 poll();
@@ -134,7 +138,7 @@ addEventListener("keydown", (event) => {
   control.click();
 });
 
-if (matchMedia("(max-width: 46rem)").matches) {
+if (matchMedia("(max-width: 60rem)").matches) {
   for (const details of all("[data-folds-on-phone]")) details.open = false;
 }
 
