@@ -6,6 +6,7 @@ import pytest
 
 from cleanstretch import limits
 from cleanstretch.api.outcomes import OutcomeReport, report_outcome
+from cleanstretch.events import Context
 from cleanstretch.ledger.ledger import regrade
 from cleanstretch.metrics import catalog
 from cleanstretch.outcomes.filing import PROBES
@@ -176,15 +177,12 @@ def test_one_value_may_be_spelt_in_two_ways(start, tickets, stored, sent, outcom
 
 
 def test_a_draft_is_checked_against_its_draft_alone(start):
-    draft = RunBuilder(draft=True)
-    draft.call("create_ticket", {"request": "r1"}, {"status": "ok"})
-    draft.end("I have drafted the ticket.")
-    assert probed(start(), draft).checks == []
-    draft.trace_id = "d" * 32
-    draft.run_id = f"{draft.trace_id}-{draft.span_id}"
-    draft.events = [msgspec.structs.replace(event, trace_id=draft.trace_id) for event in draft.events]
+    def drafting():
+        return creating(answer="I have drafted the ticket.", context=Context(draft=True))
+
+    assert probed(start(), drafting()).checks == []
     pipeline = start(SEARCH | {"draft": True})
-    receipt = probed(pipeline, draft)
+    receipt = probed(pipeline, drafting())
     assert (receipt.outcome, [one.detector for one in receipt.findings]) == ("fail", ["unverified_claim"])
     assert probed(pipeline, creating()).checks == []
 
