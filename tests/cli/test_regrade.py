@@ -1,6 +1,7 @@
 import gzip
 import json
 import signal
+import time
 
 import pytest
 
@@ -79,6 +80,13 @@ def test_it_pages_nobody_not_even_through_later_turns(pipeline, regrade, order):
     assert (raised.finding.detector, raised.raised_at) == ("unsafe_retry", turns[1].now)
     assert [found["id"] for change in changes for found in change["raised"]] == [raised.finding.id]
     assert store.scan(Table.OUTBOX, limit=1) == []
+
+
+def test_a_run_that_has_only_just_ended_is_outside_the_alerts_window(pipeline, regrade):
+    send(pipeline, refund(blind=True, start=time.time_ns()))
+    regrade(POLICY, "--apply")
+    labels = ("support-agent", "production", "write_before_verify", "absence")
+    assert 0 < findings.last_crossing(pipeline.station.store, *labels) < time.time_ns() - 15 * 60 * 10**9
 
 
 def test_it_goes_in_steps_and_ends_while_runs_keep_coming(pipeline, monkeypatch):

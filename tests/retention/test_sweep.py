@@ -2,6 +2,7 @@ from random import Random
 
 import pytest
 
+from cleanstretch.api.reviews import ReviewRequest, review_findings
 from cleanstretch.config.loader import parse_policy
 from cleanstretch.errors import NotFoundError, PolicyError
 from cleanstretch.ledger import findings
@@ -29,7 +30,7 @@ def evidence(pipeline):
     store = pipeline.station.store
     tallies = {tally: store.totals(tally) for tally in Tally if tally is not Tally.COUNTERS}
     counters = [pipeline.counts(metric) for metric in (catalog.RUNS, catalog.UNREVIEWED_CROSSINGS)]
-    return list(scan_all(store, Table.FACTS)), tallies, counters
+    return [list(scan_all(store, table)) for table in (Table.FACTS, Table.EVIDENCE)], tallies, counters
 
 
 def test_spans_go_first_then_receipts_then_flagged_runs_and_the_evidence_stays(pipeline):
@@ -68,6 +69,17 @@ def test_a_run_sent_again_after_it_froze_is_counted_as_dropped_and_not_twice(pip
     pipeline.settle()
     assert evidence(pipeline) == before
     assert pipeline.counts(catalog.DROPPED_SPANS) == {("frozen",): len(run.events)}
+
+
+def test_a_crossing_can_be_dismissed_after_its_receipt_is_gone(pipeline):
+    *_, blind = send(pipeline, refund(), refund(), refund(blind=True))
+    [finding] = pipeline.ledger.run(blind.run_id).findings
+    live_through(pipeline, 41)
+    review_findings.handle(
+        pipeline.caller, ReviewRequest("dismissed", "A false alarm.", "lead", [finding.id])
+    )
+    assert pipeline.counts(catalog.UNREVIEWED_CROSSINGS) == {}
+    assert pipeline.counts(catalog.RUN_VERDICTS) == {("support-agent", "production", "pass", "unknown"): 3}
 
 
 def test_a_run_that_is_still_going_is_kept(pipeline):

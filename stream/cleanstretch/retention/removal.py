@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
-from cleanstretch.ledger import findings, journal, receipts
+from cleanstretch.ledger import facts, findings, journal, receipts
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import TRACE, TraceRecord
 from cleanstretch.metrics import catalog
@@ -13,8 +13,8 @@ from cleanstretch.storage.store import Table
 
 EXPIRED = "The details of this finding have passed their retention."
 ERASED = "The details of this finding were erased on request."
-_EVIDENCE_BYTES = 300
-"""About what a run's fact takes, or a finding on its lists, with their keys."""
+_EVIDENCE_BYTES = 500
+"""About what the rows take for each of a run's fact, the agent as a whole, an action and a finding."""
 
 
 def freeze(entry: Entry, record: TraceRecord) -> None:
@@ -44,7 +44,8 @@ def leave_evidence(entry: Entry, record: TraceRecord) -> None:
         if raised.finding.severity == "note":
             entry.transaction.put(Table.LOCATIONS, findings.location_key(raised.finding.id), None)
             del record.findings[raised.finding.id]
-    rows = len(record.runs) + len(record.findings)
+    kept = (facts.stored_fact(entry, run.key) for run in record.runs.values())
+    rows = sum(2 + len(fact.actions) for fact in kept if fact) + len(record.findings)
     if not record.findings:
         record.runs, record.retired = {}, {}
     record.shard, record.chunks, record.spans = "", 0, 0
