@@ -20,6 +20,8 @@ alerting:
 scrape_configs:
   # Every process: `serve`, or each gateway, worker and web replica.
   - job_name: cleanstretch
+    # With --tokens, /metrics needs the read right: put a token's secret in this file, and uncomment the line.
+    # authorization: {credentials_file: cleanstretch.token}
     dns_sd_configs:
       - names: [web, worker]
         type: A

@@ -7,6 +7,7 @@ operation is one script, so it is atomic and takes one round trip.
 import itertools
 import logging
 import secrets
+import ssl
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -205,6 +206,13 @@ class RedisStore:
                 if str(error).startswith("BUSY"):
                     raise
                 raise UnusableRedisError(f"{self.address} refused: {error}") from None
+            except redis.ConnectionError as error:
+                if isinstance(error.__context__, ssl.SSLCertVerificationError):
+                    raise UnusableRedisError(
+                        f"{self.address} is not trusted: {error.__context__.verify_message}. "
+                        "To name its authority, add ?ssl_ca_certs=FILE to the URL."
+                    ) from None
+                raise
             self._require_fit(server)
             if version is None:
                 self._client.set(marker, FORMAT, nx=True)

@@ -100,7 +100,7 @@ def test_a_redis_that_evicts_is_refused_and_one_that_forgets_is_warned_of(redis,
     RedisStore(redis.url, "test")
     assert "appendonly off" in caplog.text
     redis.client().config_set("maxmemory-policy", "allkeys-lru")
-    with pytest.raises(UnusableRedisError, match="allkeys-lru. Set it to noeviction"):
+    with pytest.raises(UnusableRedisError, match="maxmemory-policy is allkeys-lru"):
         RedisStore(redis.url, "test")
 
 

@@ -2,7 +2,7 @@ import asyncio
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from tests.stack.parts import provision
@@ -16,7 +16,7 @@ MAX_MESSAGE_BYTES = 32 * 2**20  # as in docker-compose.yml
 class Kafka(Server):
     """One KRaft node at `address`, with no topics until `create_topics`.
 
-    With `sasl` it also listens at `sasl_address`, for SASL PLAIN over TLS with `username`, `password`
+    With `sasl` it also listens at `sasl_address`, for PLAIN or SCRAM-SHA-512 over TLS with `username`, `password`
     and `certificate`.
     """
 
@@ -55,7 +55,9 @@ class Kafka(Server):
         java = [provision.program("java"), "-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         java += ["-cp", provision.kafka() / "*"]
         storage = ["kafka.tools.StorageTool", "format", "-t", "Y2xlYW5zdHJldGNoLXRlcw", "-c", properties]
-        subprocess.run([*java, *storage], cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+        if sasl:
+            storage += ["--add-scram", f"SCRAM-SHA-512=[name={self.username},password={self.password}]"]
+        subprocess.run([*java, *storage], cwd=self.folder, check=True, capture_output=True)
         self.command = [*java, "kafka.Kafka", properties]
         self._starts = 0
 
@@ -66,12 +68,14 @@ class Kafka(Server):
     def ready(self):
         return self.log.count("Kafka Server started") >= self._starts
 
-    def create_topics(self, names=TOPICS, partitions=4):
+    def create_topics(self, names=TOPICS, partitions=4, settings=None):
         async def create():
             admin = AIOKafkaAdminClient(bootstrap_servers=self.address)
             await admin.start()
             try:
-                response = await admin.create_topics([NewTopic(name, partitions, 1) for name in names])
+                response = await admin.create_topics(
+                    [NewTopic(name, partitions, 1, None, settings) for name in names]
+                )
             finally:
                 await admin.close()
             assert not any(code for _, code, _ in response.topic_errors), response
@@ -91,6 +95,21 @@ class Kafka(Server):
 
         return _run(read())
 
+    def write(self, topic, values, partition=0):
+        async def produce():
+            async with AIOKafkaProducer(bootstrap_servers=self.address, acks="all") as producer:
+                for value in values:
+                    await producer.send_and_wait(topic, value, b"key", partition)
+
+        _run(produce())
+
+    def committed(self, group, topic, partition):
+        async def ask():
+            async with AIOKafkaConsumer(bootstrap_servers=self.address, group_id=group) as consumer:
+                return await consumer.committed(TopicPartition(topic, partition))
+
+        return _run(ask())
+
     def _sasl_settings(self):
         keystore = self.folder / "keystore.pem"
         keystore.write_text(self.certificate.key_file.read_text() + self.certificate.file.read_text())
@@ -98,7 +117,10 @@ class Kafka(Server):
         return {
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
-            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+            "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
+                "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+            ),
             "listener.name.sasl_ssl.plain.sasl.jaas.config": (
                 f'{login} required user_{self.username}="{self.password}";'
             ),

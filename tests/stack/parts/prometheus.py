@@ -15,11 +15,15 @@ class Prometheus(Server):
     `cleanstretch` and `collector` list each job's host:port targets. Rules keep their `for` durations.
     """
 
-    def __init__(self, folder, cleanstretch, collector=(), alertmanager=None, pages_url=None):
+    def __init__(self, folder, cleanstretch, collector=(), alertmanager=None, pages_url=None, token=None):
         super().__init__(folder)
         address = f"{HOST}:{free_port()}"
         self.url = f"http://{address}"
-        config = yaml.safe_load((CONFIGS / "prometheus.yml").read_text())
+        text = (CONFIGS / "prometheus.yml").read_text()
+        if token:
+            (self.folder / "cleanstretch.token").write_text(f"{token}\n")
+            text = text.replace("# authorization:", "authorization:")
+        config = yaml.safe_load(text)
         config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
         if pages_url:
             config["global"]["external_labels"]["cleanstretch_url"] = pages_url
