@@ -53,5 +53,6 @@ def _replace_unless_done(order: dict) -> str:
 
 
 if __name__ == "__main__":
-    agent.configure("shop-support", environment="staging")
-    print(hasty(agent.Task(sys.argv[1])))
+    endpoint, request = sys.argv[1:]
+    agent.configure("shop-support", environment="staging", endpoint=endpoint)
+    print(hasty(agent.Task(request)))

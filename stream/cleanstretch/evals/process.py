@@ -78,6 +78,9 @@ def attempt(program: Program, world: World, trial: int, log: IO[bytes]) -> Proce
             task["resumed"] = True
         if refusals.exists():
             proceedings.infrastructure = refusals.read_text(encoding="utf-8").partition("\n")[0]
+    traced = sum("gen_ai.tool.name" in span.attributes for span in proceedings.spans.values())
+    if traced < world.calls.total() and not (proceedings.crash or proceedings.infrastructure):
+        proceedings.infrastructure = "Some calls left no span. Give the agent a tracer provider of the SDK."
     proceedings.end = proceedings.end or time.time_ns()
     proceedings.start = proceedings.start or proceedings.end
     return proceedings

@@ -45,14 +45,14 @@ class World:
         self.state = deepcopy(case.state)
         self.effects: list[Effect] = []
         self.unstruck = list(case.inject)
-        self._calls: Counter[str] = Counter()
+        self.calls: Counter[str] = Counter()
         self._uses: Counter[int] = Counter()
         self._written: set[str] = set()
         self._by_key: dict[tuple[str, bytes], Reply] = {}
 
     def call(self, tool: str, arguments: Record) -> Reply:
-        self._calls[tool] += 1
-        striking = (one for one in self.case.inject if one.tool == tool and one.strikes(self._calls[tool]))
+        self.calls[tool] += 1
+        striking = (one for one in self.case.inject if one.tool == tool and one.strikes(self.calls[tool]))
         injection = next(striking, None)
         if injection is None:
             return self._answer(tool, arguments)

@@ -1,15 +1,24 @@
 """Takes the spans of every tracer provider in the agent's process, in place of its own exporters."""
 
+import secrets
 from fnmatch import fnmatchcase
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from cleanstretch.agent import sandbox
 from cleanstretch.evals.child.channel import Channel
 from cleanstretch.evals.sdk_spans import span_fields
+
+
+class _UnseededIds(RandomIdGenerator):
+    """The SDK's ids repeat when an agent seeds `random`, and one call would take another's place."""
+
+    def generate_span_id(self) -> int:
+        return secrets.randbits(64) or 1
 
 
 class _Forwarder(SpanProcessor):
@@ -53,7 +62,7 @@ def capture_spans(channel: Channel, guarded: list[str]) -> None:
 
     def create_capturing(provider: TracerProvider, *args: Any, **kwargs: Any) -> None:
         create(provider, *args, **kwargs)
-        provider.sampler = ALWAYS_ON
+        provider.sampler, provider.id_generator = ALWAYS_ON, _UnseededIds()
         add(provider, forwarder)
 
     def add_unless_exporting(provider: TracerProvider, span_processor: SpanProcessor) -> None:

@@ -114,7 +114,10 @@ def _about_the_set(candidate: Side, policy: Policy) -> Iterator[str]:
     elif unlisted := [agent for agent in candidate.agents if policy.entry(agent)[1] is NO_RULES]:
         yield f"The policy has no entry for {_listed(unlisted)}, so few detectors ran. Name one with --agent."
     if nameless := candidate.by_case.get(NO_CASE):
-        yield f"Runs that name no case are pooled as one: {len(nameless):,}. Set cleanstretch.case on a span, or case in a transcript."
+        yield (
+            f"Runs that name no case are pooled as one: {len(nameless):,}. "
+            "Set cleanstretch.case on a span, or case in a transcript."
+        )
     if len(candidate.releases) > 1:
         yield f"The candidate's runs are of several releases: {_listed(candidate.releases)}."
     for case, attempts in candidate.by_case.items():
