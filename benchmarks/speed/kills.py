@@ -18,6 +18,7 @@ from cleanstretch.station import open_folder
 
 _KILLS = 20
 _SENDERS = 3
+_WITHDRAWN = "cleanstretch_withdrawn_findings_total"
 _LIFE_SECONDS = (0.3, 4.0)
 """On both sides of the close grace, so that kills also fall while receipts are being written."""
 
@@ -67,10 +68,15 @@ def lost_spans(data, requests):
 
 
 def require_counted_once(server, work):
-    """In the metrics and in the run list. The span counter is left out, as it counts what is sent again."""
+    """In the metrics and in the run list.
+
+    A request that is sent again can come after its runs have closed. They are then revised, so the verdicts
+    are taken from the list, not from the counter of first closes, and withdrawn findings are set aside.
+    """
     counted = server.work()
-    require_equal("runs counted", counted.paths, work.paths)
-    require_equal("findings counted", counted.findings, work.findings)
+    require_equal("runs counted", counted.paths.total(), work.paths.total())
+    withdrawn = Counter({name: int(server.metric(_WITHDRAWN, detector=name)) for name in counted.findings})
+    require_equal("findings counted and not withdrawn", counted.findings - withdrawn, work.findings)
     listed, cursor = [], ""
     while cursor is not None:
         page = server.get(f"/api/runs?limit=1000&cursor={cursor}")
@@ -99,9 +105,19 @@ def kills(scale):
         require_equal("acknowledged spans lost", lost, 0)
         server.settle()
         require_counted_once(server, load.work)
-        counted = server.work()
-    runs, twice = load.work.paths.total(), (counted.paths - load.work.paths).total()
-    header = ["Kills", "Requests cut off", "Spans", "Journalled twice", "Lost", "Runs", "Counted twice"]
-    row = [count, cut_off, load.work.spans, counted.spans - load.work.spans, lost, runs, twice]
+        counted, revised = server.work(), int(server.metric("cleanstretch_revisions_total"))
+    runs = load.work.paths.total()
+    twice = counted.paths.total() - runs
+    header = [
+        "Kills",
+        "Requests cut off",
+        "Spans",
+        "Journalled twice",
+        "Lost",
+        "Runs",
+        "Revised",
+        "Counted twice",
+    ]
+    row = [count, cut_off, load.work.spans, counted.spans - load.work.spans, lost, runs, revised, twice]
     target = Target(f"Spans lost and runs counted twice in {count} kills", lost + twice, "", 0)
     return Table("SIGKILL under load", header, [row], [target])

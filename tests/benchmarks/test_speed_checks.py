@@ -59,6 +59,16 @@ def test_a_run_counted_once_too_often_fails(server):
         kills.require_counted_once(server, replace(WAVE.work, paths=WAVE.work.paths - Counter(["pass"])))
 
 
+def test_runs_that_a_late_request_revises_still_count_once(tmp_path):
+    late, *others = WAVE.requests
+    with Server(tmp_path, "--close-grace", "200ms") as served:
+        for requests in (others, [late]):
+            served.send([WAVE._replace(requests=requests)])
+            eventually(lambda: not served.metric("cleanstretch_open_traces"))
+        assert served.work().paths["fail"] > WAVE.work.paths["fail"]
+        kills.require_counted_once(served, WAVE.work)
+
+
 def test_spans_that_the_journal_lacks_are_lost(server):
     unsent = wave_of(concurrent_runs(1)).requests[0]
     assert kills.lost_spans(server.data, [*WAVE.requests, unsent]) == unsent.spans
