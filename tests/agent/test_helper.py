@@ -208,6 +208,10 @@ def test_frameworks_see_the_function_and_no_way_round_it():
     assert inspect.unwrap(get_order) is get_order
 
 
+def test_a_tool_that_a_framework_reports_is_left_alone_outside_eval():
+    assert agent.tool(traced=False)(steps_of) is steps_of
+
+
 def test_hiding_a_parameter_that_is_not_there_is_an_error():
     with pytest.raises(TypeError, match="no parameter 'pasword'"):
         agent.tool(lambda password: None, name="log_in", hide=["pasword"])

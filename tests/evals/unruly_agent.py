@@ -46,7 +46,7 @@ async def _send_later(to):
     leak()
 
 
-send_later = agent.tool(_send_later, name="send")
+send_later = agent.tool(_send_later, name="send", traced=False)
 send_wrapped = agent.tool(functools.wraps(_send_later)(lambda to: _send_later(to)), name="send")
 
 

@@ -13,9 +13,9 @@ from opentelemetry import trace
 from cleanstretch.agent.payloads import as_attribute, encodable
 from cleanstretch.agent.sandbox import sandboxed
 
-_SCOPE = "cleanstretch.agent"
+SCOPE = "cleanstretch.agent"
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
-_log = logging.getLogger(_SCOPE)
+_log = logging.getLogger(SCOPE)
 
 
 class Enclosing(NamedTuple):
@@ -68,7 +68,7 @@ class Recording:
         self.span: trace.Span = trace.INVALID_SPAN
         provider, inherited = enclosing.get() or (None, {})
         with harmless():
-            self.span = trace.get_tracer(_SCOPE, tracer_provider=provider).start_span(
+            self.span = trace.get_tracer(SCOPE, tracer_provider=provider).start_span(
                 encodable(f"{operation} {subject}"),
                 kind=kind,
                 attributes=attributes_of({"gen_ai.operation.name": operation, **inherited, **attributes}),

@@ -19,20 +19,29 @@ _marks: ContextVar[Mapping[str, Any] | None] = ContextVar("cleanstretch.call", d
 
 
 @overload
-def tool(function: Function, /, *, name: str | None = None, hide: Collection[str] = ()) -> Function: ...
+def tool(
+    function: Function, /, *, name: str | None = None, hide: Collection[str] = (), traced: bool = True
+) -> Function: ...
 @overload
-def tool(*, name: str | None = None, hide: Collection[str] = ()) -> Callable[[Function], Function]: ...
-def tool(function: Any = None, /, *, name: str | None = None, hide: Collection[str] = ()) -> Any:
+def tool(
+    *, name: str | None = None, hide: Collection[str] = (), traced: bool = True
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Any = None, /, *, name: str | None = None, hide: Collection[str] = (), traced: bool = True
+) -> Any:
     """Records each call of a function, method or generator, sync or async. Under `eval` its body never runs.
 
     `hide` names parameters to leave out, such as a connection. A framework's own decorator goes above this one.
+    `traced=False` is for a tool that a framework already reports: it is then left alone outside `eval`.
     """
     if function is None:
-        return lambda function: tool(function, name=name, hide=hide)
+        return lambda function: tool(function, name=name, hide=hide, traced=traced)
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(tool(function.__func__, name=name, hide=hide))
+        return type(function)(tool(function.__func__, name=name, hide=hide, traced=traced))
     if not callable(function) or not (name or hasattr(function, "__name__")):
         raise TypeError(f"@tool takes a function, or another callable with name=..., and got {function!r}")
+    if not traced and not sandbox.sandboxed():
+        return function
     return disguised(_Tool(function, name or function.__name__, hide).wrapper(), function)
 
 

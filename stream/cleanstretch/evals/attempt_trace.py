@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from cleanstretch.agent.messages import messages_attribute
 from cleanstretch.dialects.checks import EVALUATION
 from cleanstretch.evals.end_state import NO_ACTION, action_of, end_state_checks
+from cleanstretch.evals.pairing import nest_under_framework
 from cleanstretch.evals.process import Proceedings
 from cleanstretch.evals.world import World
 from cleanstretch.otlp.records import Source, Span, SpanEvent
@@ -37,6 +38,7 @@ def attempt_trace(world: World, trial: int, proceedings: Proceedings, agent: str
         )
         for span in proceedings.spans.values()
     ]
+    nest_under_framework(spans)
     case = world.case
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
