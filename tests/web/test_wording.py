@@ -15,7 +15,7 @@ from cleanstretch.web import wording
         (wording.duration, 3725, "1 h 2 min"),
         (wording.span, -3, "0 s"),
         (wording.visible, "a\u202eb\rc\r\nd", "a\\u202eb\\rc\r\nd"),
-        (wording.visible, "می\u200cخواهم 👩\u200d💻", "می\u200cخواهم 👩\u200d💻"),
+        (wording.visible, "می\u200cشد 👩\u200d💻", "می\u200cشد 👩\u200d💻"),
         (wording.run_link, "a/b?c#d", "/runs/a%2Fb%3Fc%23d"),
     ],
 )

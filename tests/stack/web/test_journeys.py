@@ -16,12 +16,12 @@ from tests.support.server import Served, eventually
 def ends(request, tmp_path, policy):
     """What takes spans, and what serves the pages."""
     if request.param == "serve":
-        return (request.getfixturevalue("server"),) * 2
+        yield (request.getfixturevalue("server"),) * 2
+        return
     stores = request.getfixturevalue("kafka"), request.getfixturevalue("redis")
-    cluster = Cluster(tmp_path, *stores, policy=policy, close_grace="200ms")
-    request.addfinalizer(cluster.close)
-    gateway, _, web = cluster.start("gateway", "worker", "web")
-    return gateway, web
+    with Cluster(tmp_path, *stores, policy=policy, close_grace="200ms") as cluster:
+        gateway, _, web = cluster.start("gateway", "worker", "web")
+        yield gateway, web
 
 
 def closed(server, count):
@@ -46,7 +46,7 @@ def test_a_crossing_is_followed_from_live_to_its_run_and_its_dismissal_restores_
     expect(stretch(page)).to_have_text("3")
 
     go(page, "Live")
-    expect(page.get_by_text("No crossing of late")).to_be_visible()
+    expect(page.get_by_text("No recent crossing")).to_be_visible()
     with support_run(receiver):
         refund_order("A100")
         expect(page.get_by_role("status")).to_contain_text("New crossing: write_before_verify")
@@ -80,7 +80,9 @@ def test_the_queue_is_worked_from_the_keyboard(page, server):
     keys.type("jd")
     keys.press("Escape")
     expect(page.get_by_role("button", name="Record")).to_be_hidden()
-    keys.type("cA bad job\tsupport-lead\n")
+    keys.type("cA bad job")
+    keys.press("Tab")
+    keys.type("support-lead\n")
     expect(page.locator("#crossings")).to_have_text("Unreviewed crossings 1")
     keys.type("dA test\n")
     expect(page.get_by_text("Nothing waits for review")).to_be_visible()
@@ -111,7 +113,9 @@ def test_crossings_of_one_detector_are_reviewed_together_and_a_refusal_is_shown(
     page.get_by_text("Dismiss these 3").click()
     refund(server, blind=True)
     closed(server, 4)
-    page.keyboard.type(" \tsupport-lead\n")
+    page.keyboard.type(" ")
+    page.keyboard.press("Tab")
+    page.keyboard.type("support-lead\n")
     expect(page.get_by_role("status")).to_contain_text("Not recorded. Say why")
     page.get_by_label("Reason").first.fill("A drill.")
     page.keyboard.press("Enter")
