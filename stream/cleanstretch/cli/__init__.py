@@ -12,6 +12,7 @@ from cleanstretch.errors import CleanstretchError
 
 # Each command is a function, or a Typer group, of its own name in that module.
 _COMMANDS = {
+    "demo": "demo",
     "serve": "serve",
     "cluster": "cluster",
     "check": "check",
