@@ -56,6 +56,9 @@ class RunGrading:
         self._grader = Grader(identity.entry, self._run, trace.occurrences)
         self.timeline = Timeline(self._grader, identity.entry, trace.spans)
         self._receipt: Receipt | None = None
+        self._lacks_order = any(
+            not span.start and span.kind in (Kind.MODEL, Kind.TOOL) for span in work.spans
+        )
         # An MCP server's span says nothing of what its caller did before.
         self._lacks_caller = top is None and all(
             branch.span.remote_parent and not work.models for branch in tree.branches
@@ -85,12 +88,9 @@ class RunGrading:
         return self._receipt
 
     def _credible(self, findings: list[Finding]) -> list[Finding]:
-        if findings and (self._lacks_caller or self._lacks_order()):
+        if self._lacks_caller or self._lacks_order:
             return [found for found in findings if not found.rests_on_absence]
         return findings
-
-    def _lacks_order(self) -> bool:
-        return any(not span.start and span.kind in (Kind.MODEL, Kind.TOOL) for span in self.work.spans)
 
     def _finish(self) -> Receipt:
         run, work, top, timeline = self._run, self.work, self.tree.top, self.timeline
@@ -182,7 +182,7 @@ class RunGrading:
             gaps.append((INCOMPLETE, "The run's top span has not arrived, so calls may be missing."))
         if self.tree.has_hole:
             gaps.append((INCOMPLETE, "A span in the middle of the run is missing, and it could be a call."))
-        if self._lacks_order():
+        if self._lacks_order:
             gaps.append((NO_CLOCK, "A call has no start time, so the order of the calls is not known."))
         if LOST_SPAN in self.trace.spans:
             gaps.append(

@@ -12,6 +12,9 @@ from cleanstretch.outcomes.filing import file_outcome
 from cleanstretch.receipt import Receipt
 from cleanstretch.storage.store import Table, key_of
 
+_PAGING_WINDOW = 20 * 60 * 10**9
+"""The shipped alerts page for a crossing of the last 15 minutes, so a backdated one must be older."""
+
 
 def transcript_location_key(run_id: str) -> str:
     return key_of("run", run_id)
@@ -65,7 +68,7 @@ def _settle_findings(
     standing = set()
     for receipt in update.closed or ():
         for finding in receipt.findings:
-            at = min(entry.now, receipt.end_ns) if backdated else entry.now
+            at = min(entry.now - _PAGING_WINDOW, receipt.end_ns) if backdated else entry.now
             findings.stand(
                 entry,
                 record,

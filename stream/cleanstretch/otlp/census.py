@@ -106,7 +106,7 @@ def check_json(body: bytes) -> None:
         for _ in range(_RECORD_DEPTH):
             fields = (field for item in level for field in (_FIELDS.decode(item) or {}).values())
             level = [
-                item for field in fields if memoryview(field)[:1] == b"[" for item in _ITEMS.decode(field)
+                item for field in fields if memoryview(field)[0] == ord("[") for item in _ITEMS.decode(field)
             ]
             if len(level) > limits.REQUEST_RECORDS:
                 _too_many_records()

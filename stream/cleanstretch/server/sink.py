@@ -89,8 +89,11 @@ def require_ingest_right(tokens: Tokens, authorization: str | None) -> None:
 def export_response(
     signal: Signal, accepted: Accepted
 ) -> ExportTraceServiceResponse | ExportLogsServiceResponse:
-    if signal == "traces":
-        partly = {"rejected_spans": accepted.rejected, "error_message": accepted.message}
-        return ExportTraceServiceResponse(partial_success=partly if accepted.rejected else None)
-    partly = {"rejected_log_records": accepted.rejected, "error_message": accepted.message}
-    return ExportLogsServiceResponse(partial_success=partly if accepted.rejected else None)
+    response = ExportTraceServiceResponse() if signal == "traces" else ExportLogsServiceResponse()
+    if accepted.rejected:
+        response.partial_success.error_message = accepted.message
+        if isinstance(response, ExportTraceServiceResponse):
+            response.partial_success.rejected_spans = accepted.rejected
+        else:
+            response.partial_success.rejected_log_records = accepted.rejected
+    return response

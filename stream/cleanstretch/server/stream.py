@@ -106,7 +106,7 @@ class Stream:
         return go_on
 
     def _gather(self) -> tuple[list[tuple[ByTrace, Accepted, Future[Accepted]]], bool]:
-        group = []
+        group: list[tuple[ByTrace, Accepted, Future[Accepted]]] = []
         wait = max(self._processor.next_due, self._retry_at) - time.monotonic()
         until = None
         while until is None or time.monotonic() < until:
