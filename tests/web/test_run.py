@@ -1,9 +1,12 @@
+import json
 import random
 import re
 
 import pytest
 
 from cleanstretch.events import Message
+from cleanstretch.inputs.files import read_inputs
+from cleanstretch.recording import record
 from cleanstretch.web.story import Story, marked
 from cleanstretch_detectors.finding import Finding
 from tests.support.captures import SUPPORT_POLICY
@@ -94,6 +97,18 @@ async def test_a_huge_result_and_answer_are_cut_and_can_be_read_whole(site):
     assert "I have refunded order A100.</mark>" in page.html
     assert "the very end" in (await site.read(f"/runs/{run.run_id}?call=0")).text
     assert "no call 1" in (await site.read(f"/runs/{run.run_id}?call=1", 404)).text
+
+
+async def test_a_recorded_transcript_with_any_id_has_a_page(site, tmp_path):
+    messages = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Good day."}]
+    (tmp_path / "chat.jsonl").write_text(json.dumps({"id": "task/1 {a}?b#c%2F é", "messages": messages}))
+    record(site.pipeline.station, read_inputs([tmp_path / "chat.jsonl"]))
+    (link,) = (await site.read("/runs")).values("href", having="data-item")
+    page = await site.read(link)
+    assert "Answer Good day." in page.text
+    (address,) = page.values("data-post")
+    assert (await site.client.post(address, json={"label": "good", "owner": "support-lead"})).status == 200
+    assert "Good by support-lead" in (await site.read(link)).text
 
 
 async def test_each_finding_of_the_captured_runs_is_told_once(tmp_path):

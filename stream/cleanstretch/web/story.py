@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from cleanstretch.receipt import Receipt, ReceiptMessage, ReceiptStep
+from cleanstretch.web.runs import gravest_first
 from cleanstretch_detectors.finding import Finding
 
 CALLS_PER_PAGE = 100
@@ -79,7 +80,7 @@ class Story:
         self._call_of: dict[str, int] = {}
         self.of_whole_run: list[Finding] = []
         said = _Replies(run.messages, replies)
-        for finding in run.findings:
+        for finding in gravest_first(run.findings):
             self._place(finding, said.holding(finding))
         timed = [step for step in self.steps if step.start_ns]
         whole = len(self.steps) == len(run.steps) and run.start_ns
