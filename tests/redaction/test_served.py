@@ -65,6 +65,12 @@ def test_it_reaches_no_file_row_log_answer_page_metric_or_webhook(tmp_path):
         # The searches do see what is there: the tokens that took the values' places.
         assert rows_with(store, "redacted_") >= {"events", "receipts", "findings", "traces", "history"}
     assert files_with(tmp_path, "redacted_")
-    for place in ("/api/runs/{run_id}", "/api/export", "/runs/{run_id}", "regrade"):
+    for place in (
+        "/api/runs/{run_id}",
+        "/api/export",
+        "/api/runs/{run_id}/judge-prompt",
+        "/runs/{run_id}",
+        "regrade",
+    ):
         assert b"redacted_" in answers[place][1], place
     assert "redacted_" in json.loads(receiver.posts[0].body)["finding"]["message"]
