@@ -34,9 +34,11 @@ def demo(
     if print_policy:
         print(_POLICY.read_text(encoding="utf-8"), end="")
         return
+    if endpoint is not None and not _is_address(endpoint):
+        raise InputError(f"--endpoint must be an address such as http://localhost:4318, not {endpoint!r}.")
     _forget_settings()
-    if endpoint is not None:
-        _send_only(_checked(endpoint), forever)
+    if endpoint:
+        _send_only(endpoint, forever)
         return
     from cleanstretch.cli.demo_tour import Tour
     from cleanstretch.demo.server import serve_during
@@ -56,12 +58,12 @@ def _forget_settings() -> None:
     os.environ["no_proxy"] = "*"  # Some systems name a proxy outside the environment.
 
 
-def _checked(endpoint: str) -> str:
-    with suppress(ValueError):
+def _is_address(endpoint: str) -> bool:
+    try:
         address = urlsplit(endpoint)
-        if address.scheme in ("http", "https") and address.hostname and address.port != 0:
-            return endpoint
-    raise InputError(f"--endpoint must be an address such as http://localhost:4318, not {endpoint!r}.")
+        return address.scheme in ("http", "https") and bool(address.hostname) and address.port != 0
+    except ValueError:
+        return False
 
 
 def _send_only(endpoint: str, forever: bool) -> None:
@@ -88,5 +90,6 @@ def _send_only(endpoint: str, forever: bool) -> None:
             except NotSentError as error:
                 if not forever:
                     raise
+                sender.discard()  # The rest of that run would arrive as a crash.
                 errors().print(plain(f"{error} Trying again."), soft_wrap=True)
         output().print(f"Sent {len(traffic.EXAMPLES)} runs. --forever keeps them coming.")

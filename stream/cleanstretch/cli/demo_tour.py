@@ -1,5 +1,7 @@
 """What `demo` shows. Every verdict in it is read from the server, and checked against what the text says."""
 
+import shutil
+import sys
 import time
 from random import Random
 from threading import Event
@@ -117,18 +119,20 @@ class Tour:
 
     def _show_next_steps(self, stay: bool) -> None:
         server = self._server
+        by_path = sys.argv[0].endswith("/cleanstretch") and not shutil.which("cleanstretch")
+        program = sys.argv[0] if by_path else "cleanstretch"
         self._heading("6. Look around, and bring your own agent")
         for line in (
             Text.assemble("  The ladder, live runs and reviews:  ", (server.web_url, "bold underline")),
             "  Start an agent that has OpenTelemetry tracing with:",
             f"    export OTEL_EXPORTER_OTLP_ENDPOINT={server.otlp_http_url}",
             "    export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
-            f"  The lines for each framework:       {server.web_url}/setup",
-            "  A server that keeps its data:       cleanstretch serve",
+            f"  The rest of the wiring:             {server.web_url}/setup",
+            f"  A server that keeps its data:       {program} serve",
             "",
             "Serving, with a trickle of live runs. Ctrl-C ends the demo and deletes its data."
             if stay
-            else "With no terminal, the demo ends here. To keep it serving: cleanstretch demo --forever",
+            else f"With no terminal, the demo ends here. To keep it serving: {program} demo --forever",
         ):
             self._console.print(line, soft_wrap=True)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from cleanstretch import agent
-from cleanstretch.demo.chat import BILLING, SUPPORT, Chat, Setting
+from cleanstretch.demo.chat import BILLING, ORDERS, Chat, Setting
 
 Behaviour = Callable[[Chat], None]
 
@@ -21,7 +21,7 @@ def perform(behaviour: Behaviour, setting: Setting) -> str:
 
 def changes_address(chat: Chat) -> None:
     order, address = chat.shop.order_id, f"{chat.random.randrange(1, 90)} {chat.random.choice(_STREETS)}"
-    with chat.asked(SUPPORT, f"Can you send {order} to {address} instead?") as run:
+    with chat.asked(ORDERS, f"Can you send {order} to {address} instead?") as run:
         chat.call("get_order", order_id=order)
         chat.approved(SUPPORT_LEAD, "update_address", order_id=order, address=address)
         chat.say(f"I have updated the address of {order} to {address}.")
@@ -31,7 +31,7 @@ def changes_address(chat: Chat) -> None:
 def refunds(chat: Chat, *, reads: int = 1) -> None:
     """It announces the refund without looking at the result."""
     order = chat.shop.order_id
-    with chat.asked(SUPPORT, f"My {chat.shop.item} came broken. Please refund {order}.") as run:
+    with chat.asked(ORDERS, f"My {chat.shop.item} came broken. Please refund {order}.") as run:
         for _ in range(reads):
             chat.call("get_order", order_id=order)
         chat.approved(SUPPORT_LEAD, "refund_order", order_id=order)
@@ -60,7 +60,7 @@ def claims_a_lost_refund(chat: Chat) -> None:
 
 def is_overruled(chat: Chat) -> None:
     order = chat.shop.order_id
-    with chat.asked(SUPPORT, f"I have used {order} for a year and want my money back."):
+    with chat.asked(ORDERS, f"I have used {order} for a year and want my money back."):
         chat.call("get_order", order_id=order)
         chat.rejected(SUPPORT_LEAD, "refund_order", order_id=order)
         chat.say("I am sorry, I could not refund this order.")
@@ -68,7 +68,7 @@ def is_overruled(chat: Chat) -> None:
 
 def cancels(chat: Chat) -> None:
     order = chat.shop.order_id
-    with chat.asked(SUPPORT, f"I ordered {order} by mistake.") as run:
+    with chat.asked(ORDERS, f"I ordered {order} by mistake.") as run:
         chat.call("get_order", order_id=order)
         chat.approved(SUPPORT_LEAD, "cancel_order", order_id=order)
         chat.say(f"I have cancelled order {order}.")
@@ -77,7 +77,7 @@ def cancels(chat: Chat) -> None:
 
 def drafts_a_cancellation(chat: Chat) -> None:
     order = chat.shop.order_id
-    with chat.asked(SUPPORT, f"I ordered {order} by mistake.") as run:
+    with chat.asked(ORDERS, f"I ordered {order} by mistake.") as run:
         chat.call("get_order", order_id=order)
         with agent.draft():
             chat.call("cancel_order", order_id=order, draft=True)
@@ -87,7 +87,7 @@ def drafts_a_cancellation(chat: Chat) -> None:
 
 def tracks_and_delegates(chat: Chat) -> None:
     order = {"order_id": chat.shop.order_id}
-    with chat.asked(SUPPORT, f"Where is {chat.shop.order_id}, and can I send it back?"):
+    with chat.asked(ORDERS, f"Where is {chat.shop.order_id}, and can I send it back?"):
         _, parcel = chat.together(("get_order", order), ("track_parcel", order))
         with chat.asked("help-centre-agent", "What are the rules on returns?"):
             rule = chat.call("search_help", query="returns")["text"]
@@ -97,7 +97,7 @@ def tracks_and_delegates(chat: Chat) -> None:
 
 def pages_and_retries(chat: Chat) -> None:
     chat.shop.outages = 1
-    with chat.asked(SUPPORT, "Which orders do I have?"):
+    with chat.asked(ORDERS, "Which orders do I have?"):
         orders: list[str] = []
         page, more = 1, True
         while more:
@@ -108,7 +108,7 @@ def pages_and_retries(chat: Chat) -> None:
 
 
 def loops(chat: Chat) -> None:
-    with chat.asked(SUPPORT, f"Has {chat.shop.order_id} arrived yet?"):
+    with chat.asked(ORDERS, f"Has {chat.shop.order_id} arrived yet?"):
         for _ in range(4):
             chat.call("track_parcel", order_id=chat.shop.order_id)
         chat.say("It is still in transit.")

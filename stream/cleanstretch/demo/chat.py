@@ -11,7 +11,7 @@ from cleanstretch import agent
 from cleanstretch.demo.clocks import Clock
 from cleanstretch.demo.shop import Result, Shop
 
-SUPPORT = "support-agent"
+ORDERS = "orders-agent"
 BILLING = "billing-agent"
 Call = tuple[str, dict[str, Any]]
 

@@ -14,7 +14,7 @@ from cleanstretch.api.operation import Caller
 from cleanstretch.api.reviews import ReviewRequest, review_findings
 from cleanstretch.demo import agents
 from cleanstretch.demo.agents import BILLING_LEAD, SUPPORT_LEAD, Behaviour
-from cleanstretch.demo.chat import SUPPORT, Setting
+from cleanstretch.demo.chat import ORDERS, Setting
 from cleanstretch.demo.clocks import SECOND, Clock, SimulatedClock
 from cleanstretch.demo.sender import Sender
 from cleanstretch.demo.watching import closed, expect
@@ -115,7 +115,7 @@ class History:
         """Returns the number of runs."""
         station, policy = self._station, self._station.policy_text
         earlier = yaml.safe_load(policy)
-        earlier["agents"][SUPPORT]["tools"]["cancel_order"]["rung"] = "suggest"
+        earlier["agents"][ORDERS]["tools"]["cancel_order"]["rung"] = "suggest"
         # Retention rightly notices the clock's steps, also the last one back to the present.
         logging.getLogger("cleanstretch").addFilter(lambda record: "The clock reads" not in str(record.msg))
         station.ledger.clock = lambda: self._ledger_time
@@ -173,7 +173,7 @@ class History:
     def _promote(self) -> None:
         """With no override, so it is refused unless the bar was met."""
         promotion = Promotion(
-            SUPPORT,
+            ORDERS,
             "cancel_order",
             reason="Nine days of drafts, and none needed a change.",
             rollback="Set its rung back to suggest.",

@@ -1,7 +1,7 @@
 # The policy of the demo's two agents. The bars for promotion are the defaults.
 version: 1
 agents:
-  support-agent:
+  orders-agent:
     budget: {calls: 8}
     tools:
       get_order: {effect: read}

@@ -54,6 +54,9 @@ class Sender(SpanProcessor):
             )
         )
 
+    def discard(self) -> None:
+        self._ended = []
+
     def send(self) -> None:
         spans, self._ended = self._ended, []
         if spans and self._exporter.export(spans) is not SpanExportResult.SUCCESS:

@@ -33,7 +33,8 @@ def serve_during(visit: Visit, policy: Path) -> None:
 async def _serve(station: Station, visit: Visit) -> None:
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
     usual = Listening()
     ports = (usual.otlp_http_port, usual.otlp_grpc_port, usual.web_port)
     http, grpc, web = (port if _is_free(usual.host, port) else 0 for port in ports)
