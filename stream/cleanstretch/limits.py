@@ -95,6 +95,17 @@ PROBED_CALLS = 100
 """Calls of one run that one probe checks."""
 PROBE_VALUE_CHARACTERS = 2000
 """A value of the run that a probe looks a record up by."""
+JUDGED_STEPS = 100
+"""Calls of a run that a judge is asked about."""
+JUDGE_POPULATION = 20_000
+"""The newest matching runs that a judge's sample is drawn from."""
+JUDGE_INPUT_CHARACTERS = 100_000
+"""One run, as a judge is shown it."""
+JUDGE_ANSWER_BYTES = 1 * MIB
+"""One HTTP answer of a judge's endpoint, after inflation."""
+JUDGE_REPLY_CHARACTERS = 100_000
+"""The model's reply in that answer."""
+JUDGE_REASON_CHARACTERS = 500
 WAITING_WEBHOOKS = 10_000
 WEBHOOK_SECONDS = 10
 """For the receiver to answer."""

@@ -35,8 +35,8 @@ def _nanoseconds(moment: datetime | None) -> int:
     return min(max(int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000, 1), 2**63)
 
 
-def matching_runs(station: Station, query: RunQuery) -> RunPage:
-    wanted = RunFilter(
+def run_filter(query: RunQuery) -> RunFilter:
+    return RunFilter(
         agent=query.agent,
         environment=query.environment,
         release=query.release,
@@ -47,7 +47,10 @@ def matching_runs(station: Station, query: RunQuery) -> RunPage:
         since=_nanoseconds(query.since),
         until=_nanoseconds(query.until),
     )
-    return find_runs(station.store, wanted, limit=query.limit, cursor=query.cursor)
+
+
+def matching_runs(station: Station, query: RunQuery) -> RunPage:
+    return find_runs(station.store, run_filter(query), limit=query.limit, cursor=query.cursor)
 
 
 @operation("GET", "/api/runs", "read")

@@ -31,6 +31,7 @@ _COMMANDS = {
     "cases": "cases",
     "eval": "eval",
     "gate": "gate",
+    "judge": "judge",
     "explain": "explain",
     "token": "serve",
     "init": "onboarding",

@@ -11,11 +11,12 @@ import msgspec
 import typer
 
 from cleanstretch.api.operation import Caller, Operation, Q, R
-from cleanstretch.errors import CleanstretchError, InputError
+from cleanstretch.errors import CleanstretchError, InputError, NotFoundError, RefusedError
 from cleanstretch.station import open_folder
 
 DEFAULT_DATA = Path("cleanstretch-data")
 _TIMEOUT_SECONDS = 60
+_REFUSALS: dict[int, type[CleanstretchError]] = {404: NotFoundError, 409: RefusedError}
 
 
 class Format(StrEnum):
@@ -92,7 +93,7 @@ class _Server:
             with request.urlopen(sent, timeout=_TIMEOUT_SECONDS) as response:
                 return msgspec.json.decode(response.read(), type=operation.response)
         except error.HTTPError as refusal:
-            raise CleanstretchError(self._reason(refusal)) from None
+            raise _REFUSALS.get(refusal.code, CleanstretchError)(self._reason(refusal)) from None
         except OSError as cause:
             raise CleanstretchError(
                 f"{self._url} cannot be reached: {getattr(cause, 'reason', cause)}."

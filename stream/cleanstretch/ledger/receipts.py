@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from cleanstretch.ledger import facts, labels, run_index
+from cleanstretch.ledger import facts, judgments, labels, run_index
 from cleanstretch.ledger.conversations import Conversations
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import TraceRecord
@@ -12,8 +12,8 @@ from cleanstretch.storage.codec import RECEIPT
 from cleanstretch.storage.store import Table, time_key
 from cleanstretch_detectors.finding import path_verdict
 
-_OTHER_ROWS_BYTES = 1500
-"""About what a run takes in the indexes, its fact and its trace's record, and what each finding adds."""
+_OTHER_ROWS_BYTES = 2500
+"""About what a run takes in the indexes, its evidence and its trace's record, and what each finding adds."""
 
 
 def key_for(receipt: Receipt) -> str:
@@ -86,6 +86,7 @@ def remove(entry: Entry, receipt: Receipt, key: str, *, keep_fact: bool) -> None
     run_index.file(entry.transaction, receipt, key, present=False)
     if receipt.conversation:
         Conversations(entry.transaction).remove(receipt, key, regrade_later_turns=not keep_fact)
+    judgments.drop(entry, receipt.trace_id, receipt.run_id)
     if keep_fact:
         labels.drop_notes(entry, receipt.trace_id, receipt.run_id)
     else:

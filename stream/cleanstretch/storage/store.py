@@ -36,6 +36,7 @@ class Table(StrEnum):
     HISTORY = "history"
     EVIDENCE = "evidence"
     LABELS = "labels"
+    JUDGMENTS = "judgments"
     PROBES = "probes"
     OUTBOX = "outbox"
 
