@@ -21,7 +21,7 @@ _SPANS = 100_000
 
 
 def cluster_costs(kafka, waves):
-    """Each part's spans per CPU-second, after a wave to warm up, and Redis's bytes for a run."""
+    """After a wave to warm up: each part's CPU-seconds, and the bytes that Redis and retention count."""
     names = {key: uuid4().hex for key in ("spans_topic", "logs_topic", "kafka_group")}
     with (
         scratch() as folder,
@@ -39,14 +39,15 @@ def cluster_costs(kafka, waves):
             time.sleep(TIMING.close_grace)
             wait_for("every run to close", lambda: not web.metric("cleanstretch_open_traces"), every=1)
             spent = {name: cpu_seconds(part.process) for name, part in parts.items()}
-            return spent, redis.client().info("memory")["used_memory"]
+            return spent | {
+                "memory": redis.client().info("memory")["used_memory"],
+                "stored": web.metric("cleanstretch_stored_bytes"),
+            }
 
-        before, memory_before = grade(waves[:1], work_of(waves[:1]).spans)
-        after, memory_after = grade(waves[1:], work_of(waves).spans)
+        before = grade(waves[:1], work_of(waves[:1]).spans)
+        after = grade(waves[1:], work_of(waves).spans)
         require_equal("the work of the cluster", Server.work(web), work_of(waves))
-    work = work_of(waves[1:])
-    rates = {name: work.spans / (after[name] - before[name]) for name in parts}
-    return rates, (memory_after - memory_before) / work.paths.total()
+    return {name: after[name] - before[name] for name in after}
 
 
 def main():
@@ -59,12 +60,14 @@ def main():
         for size, history in SIZES.items():
             waves = list(support_waves(_SPANS * scale, history=history))
             alone = serve_rate(waves)
-            rates, memory = cluster_costs(kafka, waves)
-            worker = [rates["worker"], times(rates["worker"] / alone)]
+            spent, work = cluster_costs(kafka, waves), work_of(waves[1:])
+            worker, redis, gateway = (work.spans / spent[name] for name in ("worker", "redis", "gateway"))
+            memory = [spent["memory"] / work.paths.total(), times(spent["memory"] / spent["stored"])]
             rows.append(
-                [size, bytes_per_span(waves), alone, *worker, rates["redis"], rates["gateway"], memory]
+                [size, bytes_per_span(waves), alone, worker, times(worker / alone), redis, gateway, *memory]
             )
-    header = ["Spans", "Bytes each", "`serve`", "Worker", "Ratio", "Redis", "Gateway", "Redis bytes a run"]
+    header = ["Spans", "Bytes each", "`serve`", "Worker", "Ratio", "Redis", "Gateway"]
+    header += ["Redis bytes a run", "Against stored bytes"]
     print(Table("Spans per CPU-second", header, rows))
 
 

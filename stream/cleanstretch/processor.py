@@ -95,22 +95,41 @@ class Processor:
             self._set_aside(error.trace_id)
         self._save(now)
         if now >= self._chores_due:
-            stale = self.ledger.revise_stale(_STALE_PER_ADVANCE)
+            stale = self._revise_stale()
             discarded = self.ledger.transact(
                 lambda entry: journal.discard_workless(entry, _DISCARDS_PER_ADVANCE)
             )
             more = stale == _STALE_PER_ADVANCE or discarded == _DISCARDS_PER_ADVANCE
             self._chores_due = now if more else now + _CHORES_SECONDS
 
+    def expect_resends(self, now: float) -> None:
+        """See `Engine.expect_resends`. With no trace open, no sender was in the middle of anything."""
+        if len(self._engine):
+            self._engine.expect_resends(now)
+
     def use_policy(self, policy: Policy, now: float) -> None:
         """Open runs are graded again under it. Closed ones keep their receipts until `regrade`."""
         self.ledger.policy = policy
         self._engine.use_policy(policy, now)
 
+    def _revise_stale(self, limit: int = _STALE_PER_ADVANCE) -> int:
+        try:
+            return self.ledger.revise_stale(limit)
+        except StorageError:
+            raise
+        except Exception:
+            if limit > 1:
+                self._revise_stale(1)
+            else:
+                for trace_id, _ in self.ledger.store.scan(Table.STALE, limit=1):
+                    self._set_aside(trace_id)
+            return limit
+
     def _set_aside(self, trace_id: str) -> None:
         """Its events stay in the journal. Left open, it would fail again at every start."""
 
         def write(entry: Entry) -> None:
+            entry.transaction.put(Table.STALE, trace_id, None)
             if record := entry.trace(trace_id):
                 journal.mark_closed(entry, record)
                 entry.save(record)

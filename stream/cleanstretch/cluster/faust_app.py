@@ -6,8 +6,10 @@ at the offsets that the ledger gives, and no stream comes between.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, TypeVar, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
@@ -20,7 +22,8 @@ from mode.threads import WorkerThread
 
 from cleanstretch import limits
 from cleanstretch.cluster.settings import KafkaSettings
-from cleanstretch.cluster.topics import CLIENT_ID
+from cleanstretch.cluster.topics import CLIENT_ID, KAFKA_ERRORS
+from cleanstretch.errors import CleanstretchError
 
 T = TypeVar("T")
 Offsets = dict[TopicPartition, int]
@@ -29,6 +32,8 @@ _MESSAGES_PER_FETCH = 500
 _BROKER_WAIT_MILLISECONDS = 200
 _CALL_SECONDS = 5
 _REBALANCE_SECONDS = 60
+_WATCH_SECONDS = 0.5
+_LEAVE_SECONDS = 8
 
 
 class Fetch(NamedTuple):
@@ -87,6 +92,15 @@ class LedgerConsumer(driver.Consumer):
         """Commits offsets, for the tools that watch a group's lag. They are never read back."""
         await self._call(lambda consumer: consumer.commit(offsets))
 
+    async def require_welcome(self) -> None:
+        """Raises what the group refused this worker with. Faust would wait in silence for its partitions."""
+
+        async def ask(consumer: AIOKafkaConsumer) -> None:
+            consumer._coordinator.check_errors()
+
+        if self._thread._consumer and self._thread._consumer._coordinator:
+            await self._call(ask)
+
     async def _read(self, consumer: AIOKafkaConsumer, offsets: Offsets, seconds: float) -> Fetch:
         membership = self.membership
         delivered = self._delivered if self._delivered_in == membership else {}
@@ -138,8 +152,44 @@ class _App(faust.App):
     BootStrategy = _ConsumerOnly
 
 
-def faust_app(kafka: KafkaSettings, group: str, session_timeout: float, folder: str) -> faust.App:
-    """Its `consumer` is a LedgerConsumer. Faust wants a folder, and leaves it empty."""
+async def run_app(
+    kafka: KafkaSettings,
+    group: str,
+    session_timeout: float,
+    work: Callable[[LedgerConsumer], Awaitable[None]],
+) -> None:
+    """Joins the group and does the work, until cancelled. Then it leaves, so that the others need not wait."""
+    with TemporaryDirectory() as folder:  # Faust wants one, and leaves it empty.
+        app = _new_app(kafka, group, session_timeout, folder)
+        consumer = cast(LedgerConsumer, app.consumer)
+        spans_and_logs = app.topic(*kafka.topics, acks=False)
+        app.topics.add(spans_and_logs)
+
+        @app.task  # type: ignore[untyped-decorator]
+        async def grade() -> None:
+            await work(consumer)
+
+        starting = asyncio.create_task(app.start())
+        try:
+            while not app.crashed:  # An embedded app tells nobody.
+                await asyncio.sleep(_WATCH_SECONDS)
+                if starting.done():
+                    starting.result()
+                else:
+                    with suppress(TimeoutError):
+                        await consumer.require_welcome()
+        except KAFKA_ERRORS as error:
+            raise CleanstretchError(
+                f"{kafka.address} did not let this worker join {group}: {error}"
+            ) from None
+        finally:
+            starting.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(app.stop(), _LEAVE_SECONDS)
+        raise CleanstretchError(f"The consumer failed, and nothing is lost: {app.crash_reason!r}")
+
+
+def _new_app(kafka: KafkaSettings, group: str, session_timeout: float, folder: str) -> faust.App:
     app = _App(
         group,
         broker=[f"kafka://{broker}" for broker in kafka.brokers],

@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import signal
-import tempfile
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack, suppress
-from typing import Any, cast
+from contextlib import AsyncExitStack
+from typing import Any
 
 from cleanstretch.cluster.gateway import Gateway
 from cleanstretch.cluster.outage import Outage
@@ -15,7 +14,6 @@ from cleanstretch.cluster.shared_station import SharedStation
 from cleanstretch.cluster.topics import prepare_topics
 from cleanstretch.config.settings import Listening
 from cleanstretch.engine import Timing
-from cleanstretch.errors import CleanstretchError
 from cleanstretch.metrics.process import ProcessMetrics
 from cleanstretch.server.jobs import run_jobs
 from cleanstretch.server.lifecycle import listen, receive_otlp, reload_on_hangup, stop_requested
@@ -24,7 +22,6 @@ from cleanstretch.storage.redis import RedisStore
 
 Work = Coroutine[Any, Any, object]
 
-_LEAVE_SECONDS = 8
 _log = logging.getLogger("cleanstretch")
 
 
@@ -75,7 +72,7 @@ async def worker(
     timing: Timing,
     listening: Listening,
 ) -> None:
-    from cleanstretch.cluster.faust_app import LedgerConsumer, faust_app
+    from cleanstretch.cluster.faust_app import run_app
     from cleanstretch.cluster.worker import Worker
 
     metrics, redis, broker = ProcessMetrics(), Outage("Redis"), Outage("Kafka")
@@ -91,29 +88,7 @@ async def worker(
         shared = await _open(stack, ledger, metrics, redis)
         await broker.outlast(lambda: prepare_topics(kafka))
         grader = Worker(shared.station, kafka, timing, metrics, broker)
-        app = faust_app(kafka, group, session_timeout, stack.enter_context(tempfile.TemporaryDirectory()))
-        spans_and_logs = app.topic(*kafka.topics, acks=False)
-        app.topics.add(spans_and_logs)
-
-        @app.task  # type: ignore[untyped-decorator]
-        async def grade() -> None:
-            await grader.run(cast(LedgerConsumer, app.consumer))
-
-        async def leave() -> None:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(app.stop(), _LEAVE_SECONDS)
-
-        async def keep_running() -> None:
-            await app.start()
-            await asyncio.Event().wait()
-
-        async def notice_a_crash() -> None:
-            while not app.crashed:
-                await asyncio.sleep(0.5)
-            raise CleanstretchError(f"The consumer failed, and nothing is lost: {app.crash_reason!r}")
-
-        stack.push_async_callback(leave)
-        await _first_of(shared.follow(redis), keep_running(), notice_a_crash())
+        await _first_of(shared.follow(redis), run_app(kafka, group, session_timeout, grader.run))
 
 
 async def _open(

@@ -5,6 +5,8 @@ import hashlib
 import logging
 import secrets
 import threading
+from dataclasses import replace
+from functools import partial
 
 from cleanstretch.cluster.outage import RETRY_SECONDS, Outage
 from cleanstretch.cluster.settings import LedgerSettings
@@ -27,7 +29,8 @@ class SharedStation:
         self._metrics = metrics
         self._changing = threading.Lock()
         self._refused_policy = b""
-        key = transact(store, lambda transaction: _agree_on_key(transaction, settings))
+        self._settings = replace(settings, replace_redaction_key=False)
+        key = transact(store, partial(_agree_on_key, settings, secrets.token_hex(32).encode()))
         self._fingerprint = _fingerprint_of(key)
         self.station = Station(store, key, settings.policy_file)
         if settings.policy_file:
@@ -52,14 +55,20 @@ class SharedStation:
     def catch_up(self) -> None:
         with self._changing:
             policy, fingerprint = self.station.store.get(Table.META, [POLICY_ROW, _FINGERPRINT_ROW])
-            if fingerprint != self._fingerprint:
+            if fingerprint is None:
+                self._begin_again()
+            elif fingerprint != self._fingerprint:
                 raise RefusedError(
                     "The ledger's redaction key was replaced. Start this process with the new one."
-                    if fingerprint
-                    else "The ledger has vanished from Redis. Restore it, or start again with an empty one."
                 )
             if policy and policy != self._refused_policy and policy.decode() != self.station.policy_text:
                 self._adopt(policy)
+
+    def _begin_again(self) -> None:
+        _log.error("Redis has lost the ledger. It is being rebuilt from what Kafka still holds.")
+        if self.station.policy_text:
+            self.station.publish_policy()
+        transact(self.station.store, partial(_agree_on_key, self._settings, self.station.redaction_key))
 
     def _adopt(self, policy: bytes) -> None:
         try:
@@ -73,7 +82,8 @@ class SharedStation:
             _log.info("Another process published a policy, which now applies here too.")
 
 
-def _agree_on_key(transaction: Transaction, settings: LedgerSettings) -> bytes:
+def _agree_on_key(settings: LedgerSettings, fallback: bytes, transaction: Transaction) -> bytes:
+    """`fallback` becomes the key if neither the settings nor the ledger have one."""
     known = transaction.get(Table.META, _FINGERPRINT_ROW)
     if settings.redaction_key:
         key = settings.redaction_key.encode(errors="surrogateescape")
@@ -90,7 +100,7 @@ def _agree_on_key(transaction: Transaction, settings: LedgerSettings) -> bytes:
     elif known:
         raise RefusedError("This ledger's redaction key is not kept in Redis. Give it as --redaction-key.")
     else:
-        key = secrets.token_hex(32).encode()
+        key = fallback
         transaction.put(Table.META, _KEY_ROW, key)
     transaction.put(Table.META, _FINGERPRINT_ROW, _fingerprint_of(key))
     return key

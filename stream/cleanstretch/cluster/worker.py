@@ -45,6 +45,7 @@ class Worker:
         self._metrics = metrics
         self._kafka_outage = outage
         self._ledger_outage = Outage("The ledger")
+        self._ledger_outage.reason = "Kafka has not given this worker its partitions yet."
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._lag = metrics.gauge(catalog.CONSUMER_LAG)
         self._assigned: set[TopicPartition] = set()

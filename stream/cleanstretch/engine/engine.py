@@ -43,6 +43,7 @@ class Engine:
         self._touched: dict[str, None] = {}
         self._timers: list[tuple[float, str]] = []
         self._updates: dict[str, Update] = {}
+        self._resends_until = -inf
 
     def __len__(self) -> int:
         return len(self._open)
@@ -59,7 +60,11 @@ class Engine:
     def observe(self, trace_id: str, events: list[Event], chunk: int, size: int, now: float) -> None:
         """Takes a trace's journal entry number `chunk`, of `size` bytes. The work is done by `advance`."""
         trace = self._open.get(trace_id) or self._open.setdefault(trace_id, OpenTrace(trace_id, now))
-        trace.take(events, chunk, now)
+        try:
+            trace.take(events, chunk, now)
+        except Exception:
+            # `advance` grades it afresh from the journal, and reports the fault if it comes again.
+            trace.loaded, trace.dirty = None, True
         self._touched[trace_id] = None
         if trace.loaded:
             trace.loaded.weight += _weight(len(events), size)
@@ -76,6 +81,10 @@ class Engine:
         self._unload(trace)
         trace.dirty = True
         self._schedule(trace, now)
+
+    def expect_resends(self, now: float) -> None:
+        """A request was refused or cut off. Until it is sent again, later spans may come without its own."""
+        self._resends_until = now + self._timing.resend_grace
 
     def use_policy(self, policy: Policy, now: float) -> None:
         self._policy = policy
@@ -120,8 +129,9 @@ class Engine:
             return
         if trace.dirty or trace.loaded is None:
             loaded = trace.loaded or self._load(trace)
-            trace.adopt(loaded, grade_trace(loaded.trace, self._policy, self._archive), now)
-        update, due = trace.look(self._timing, now)
+            provisional, loaded.tail = loaded.tail and loaded.tail.run, None
+            trace.adopt(loaded, grade_trace(loaded.trace, self._policy, self._archive, None, provisional), now)
+        update, due = trace.look(self._timing, now, self._resends_until)
         if update:
             if update.closed is None and (undelivered := self._updates.get(trace.trace_id)):
                 update.closed, update.members = undelivered.closed, undelivered.members

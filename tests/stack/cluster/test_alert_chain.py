@@ -10,12 +10,12 @@ from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from cleanstretch.server.access import mint_token
-from tests.stack.cluster.traffic import perform, provider_for
 from tests.stack.parts.cluster import Cluster, Role
 from tests.stack.parts.collector import Collector
 from tests.stack.parts.prometheus import Prometheus
 from tests.stack.parts.server import wait_until
 from tests.support.captures import SUPPORT_POLICY
+from tests.support.sdk_runs import perform, provider_for
 from tests.support.server import PROGRAM, fetch
 
 CLEAN_RUNS = 30

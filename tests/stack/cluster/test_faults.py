@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from tests.stack.cluster.traffic import PROTOBUF, make_runs, request_of, send, verdicts
 from tests.stack.parts.cluster import Cluster, wait_until_graded
 from tests.stack.parts.server import wait_until
 from tests.support.captures import SUPPORT_POLICY
+from tests.support.sdk_runs import PROTOBUF, make_runs, request_of, send, verdicts
+from tests.support.server import fetch
 
 RUNS = 5000
 RUNS_PER_REQUEST = 25
@@ -127,16 +128,21 @@ def test_5000_runs_are_neither_lost_nor_counted_twice(tmp_path, kafka, redis):
         assert [role.stop() for role in (gateway, web, paused, joined)] == [0] * 4
 
 
-def test_a_ledger_restored_from_a_backup_is_brought_up_to_date_from_kafka(cluster, redis, tmp_path):
+def test_a_ledger_that_is_restored_or_lost_is_brought_up_to_date_from_kafka(cluster, redis, tmp_path):
     gateway, web, _ = cluster.start("gateway", "web", "worker")
     early, late = make_runs(20), make_runs(20)
     spans = send(gateway, early)
     wait_until_graded(web, spans)
+    assert fetch(f"{web.web}/api/runs/{early[0].run_id}/outcome", {"check": "paid", "passed": True})[0] == 200
     backup = redis.back_up(tmp_path / "ledger.rdb")
     spans += send(gateway, late)
     wait_until_graded(web, spans)
 
-    redis.restore(backup)
-    wait_until_graded(web, spans)
-    assert sorted(web.run_ids()) == verdicts(early + late)
-    assert (web.metric("cleanstretch_spans_total"), web.metric("cleanstretch_runs_total")) == (spans, 40)
+    outcomes = []
+    for mishap in (lambda: redis.restore(backup), redis.client().flushall):
+        mishap()
+        wait_until_graded(web, spans)
+        assert sorted(web.run_ids()) == verdicts(early + late)
+        assert (web.metric("cleanstretch_spans_total"), web.metric("cleanstretch_runs_total")) == (spans, 40)
+        outcomes.append(web.get(f"/api/runs/{early[0].run_id}")["outcome"])
+    assert outcomes == ["pass", "unknown"]  # What came through the API is in the backup, and not in Kafka.

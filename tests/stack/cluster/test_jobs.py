@@ -4,8 +4,8 @@ import json
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
-from tests.stack.cluster.traffic import PROTOBUF, make_runs
 from tests.stack.parts.server import wait_until
+from tests.support.sdk_runs import PROTOBUF, make_runs
 from tests.support.tickets import TicketService
 
 POLICY = """

@@ -10,11 +10,11 @@ import pytest
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace.export import SpanExportResult
 
-from tests.stack.cluster.traffic import PROTOBUF, make_runs, request_of, send, verdicts
 from tests.stack.parts.cluster import Cluster, wait_until_graded
 from tests.stack.parts.redis import Redis
 from tests.stack.parts.server import wait_until
 from tests.support.captures import SUPPORT_POLICY
+from tests.support.sdk_runs import PROTOBUF, make_runs, request_of, send, verdicts
 from tests.support.server import PROGRAM, fetch
 
 
@@ -90,6 +90,28 @@ def test_the_roles_share_one_policy_and_one_key_and_wait_for_redis(cluster, redi
     assert "redaction key was replaced" in worker.log
 
 
+def test_commands_and_background_jobs_work_through_web(cluster, receiver, tmp_path):
+    def command(*arguments):
+        done = subprocess.run(
+            [*PROGRAM, *arguments, "--url", web.web, "--format", "json"], capture_output=True
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    policy = tmp_path / "policy.yaml"
+    policy.write_text(f"{SUPPORT_POLICY.read_text()}webhook: {{url: '{receiver.url}/findings'}}\n")
+    gateway, web, *_ = cluster.start("gateway", "web", "web", "worker", policy=policy)
+    clean, crossing = make_runs(2, kinds=["clean", "missing_tenant_filter"])
+    wait_until_graded(web, send(gateway, [clean, crossing]))
+    wait_until(lambda: receiver.posts, "the webhook")
+
+    assert fetch(f"{web.web}/api/runs/{clean.run_id}/outcome", {"check": "paid", "passed": False})[0] == 200
+    assert command("show", clean.run_id)["outcome"] == "fail"
+    assert command("regrade", "--policy", policy)["runs"] == 2
+    [post] = receiver.posts
+    assert crossing.run_id[:32].encode() in post.body
+
+
 def test_the_gateway_splits_by_trace_and_size_and_passes_a_large_span(cluster, broker):
     gateway, web, _ = cluster.start("gateway", "web", "worker")
     noise = random.Random(1).randbytes(1_500_000).hex()
@@ -149,10 +171,11 @@ def test_kafka_sasl_over_tls_and_redis_tls(tmp_path, broker, secured):
     [
         ("gateway", {"kafka_password": "wrong"}, "refused the login"),
         ("worker", {"kafka_mechanism": "SCRAM-SHA-256"}, "refused the login"),
+        ("worker", {"session_timeout": "1h"}, "InvalidSessionTimeoutError"),
         ("gateway", {"kafka_ca": None, "kafka_tls": True}, "is not trusted"),
     ],
 )
-def test_a_mistake_in_kafkas_security_stops_the_start(cluster, secured, name, mistake, complaint):
+def test_what_kafka_will_never_accept_stops_the_start(cluster, secured, name, mistake, complaint):
     assert complaint in refusal_of(cluster.role(name, **secured | mistake))
 
 
