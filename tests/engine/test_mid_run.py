@@ -58,6 +58,29 @@ def test_a_late_span_withdraws_a_finding_visibly(pipeline):
     assert pipeline.counts(catalog.UNREVIEWED_CROSSINGS) == {}
 
 
+def test_after_a_refusal_an_absence_waits_for_the_request_to_be_sent_again(pipeline):
+    run = RunBuilder()
+    pipeline.send(run.call("export_status", {}, {}))
+    refused = run.call(*READ)
+    pipeline.processor.expect_resends(pipeline.now)
+    run.tool(*REFUND)
+    pipeline.send(event for event in run.end() if event not in refused)
+    pipeline.wait(Timing().resend_grace - 1)
+    pipeline.send(refused)
+    pipeline.settle()
+    assert (raised(pipeline), [labels[2] for labels in pipeline.counts(catalog.RUNS)]) == ({}, ["pass"])
+
+
+def test_endless_refusals_do_not_hold_a_finding_back_for_good(pipeline):
+    run = RunBuilder()
+    run.call(*REFUND)
+    pipeline.send(run.end())
+    for _ in range(int(Timing().resend_grace)):
+        pipeline.processor.expect_resends(pipeline.now)
+        pipeline.wait(1)
+    assert (raised(pipeline), len(pipeline.receipts())) == ({"write_before_verify": 1}, 1)
+
+
 def test_a_three_step_cycle_is_found_mid_run(pipeline):
     run = RunBuilder()
     for turn in range(9):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from heapq import heappop, heappush
-from itertools import groupby
 
 from cleanstretch import limits
 from cleanstretch.assembly.history import Moment, Said, step_from
 from cleanstretch.assembly.inputs import latest, newest_first
 from cleanstretch.assembly.requests import Requests
-from cleanstretch.assembly.work import ModelWork, RunWork, ToolWork
-from cleanstretch.events import CUT_OFF, Call, Context, Event, Message
+from cleanstretch.assembly.work import ModelWork, RunWork, ToolWork, Work
+from cleanstretch.events import Call, Context, Event, Message
 from cleanstretch.receipt import ReceiptMessage, Tokens
 from cleanstretch_detectors.grader import Grader
 from cleanstretch_detectors.rubric import Rubric
@@ -33,11 +32,12 @@ class Timeline:
         """Calls that were asked for and did not run, such as one that waits for approval."""
         self.before_call: Callable[[Step], None] | None = None
         """May add to a step what its spans do not say."""
+        self.played: list[Work] = []
         self.overflowed = False
         self.lost_a_reply = False
         self._rubric = rubric
         self._spans = spans
-        self._opening_model: ModelWork | None = None
+        self.opening_model: ModelWork | None = None
         self._agent_names: set[str] = set()
         self._has_tool_spans = False
         self._spanned_calls: set[str] = set()
@@ -50,18 +50,20 @@ class Timeline:
         """By lane: the unseen steps that its last model call asked for."""
 
     def open(self, moments: Iterable[Moment], model: ModelWork | None) -> None:
-        self._opening_model = model
+        self.opening_model = model
         for moment in moments:
             if isinstance(moment, Said):
                 self._say(moment.by_user, moment.utterance)
             else:
                 self.grader.seen(moment)
 
-    def extend(self, work: RunWork) -> None:
+    def extend(self, work: RunWork, skip: int = 0) -> None:
         self._agent_names.update(_agent_key(agent.span.name) for agent in work.agents if agent.span.name)
         self._has_tool_spans = self._has_tool_spans or bool(work.tools)
         self._spanned_calls.update(tool.call.id for tool in work.tools)
-        for item in work.sequence:
+        news = work.sequence[skip:]
+        self.played += news
+        for item in news:
             if isinstance(item, ToolWork):
                 self._tool(item)
             else:
@@ -112,7 +114,7 @@ class Timeline:
             self._recover_calls(model)
             self._show(self._awaited.pop(lane, []) + self._ended_by(span.start))
             self._round += 1
-            if not lane and model is not self._opening_model:
+            if not lane and model is not self.opening_model:
                 self._hear_user(model)
             self._last_model[lane] = model
         self._count_tokens(model)
@@ -125,24 +127,32 @@ class Timeline:
     def _play_output(self, span: Event, context: Context | None, lane: str, output: list[Message]) -> None:
         """A result in an output is from a tool that the provider ran, before the words that follow it."""
         asked: list[Call] = []
-        for role, group in groupby(output, lambda message: message.role):
-            messages = list(group)
-            if role == "assistant":
-                for message in messages:
-                    asked += message.calls
-                    if not lane and (message.text or message == CUT_OFF):
-                        self._reply(message, span.end)
-            elif role == "tool" and asked:
-                requests = Requests(span, context, asked, self._round)
-                answered = requests.answered_in(messages)
-                ran = [call for call in answered if call.id not in self._spanned_calls]
-                steps = [self._recovered(call, requests, span.end, bounced=False) for call in ran]
-                self._show([index for step in steps for index in self._call(step)])
-                self._round += bool(ran)
-                done = {(call.id, call.name) for call in ran}
-                asked = [call for call in asked if (call.id, call.name) not in done]
+        results: list[Message] = []
+        for message in output:
+            if message.role == "tool":
+                results.append(message)
+            elif message.role == "assistant":
+                if results:
+                    asked, results = (
+                        self._play_results(Requests(span, context, asked, self._round), results),
+                        [],
+                    )
+                asked += message.calls
+                if not lane and (message.text or (message.truncated and not message.calls)):
+                    self._reply(message, span.end)
+        if results:
+            asked = self._play_results(Requests(span, context, asked, self._round), results)
         if asked:
             self._requests[lane] = Requests(span, context, asked, self._round)
+
+    def _play_results(self, requests: Requests, results: list[Message]) -> list[Call]:
+        """Returns the requests that a span of their own, or a later input, must account for."""
+        ran = [call for call in requests.answered_in(results) if call.id not in self._spanned_calls]
+        steps = [self._recovered(call, requests, requests.asker.end, bounced=False) for call in ran]
+        self._show([index for step in steps for index in self._call(step)])
+        self._round += bool(ran)
+        done = {(call.id, call.name) for call in ran}
+        return [call for call in requests.open.values() if (call.id, call.name) not in done]
 
     def _count_tokens(self, model: ModelWork) -> None:
         exchange = model.exchange

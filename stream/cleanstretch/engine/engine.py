@@ -130,7 +130,9 @@ class Engine:
         if trace.dirty or trace.loaded is None:
             loaded = trace.loaded or self._load(trace)
             provisional, loaded.tail = loaded.tail and loaded.tail.run, None
-            trace.adopt(loaded, grade_trace(loaded.trace, self._policy, self._archive, None, provisional), now)
+            trace.adopt(
+                loaded, grade_trace(loaded.trace, self._policy, self._archive, None, provisional), now
+            )
         update, due = trace.look(self._timing, now, self._resends_until)
         if update:
             if update.closed is None and (undelivered := self._updates.get(trace.trace_id)):

@@ -27,6 +27,11 @@ class Timing(Struct, frozen=True):
     reorder_grace: float = 2.0
     idle_timeout: float = 300.0
 
+    @property
+    def resend_grace(self) -> float:
+        """Exporters retry for up to ten seconds, which this is by default."""
+        return 5 * self.reorder_grace
+
 
 class Loaded:
     """The part of an open trace that can be dropped, and made again from the journal."""
@@ -105,7 +110,7 @@ class OpenTrace:
         growing = len(grading.runs) == 1 and grading.runs[0].tree.top is None and not loaded.trace.addenda
         loaded.tail = Tail(loaded.trace, grading.runs[0]) if growing else None
 
-    def look(self, timing: Timing, now: float) -> tuple[Update | None, float]:
+    def look(self, timing: Timing, now: float, resends_until: float) -> tuple[Update | None, float]:
         """What the ledger should be told, and when to look next: never, once everything is closed."""
         assert self.loaded is not None
         grading = self.loaded.grading
@@ -118,14 +123,17 @@ class OpenTrace:
         closed, still_open = [], []
         for run in grading.runs:
             if run.tree.settled:
-                closes = self.top_seen.setdefault(run.run_id, now) + timing.close_grace
+                seen = self.top_seen.setdefault(run.run_id, now)
+                closes = seen + timing.close_grace
+                if seen < resends_until and any(found.rests_on_absence for found in run.finish().findings):
+                    closes = max(closes, min(resends_until, seen + timing.resend_grace))
             else:
                 closes = self.heard_at + timing.idle_timeout
             if closes <= now or self.overdue:
                 closed.append(run.finish())
                 self.loaded.tail = None
             else:
-                open_run, next_finding = self._open_run(self.loaded, run, timing, now)
+                open_run, next_finding = self._open_run(self.loaded, run, timing, now, resends_until)
                 still_open.append(open_run)
                 due = min(due, closes, next_finding)
         only_in_grace = all(run.tree.settled for run in grading.runs)
@@ -138,7 +146,9 @@ class OpenTrace:
             update.members = {run.run_id: run.work.spans for run in grading.runs}
         return update, due
 
-    def _open_run(self, loaded: Loaded, run: RunGrading, timing: Timing, now: float) -> tuple[OpenRun, float]:
+    def _open_run(
+        self, loaded: Loaded, run: RunGrading, timing: Timing, now: float, resends_until: float
+    ) -> tuple[OpenRun, float]:
         findings = loaded.findings[run.run_id]
         if run.tree.top is None:
             findings += run.new_findings()
@@ -159,7 +169,8 @@ class OpenTrace:
         for finding in findings:
             ripe = now
             if finding.rests_on_absence:
-                ripe = self.absent_since.setdefault(finding.id, now) + timing.reorder_grace
+                since = self.absent_since.setdefault(finding.id, now)
+                ripe = max(since + timing.reorder_grace, min(resends_until, since + timing.resend_grace))
             if ripe <= now:
                 state.raised.append(finding)
             else:

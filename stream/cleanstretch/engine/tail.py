@@ -16,7 +16,7 @@ class Tail:
 
     def __init__(self, trace: Trace, run: RunGrading) -> None:
         self._trace = trace
-        self._run = run
+        self.run = run
         self._children: dict[str, list[Event]] = {}
         self._contexts: list[Context | None] = [None]
         self._call_ends: dict[str, int] = {}
@@ -40,7 +40,7 @@ class Tail:
             below += self._children.get(span.span_id, ())
         forest = Forest(spans)
         work = collect_work(forest, [Branch(root) for root in forest.roots], self._trace.spans)
-        self._run.timeline.extend(work)
+        self.run.timeline.extend(work)
         self._note(news, work)
         return True
 

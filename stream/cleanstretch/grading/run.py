@@ -32,6 +32,10 @@ class Surroundings(Struct):
 
 
 class RunGrading:
+    """Call `play` or `take_over` once, before anything else."""
+
+    timeline: Timeline
+
     def __init__(self, tree: RunTree, work: RunWork, identity: Identity, trace: Surroundings) -> None:
         self.tree = tree
         self.work = work
@@ -43,6 +47,7 @@ class RunGrading:
         self.opening = opening_of(work, trace.spans, self.start)
         self.checks: list[Check] = [check for span in work.spans for check in span.checks]
         self.approvals: list[PostedApproval] = []
+        self.earlier_turns: list[Receipt] = []
         self._posted: PostedApprovals | None = None
         self._run = Run(
             trace.trace_id,
@@ -53,8 +58,6 @@ class RunGrading:
             self.start,
             self.opening.lost,
         )
-        self._grader = Grader(identity.entry, self._run, trace.occurrences)
-        self.timeline = Timeline(self._grader, identity.entry, trace.spans)
         self._receipt: Receipt | None = None
         self._lacks_order = any(
             not span.start and span.kind in (Kind.MODEL, Kind.TOOL) for span in work.spans
@@ -66,21 +69,30 @@ class RunGrading:
 
     @property
     def calls(self) -> list[Step]:
-        return self._grader.steps
+        return self.timeline.grader.steps
 
-    def play(self, earlier_turns: list[Receipt]) -> None:
+    def take_over(self, provisional: "RunGrading") -> None:
+        """Plays only what `provisional` has not. See `continuation.continues`."""
+        provisional._run.agent, provisional._run.start = self._run.agent, self._run.start
+        self._run, self._posted, self.timeline = provisional._run, provisional._posted, provisional.timeline
+        self.timeline.opening_model = self.opening.model
+        self.timeline.extend(self.work, skip=len(self.timeline.played))
+
+    def play(self) -> None:
+        entry, earlier_turns = self.identity.entry, self.earlier_turns
+        self.timeline = Timeline(Grader(entry, self._run, self.trace.occurrences), entry, self.trace.spans)
         decided = [step for turn in earlier_turns[-1:] for step in turn.proposals if step.approval]
         if earlier_turns and self.opening.shows_earlier_calls:
             earlier_turns = []
         moments = [moment for turn in earlier_turns for moment in remembered(turn)]
         if self.approvals or decided:
-            self._posted = PostedApprovals(self.identity.entry, self.approvals, decided)
+            self._posted = PostedApprovals(entry, self.approvals, decided)
             self.timeline.before_call = self._posted.apply
         self.timeline.open(moments + self.opening.moments, self.opening.model)
         self.timeline.extend(self.work)
 
     def new_findings(self) -> list[Finding]:
-        return self._credible(self._grader.new_findings())
+        return self._credible(self.timeline.grader.new_findings())
 
     def finish(self) -> Receipt:
         if self._receipt is None:
@@ -109,7 +121,7 @@ class RunGrading:
         run.checks = self._standing_checks(steps) if self.checks else []
         gaps = self._gaps()
         run.complete = not gaps
-        findings, unchecked = self._grader.finish()
+        findings, unchecked = self.timeline.grader.finish()
         findings = self._credible(findings)
         if timeline.lost_a_reply:
             _blame_dropped_attributes(unchecked)

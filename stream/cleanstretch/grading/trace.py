@@ -8,6 +8,7 @@ from cleanstretch.assembly.tree import Forest
 from cleanstretch.assembly.work import collect_work
 from cleanstretch.config.policy import Policy
 from cleanstretch.events import Event
+from cleanstretch.grading.continuation import continues
 from cleanstretch.grading.identity import conversation_key, identify
 from cleanstretch.grading.memory import Memory, Question
 from cleanstretch.grading.run import RunGrading, Surroundings
@@ -26,8 +27,17 @@ class TraceGrading(Struct):
         return [run.finish() for run in self.runs]
 
 
-def grade_trace(trace: Trace, policy: Policy, memory: Memory, agent: str | None = None) -> TraceGrading:
-    """`agent` names the policy entry to use, whatever the spans say."""
+def grade_trace(
+    trace: Trace,
+    policy: Policy,
+    memory: Memory,
+    agent: str | None = None,
+    provisional: RunGrading | None = None,
+) -> TraceGrading:
+    """`agent` names the policy entry to use, whatever the spans say.
+
+    `provisional` is the trace's only run as graded so far, unfinished. It may be used up.
+    """
     spans, loose_addenda = trace.amended()
     forest = Forest(spans)
     surroundings = Surroundings(trace.trace_id, spans, trace.overflowed)
@@ -42,7 +52,6 @@ def grade_trace(trace: Trace, policy: Policy, memory: Memory, agent: str | None 
     grading = TraceGrading(runs, {})
     turns_here: dict[str, list[RunGrading]] = {}
     for run in runs:
-        earlier: list[Receipt] = []
         identity = run.identity
         if conversation := identity.context.conversation:
             key = conversation_key(identity.agent, identity.environment, identity.tenant or "", conversation)
@@ -54,9 +63,12 @@ def grade_trace(trace: Trace, policy: Policy, memory: Memory, agent: str | None 
                 recollection = memory.recall(question)
                 grading.recalled[question] = recollection.mark
                 earlier = recollection.turns + [turn.finish() for turn in here[-limits.REMEMBERED_TURNS :]]
-                earlier.sort(key=lambda turn: turn.start_ns)
+                run.earlier_turns = sorted(earlier, key=lambda turn: turn.start_ns)
             here.append(run)
-        run.play(earlier)
+        if provisional and len(runs) == 1 and not trace.addenda and continues(run, provisional):
+            run.take_over(provisional)
+        else:
+            run.play()
     return grading
 
 

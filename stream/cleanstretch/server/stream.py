@@ -42,6 +42,8 @@ class Stream:
         self._station = station
         self._metrics = metrics
         self._processor = Processor(station.ledger, timing, time.monotonic())
+        self._processor.expect_resends(time.monotonic())
+        self._refused = False
         self._policy = station.ledger.policy
         self._queue: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._queued_bytes = 0
@@ -57,6 +59,13 @@ class Stream:
         return "stopping" if self._stopping else str(self._failure) if self._failure else None
 
     async def accept(self, body: bytes, signal: Signal, encoding: Encoding) -> Accepted:
+        try:
+            return await self._accept(body, signal, encoding)
+        except (OverloadedError, StorageError):
+            self._refused = True
+            raise
+
+    async def _accept(self, body: bytes, signal: Signal, encoding: Encoding) -> Accepted:
         if self._stopping:
             raise OverloadedError("The server is stopping.")
         if self._queued_bytes and self._queued_bytes + len(body) > limits.QUEUED_BYTES:
@@ -94,6 +103,9 @@ class Stream:
             self._processor.use_policy(self._policy, time.monotonic())
         if group:
             self._journal(group)
+        if self._refused:
+            self._refused = False
+            self._processor.expect_resends(time.monotonic())
         if time.monotonic() >= self._retry_at:
             try:
                 self._processor.advance(time.monotonic(), behind=self._failure is not None)
