@@ -62,11 +62,11 @@ def test_it_gives_up_on_an_endpoint_that_cannot_answer_and_stores_nothing(judge,
     assert why in done.stopped
 
 
-def test_a_run_that_the_endpoint_rejects_is_not_retried_and_does_not_stop_the_rest(judge, model):
-    model.script = [(400, "context length exceeded")]
+def test_runs_that_the_endpoint_rejects_are_not_retried_and_do_not_stop_the_rest(judge, model):
+    model.script = [(400, "context length exceeded")] * 4
     done = judge()
-    assert (len(model.posts), len(done.failed), len(done.judgments)) == (5, 1, 4)
-    assert [one["run_id"] for one in judge().judgments] == [done.failed[0]["run_id"]]
+    assert (len(model.posts), len(done.failed), len(done.judgments)) == (5, 4, 1)
+    assert [one["run_id"] for one in judge().judgments] == [one["run_id"] for one in done.failed]
 
 
 @pytest.mark.parametrize("slow", [SILENCE, TRICKLE])

@@ -51,7 +51,9 @@ def print_sitting(console: Console, drawn: Draw, sitting: Sitting) -> None:
     rest = "".join(f", {count:,} {what}" for what, count in others.items() if count)
     _say(console, f"{counted(len(sitting.judgments) - unusable, 'run')} judged{rest}.")
     tokens = (
-        f" and {sitting.input_tokens:,} + {sitting.output_tokens:,} tokens" if sitting.input_tokens else ""
+        f", {sitting.input_tokens:,} tokens in and {sitting.output_tokens:,} out"
+        if sitting.input_tokens
+        else ""
     )
     _say(console, f"Used {sitting.calls:,} of {counted(sitting.max_calls, 'call')}{tokens}.")
     if sitting.stopped:

@@ -34,6 +34,10 @@ class NoReplyError(Exception):
     """This run got no reply. Another might."""
 
 
+class RejectedError(NoReplyError):
+    """The endpoint is up, and will not take this request, as when it is too long for the model."""
+
+
 class EndpointError(Exception):
     """No run would get a reply."""
 
@@ -110,7 +114,7 @@ class Endpoint:
                 hint = f" The key is read from {KEY_VARIABLE}." if status == 401 else ""
                 raise EndpointError(problem + hint)
             if status not in (408, 429) and status < 500:
-                break
+                raise RejectedError(problem)
             pause = max(pause, _seconds_until(retry_after))
             if pause > _LONGEST_PAUSE_SECONDS:
                 raise EndpointError(f"{problem} It asks for a pause of {pause:,.0f} s.")

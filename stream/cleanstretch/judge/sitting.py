@@ -5,7 +5,14 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from cleanstretch.errors import NotFoundError, RefusedError
-from cleanstretch.judge.endpoint import BudgetSpentError, Endpoint, EndpointError, NoReplyError, Reply
+from cleanstretch.judge.endpoint import (
+    BudgetSpentError,
+    Endpoint,
+    EndpointError,
+    NoReplyError,
+    RejectedError,
+    Reply,
+)
 from cleanstretch.judge.prompt import Prompt
 from cleanstretch.ledger.judgments import Judgment
 
@@ -50,7 +57,8 @@ def sit(
             sitting.skipped.append(Unjudged(run_id, str(error)))
         except NoReplyError as error:
             sitting.failed.append(Unjudged(run_id, str(error)))
-            in_a_row += 1
+            # Rejected runs come first in every later sitting, and must not bar the way to the rest.
+            in_a_row = 0 if isinstance(error, RejectedError) else in_a_row + 1
         except EndpointError as error:
             sitting.stopped = str(error)
             break
