@@ -26,6 +26,7 @@ TOPIC = "otlp_spans"
 class Message(NamedTuple):
     offset: int
     value: bytes | None
+    key: bytes | None = None
 
 
 @pytest.fixture
@@ -202,3 +203,24 @@ def test_a_turn_that_cannot_be_graded_again_does_not_hold_up_the_others(ledger, 
     settle(shard, until=20)
     assert (regraded, shard.store.scan(Table.STALE, limit=9)) == ({traces[0], traces[2]}, [])
     assert ledger.counts(catalog.POISON_MESSAGES) == {(): 1}
+
+
+def test_a_run_cannot_pass_when_one_of_its_messages_is_set_aside(ledger):
+    [run] = make_runs(1, kinds=["clean"])
+    shard = claim(ledger)
+    shard.take(TOPIC, "traces", [Message(0, b"\xff\xff", run.run_id[:32].encode())], 0)
+    feed(shard, request_of(run.spans))
+    settle(shard, until=1000)
+    assert kept(ledger) == [(run.run_id, "unknown")]
+
+
+def test_a_read_that_waits_in_a_backlog_is_waited_for(ledger):
+    [run] = make_runs(1, kinds=["clean"])
+    read, write = run.calls
+    shard = claim(ledger)
+    feed(shard, request_of([write, run.top]))
+    shard.expect_stragglers(0)
+    settle(shard, until=5)
+    feed(shard, request_of([read]))
+    settle(shard, until=20)
+    assert (kept(ledger), ledger.counts(catalog.FINDINGS)) == (verdicts([run]), {})

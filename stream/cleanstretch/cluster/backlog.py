@@ -25,7 +25,11 @@ class Backlog:
         if self._goal and all(offsets.get(topic, -1) >= end for topic, end in self._goal[1].items()):
             self._read_through, self._goal = self._goal[0], None
 
+    def lagging(self, now: float) -> bool:
+        return now - self._read_through > _TOLERANCE_SECONDS
+
     def behind(self, now: float) -> bool:
+        """So far, or so lately, that silence says nothing of idleness."""
         if now - self._read_through > self._tolerance:
             self._behind_until = now + self._settling
         return now <= self._behind_until

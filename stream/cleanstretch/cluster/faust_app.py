@@ -202,7 +202,7 @@ def _new_app(kafka: KafkaSettings, group: str, session_timeout: float, folder: s
         broker_max_poll_records=_MESSAGES_PER_FETCH,
         consumer_max_fetch_size=limits.KAFKA_MESSAGE_BYTES,
         consumer_auto_offset_reset="earliest",
-        consumer_metadata_max_age_ms=30_000,
+        consumer_metadata_max_age_ms=10_000,
         datadir=folder,
         loop=asyncio.get_running_loop(),
         stream_recovery_delay=0,

@@ -1,6 +1,7 @@
 """One partition of both topics, from its messages to its receipts. It knows nothing of Kafka's clients."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -13,18 +14,23 @@ from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.ledger import Ledger
 from cleanstretch.metrics.process import ProcessMetrics
 from cleanstretch.otlp.decode import Signal, decode
-from cleanstretch.otlp.records import Batch
+from cleanstretch.otlp.records import Batch, Span
+from cleanstretch.otlp.rules import stand_in
 from cleanstretch.processor import Processor
 from cleanstretch.station import Station
 
 _COMMIT_BYTES = 8 << 20
 """Of messages. Redis serves nobody else during a commit."""
+_TRACE_ID = re.compile(rb"[0-9a-f]{32}")
 _log = logging.getLogger("cleanstretch")
 
 
 class Message(Protocol):
     @property
     def offset(self) -> int: ...
+
+    @property
+    def key(self) -> bytes | None: ...
 
     @property
     def value(self) -> bytes | None: ...
@@ -72,6 +78,10 @@ class Shard:
         for group in _groups(messages):
             self._journal_or_set_aside(topic, signal, group, now)
 
+    def expect_stragglers(self, now: float) -> None:
+        """A span that is missing may only be waiting in Kafka, so findings that rest on an absence wait longer."""
+        self._processor.expect_resends(now)
+
     def advance(self, now: float, *, behind: bool) -> None:
         self._current_intake(now)
         if self.next_due <= now:
@@ -98,7 +108,7 @@ class Shard:
             # Its message could quote a value that was not yet redacted.
             reason = f"reading it failed with {type(error).__name__}"
             unread = [SetAside(topic, self._partition, group[0].offset, reason)]
-            self._commit(topic, group, Batch(), unread, now)
+            self._commit(topic, group, Batch(_stand_in(group[0], signal)), unread, now)
 
     def _journal(self, topic: str, signal: Signal, group: Sequence[Message], now: float) -> None:
         merged, unread = Batch(), []
@@ -108,6 +118,7 @@ class Shard:
                 batch = decode(body, signal, "json" if body.startswith(b"{") else "protobuf")
             except InputError as error:
                 unread.append(SetAside(topic, self._partition, message.offset, str(error)))
+                merged.spans += _stand_in(message, signal)
             else:
                 merged.spans += batch.spans
                 merged.logs += batch.logs
@@ -128,6 +139,12 @@ class Shard:
             first = unread[0]
             where = f"{topic} partition {first.partition}, the first at offset {first.offset}"
             _log.warning("Set aside %d of the messages in %s: %s", len(unread), where, first.reason)
+
+
+def _stand_in(unread: Message, signal: Signal) -> list[Span]:
+    """If its key names a trace, that trace has lost spans, and must not pass without them."""
+    key = unread.key or b""
+    return stand_in(key.decode()) if signal == "traces" and _TRACE_ID.fullmatch(key) else []
 
 
 def _groups(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:

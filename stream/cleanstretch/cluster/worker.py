@@ -153,9 +153,11 @@ class Worker:
                     )
                 signal: Signal = "traces" if topic == self._kafka.spans_topic else "logs"
                 shard.take(topic, signal, messages, time.monotonic())
-        now = time.monotonic()
+        now, backlog = time.monotonic(), self._backlogs[number]
+        if backlog.lagging(now):
+            shard.expect_stragglers(now)
         # A full shard reads nothing, so only idleness can make room in it.
-        shard.advance(now, behind=self._backlogs[number].behind(now) and not shard.full)
+        shard.advance(now, behind=backlog.behind(now) and not shard.full)
 
     def _note_progress(self, fetch: Fetch) -> None:
         self._reached |= {

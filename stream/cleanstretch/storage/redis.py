@@ -227,6 +227,10 @@ class RedisStore:
                 )
 
     def _require_fit(self, server: dict[str, Any]) -> None:
+        if [int(part) for part in str(server.get("redis_version", "7")).split(".")[:2]] < [6, 2]:
+            raise UnusableRedisError(
+                f"{self.address} has version {server['redis_version']}. It takes 6.2 or later."
+            )
         if server.get("cluster_enabled"):
             raise UnusableRedisError(f"{self.address} is in cluster mode. The ledger needs a single primary.")
         if (eviction := server.get("maxmemory_policy", "")).startswith("allkeys"):

@@ -146,3 +146,18 @@ def test_a_ledger_that_is_restored_or_lost_is_brought_up_to_date_from_kafka(clus
         assert (web.metric("cleanstretch_spans_total"), web.metric("cleanstretch_runs_total")) == (spans, 40)
         outcomes.append(web.get(f"/api/runs/{early[0].run_id}")["outcome"])
     assert outcomes == ["pass", "unknown"]  # What came through the API is in the backup, and not in Kafka.
+
+
+def test_partitions_can_be_added_while_runs_are_open(cluster, broker):
+    gateway, web, worker = cluster.start("gateway", "web", "worker")
+    runs = make_runs(40)
+    assert gateway.export(request_of([call for run in runs for call in run.calls]), PROTOBUF) == 200
+    broker.add_partitions([cluster.settings["spans_topic"], cluster.settings["logs_topic"]], total=7)
+    wait_until(lambda: worker.partitions() == set(range(7)), "the worker to take the new partitions", 120)
+    assert gateway.export(request_of([run.top for run in runs]), PROTOBUF) == 200
+    spans = sum(len(run.spans) for run in runs)
+    wait_until_graded(web, spans)
+
+    assert max(message.partition for message in broker.messages(cluster.settings["spans_topic"])) > 3
+    assert sorted(web.run_ids()) == verdicts(runs)
+    assert (web.metric("cleanstretch_runs_total"), web.metric("cleanstretch_revisions_total")) == (40, 0)

@@ -3,7 +3,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 
 from tests.stack.parts import provision
 from tests.stack.parts.certificate import Certificate
@@ -69,18 +69,11 @@ class Kafka(Server):
         return self.log.count("Kafka Server started") >= self._starts
 
     def create_topics(self, names=TOPICS, partitions=4, settings=None):
-        async def create():
-            admin = AIOKafkaAdminClient(bootstrap_servers=self.address)
-            await admin.start()
-            try:
-                response = await admin.create_topics(
-                    [NewTopic(name, partitions, 1, None, settings) for name in names]
-                )
-            finally:
-                await admin.close()
-            assert not any(code for _, code, _ in response.topic_errors), response
+        topics = [NewTopic(name, partitions, 1, None, settings) for name in names]
+        self._administer(lambda admin: admin.create_topics(topics))
 
-        _run(create())
+    def add_partitions(self, names, total):
+        self._administer(lambda admin: admin.create_partitions(dict.fromkeys(names, NewPartitions(total))))
 
     def messages(self, topic):
         """Every record now in the topic, each with its `key`, `value` and `partition`."""
@@ -109,6 +102,18 @@ class Kafka(Server):
                 return await consumer.committed(TopicPartition(topic, partition))
 
         return _run(ask())
+
+    def _administer(self, ask):
+        async def session():
+            admin = AIOKafkaAdminClient(bootstrap_servers=self.address)
+            await admin.start()
+            try:
+                return await ask(admin)
+            finally:
+                await admin.close()
+
+        response = _run(session())
+        assert not any(code for _, code, _ in response.topic_errors), response
 
     def _sasl_settings(self):
         keystore = self.folder / "keystore.pem"
