@@ -22,15 +22,17 @@ class Requests:
         self.open = dict(enumerate(calls))
         self._by_id: dict[str, int] = {}
         self._by_name: dict[str, deque[int]] = {}
+        """Filled at the first call that its id does not settle."""
         for position, call in self.open.items():
             self._by_id.setdefault(call.id, position)
-            self._by_name.setdefault(_bare(call.name), deque()).append(position)
 
     def claim(self, call: Call) -> Call | None:
         """If a span's call is one of these, ticks it off and returns it, completed from the request."""
         position = self._by_id.get(call.id, -1) if call.id else -1
         certain = position in self.open
         if not certain:
+            for place, asked in () if self._by_name else self.open.items():
+                self._by_name.setdefault(_bare(asked.name), deque()).append(place)
             named = self._by_name.get(_bare(call.name), deque())
             while named and named[0] not in self.open:
                 named.popleft()

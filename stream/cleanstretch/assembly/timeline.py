@@ -60,7 +60,7 @@ class Timeline:
     def extend(self, work: RunWork, skip: int = 0) -> None:
         self._agent_names.update(_agent_key(agent.span.name) for agent in work.agents if agent.span.name)
         self._has_tool_spans = self._has_tool_spans or bool(work.tools)
-        self._spanned_calls.update(tool.call.id for tool in work.tools)
+        self._spanned_calls.update([tool.call.id for tool in work.tools])
         news = work.sequence[skip:]
         self.played += news
         for item in news:
@@ -69,7 +69,7 @@ class Timeline:
             else:
                 self._model(item)
 
-    def close(self, work: RunWork, *, crashed: bool, paused: bool) -> None:
+    def close(self, work: RunWork, end: int, *, crashed: bool, paused: bool) -> None:
         """Plays the end of a run whose top span has arrived, or that has gone idle."""
         if not work.sequence and work.agents and (exchange := (top := work.agents[0].span).exchange):
             # A hosted agent reports one span, and its calls show only in its output.
@@ -85,7 +85,6 @@ class Timeline:
                     self.proposals.append(step)
         self._show(list(self._unseen))
 
-        end = max(span.end for span in work.spans)
         outputs = [
             agent.span.exchange.output
             for agent in work.agents
@@ -111,10 +110,11 @@ class Timeline:
         output = exchange.output
         converses = not model.within or model.within.delegates
         if converses:
-            self._recover_calls(model)
+            if (requests := self._requests.pop(lane, None)) and requests.open:
+                self._recover_calls(model, requests)
             self._show(self._awaited.pop(lane, []) + self._ended_by(span.start))
             self._round += 1
-            if not lane and model is not self.opening_model:
+            if not lane and exchange.input is not None and model is not self.opening_model:
                 self._hear_user(model)
             self._last_model[lane] = model
         self._count_tokens(model)
@@ -159,17 +159,14 @@ class Timeline:
         if exchange.input_tokens is None and exchange.output_tokens is None:
             self.grader.spent(0 if model.span.failed else None, model.span.end)
             return
-        used = Tokens(exchange.input_tokens or 0, exchange.output_tokens or 0)
-        total = self.tokens.setdefault(exchange.model, Tokens())
-        total.input += used.input
-        total.output += used.output
-        self.grader.spent(used.input + used.output, model.span.end)
+        read, written = exchange.input_tokens or 0, exchange.output_tokens or 0
+        total = self.tokens.get(exchange.model) or self.tokens.setdefault(exchange.model, Tokens())
+        total.input += read
+        total.output += written
+        self.grader.spent(read + written, model.span.end)
 
-    def _recover_calls(self, model: ModelWork) -> None:
+    def _recover_calls(self, model: ModelWork, requests: Requests) -> None:
         """Calls that have no span of their own show in the next input."""
-        requests = self._requests.pop(model.lane, None)
-        if requests is None or not requests.open:
-            return
         recent = latest(model.exchange, self._spans, 2 * requests.count + 2)
         for call in requests.answered_in(recent):
             if not self._is_delegation(call.name):

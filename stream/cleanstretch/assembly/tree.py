@@ -1,13 +1,15 @@
 """Dividing a trace's spans into runs, by parent id."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
 
 from msgspec import Struct
 
 from cleanstretch.assembly.merging import inherit
 from cleanstretch.events import Context, Event, Kind
 
+_order: Callable[[Event], tuple[int, str]] = attrgetter("start", "span_id")
 _TOPS = (Kind.AGENT, Kind.WORKFLOW)
 _WORK = (Kind.AGENT, Kind.MODEL, Kind.TOOL)
 _SLACK = 1_000_000
@@ -30,10 +32,6 @@ class RunTree(Struct):
     """False while spans that are still open could show where a stray belongs. It then closes on idleness."""
 
 
-def _order(span: Event) -> tuple[int, str]:
-    return span.start, span.span_id
-
-
 def _anchored(root: Event) -> bool:
     """Whether nothing above this span can still come from its process."""
     return not root.parent_id or root.remote_parent
@@ -48,6 +46,8 @@ class Forest:
                 self.children.setdefault(span.parent_id, []).append(span)
             else:
                 self.roots.append(span)
+        if {root.span_id for root in self.roots} >= self.children.keys():
+            return  # Only roots have children, so there is no cycle.
         reached = [span for root in self.roots for span in self.subtree(root)]
         if len(reached) < len(spans):
             self._cut_cycles(spans, {span.span_id for span in reached})
@@ -55,7 +55,8 @@ class Forest:
     def subtree(self, root: Event) -> list[Event]:
         spans = [root]
         for span in spans:
-            spans += self.children.get(span.span_id, ())
+            if span.span_id in self.children:
+                spans += self.children[span.span_id]
         return spans
 
     def runs(self) -> list[RunTree]:

@@ -1,6 +1,7 @@
 """A run's model calls and tool calls, each once, however many spans reported it."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -70,20 +71,18 @@ def collect_work(forest: Forest, branches: list[Branch], spans: Mapping[str, Eve
     work.tools = _distinct_tools(sorted(work.tools, key=_start_order))
     _assign_lanes(work)
     work.sequence = _in_lived_order(work.models, work.tools)
-    _fill_results(work.sequence, spans)
+    if [tool for tool in work.tools if tool.call.result_truncated or not tool.call.has_result]:
+        _fill_results(work.sequence, spans)
     return work
 
 
-def _start_order(item: Work) -> tuple[int, int, str]:
-    return item.span.start, item.span.end, item.span.span_id
-
-
+_start_order = attrgetter("span.start", "span.end", "span.span_id")
 _Place = tuple[Event, Context | None, Agent | None, ToolWork | None, ModelWork | None]
 
 
 def _walk(forest: Forest, branches: list[Branch]) -> RunWork:
     work = RunWork()
-    ordered = sorted(branches, key=lambda branch: (branch.span.start, branch.span.span_id))
+    ordered = sorted(branches, key=attrgetter("span.start", "span.span_id"))
     pending: list[_Place] = [(branch.span, branch.inherited, None, None, None) for branch in ordered]
     for span, context, agent, tool, model in pending:
         work.spans.append(span)

@@ -4,7 +4,16 @@ import re
 from typing import Any
 
 from cleanstretch.dialects.reprs import parse_repr
-from cleanstretch.dialects.values import as_name, as_object, as_word, bounded, is_placeholder, is_true, parsed
+from cleanstretch.dialects.values import (
+    as_name,
+    as_object,
+    as_word,
+    bounded,
+    is_placeholder,
+    is_true,
+    parsed,
+    whole_object,
+)
 from cleanstretch.events import Call
 from cleanstretch.limits import ERROR_CHARACTERS
 from cleanstretch_detectors.values import as_text
@@ -36,6 +45,9 @@ _ENVELOPE_LEVELS = 6
 
 
 def set_arguments(call: Call, value: Any) -> None:
+    if (whole := whole_object(value)) is not None:
+        call.arguments, call.has_arguments, call.arguments_truncated = whole, True, False
+        return
     value = parsed(value)
     if value is None or is_placeholder(value):
         return
@@ -44,7 +56,11 @@ def set_arguments(call: Call, value: Any) -> None:
 
 
 def set_result(call: Call, value: Any) -> None:
-    value = parsed(value)
+    whole = whole_object(value)
+    if whole is not None and not call.failed and _ENVELOPE_FIELDS.isdisjoint(whole):
+        call.result, call.has_result, call.result_truncated = whole, True, False
+        return
+    value = parsed(whole or value)
     for _ in range(_ENVELOPE_LEVELS):
         inner = _opened(call, value)
         if inner is value:

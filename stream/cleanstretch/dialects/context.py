@@ -62,7 +62,7 @@ class ContextReader:
         self._plain = self._read(self._inherited, "") if self._inherited else None
 
     def origin(self, attributes: Attributes) -> Origin:
-        environment = first(attributes, _ENVIRONMENT)
+        environment = not attributes.keys().isdisjoint(_ENVIRONMENT) and first(attributes, _ENVIRONMENT)
         return replace(self._origin, environment=as_name(environment)) if environment else self._origin
 
     def context(self, attributes: Attributes, trace_state: str = "") -> Context | None:

@@ -59,7 +59,7 @@ def kind_of(span: Span) -> Kind:
     attributes = span.attributes
     otherwise = Kind.TOOL if "gen_ai.tool.name" in attributes else Kind.OTHER
     if operation := attributes.get(OPERATION) or attributes.get("llm.request.type"):
-        return _KINDS.get(as_word(operation), otherwise)
+        return (type(operation) is str and _KINDS.get(operation)) or _KINDS.get(as_word(operation), otherwise)
     named = span.name.partition(" ")[0]
     if named in ("execute_tool", "invoke_agent", "invoke_workflow"):
         return _KINDS[named]
@@ -84,7 +84,12 @@ def read_call(span: Span, name: Any = None) -> Call:
         name=as_name(name or attributes.get("gen_ai.tool.name") or span.name.removeprefix("execute_tool ")),
         id=as_name(attributes.get("gen_ai.tool.call.id")),
     )
-    fill_call(call, first(attributes, _ARGUMENTS), first(attributes, _RESULT))
+    get = attributes.get
+    fill_call(
+        call,
+        get(_ARGUMENTS[0]) or first(attributes, _ARGUMENTS),
+        get(_RESULT[0]) or first(attributes, _RESULT),
+    )
     if attributes.get("gen_ai.tool.status") == "error":
         mark_failed(call)
     return call
@@ -138,7 +143,8 @@ def fill_usage(exchange: Exchange, model: Any, tokens_in: Any, tokens_out: Any, 
         exchange.input_tokens = as_count(tokens_in)
     if exchange.output_tokens is None:
         exchange.output_tokens = as_count(tokens_out)
-    exchange.asked_for_tools |= genai_events.asks_for_tools(finish)
+    if finish:
+        exchange.asked_for_tools |= genai_events.asks_for_tools(finish)
 
 
 def set_tools(exchange: Exchange, definitions: Any, memo: Memo) -> None:

@@ -24,10 +24,11 @@ def asks_for_tools(finish: Any) -> bool:
 
 def read_messages_attributes(attributes: Attributes, exchange: Exchange, memo: Memo) -> None:
     """Sets what the exchange lacks."""
-    if exchange.input is None:
-        exchange.input = (
-            memo.messages(first(attributes, ("gen_ai.input.messages", "gen_ai.prompt")), "user") or None
-        )
+    if (
+        exchange.input is None
+        and (asked := first(attributes, ("gen_ai.input.messages", "gen_ai.prompt"))) is not None
+    ):
+        exchange.input = memo.messages(asked, "user") or None
     if exchange.output is None:
         answer = first(attributes, ("gen_ai.output.messages", "gen_ai.completion"))
         exchange.output = memo.messages(answer, "assistant")

@@ -8,6 +8,7 @@ import msgspec
 import orjson
 
 from cleanstretch.dialects.messages import Role, read_messages
+from cleanstretch.dialects.usual import genai_message
 from cleanstretch.dialects.values import as_list, as_name, as_object, bounded, first, parse_json
 from cleanstretch.events import Message
 from cleanstretch.otlp.records import Attributes
@@ -45,7 +46,9 @@ class Memo:
             key = (role, bytes(item))
             messages = self._messages.get(key)
             if messages is None:
-                messages = self._messages[key] = read_messages(parse_json(key[1].decode()), role)
+                usual = genai_message(key[1])
+                messages = [usual] if usual else read_messages(parse_json(key[1].decode()), role)
+                self._messages[key] = messages
             found += messages
         return captured(found)
 
@@ -73,8 +76,11 @@ class Memo:
 def captured(messages: list[Message]) -> list[Message] | None:
     """None in place of messages of which only the roles are known."""
     for message in messages:
-        if message.text or any(call.name or call.has_result for call in message.calls):
+        if message.text:
             return messages
+        for call in message.calls:
+            if call.name or call.has_result:
+                return messages
     return None if any(message.truncated or message.calls for message in messages) else messages
 
 

@@ -34,6 +34,7 @@ _DIALECTS = {
     openinference.TOOL_NAME: openinference.read,
 }
 """By the attribute that gives each away. Most also write GenAI attributes, so those come last."""
+_GIVEAWAYS = frozenset(_DIALECTS)
 _DATABASE = frozenset(database.TEXT + database.SYSTEM)
 
 
@@ -98,11 +99,13 @@ class EventReader:
 
 def _read_dialect(span: Span, event: Event, memo: Memo) -> None:
     attributes = span.attributes
+    if _GIVEAWAYS.isdisjoint(attributes):
+        (haystack.read if span.name.startswith("haystack.") else genai.read)(span, event, memo)
+        return
     for key, read in _DIALECTS.items():
         if key in attributes:
             read(span, event, memo)
             return
-    (haystack.read if span.name.startswith("haystack.") else genai.read)(span, event, memo)
 
 
 def _read_log(record: LogRecord, contexts: ContextReader, quirks: Quirks, memo: Memo) -> Event | None:

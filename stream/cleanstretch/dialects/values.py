@@ -29,7 +29,7 @@ _decode = msgspec.json.Decoder().decode
 def first(attributes: Attributes, keys: tuple[str, ...]) -> Any:
     """The value of the first of these keys that is set, else None."""
     for key in keys:
-        if (value := attributes.get(key)) is not None:
+        if key in attributes and (value := attributes[key]) is not None:
             return value
     return None
 
@@ -97,6 +97,20 @@ def parse_json(text: str) -> Any:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
         return MISSING
+
+
+def whole_object(value: Any) -> dict[str, Any] | None:
+    """The usual case of `parsed` and then `bounded`: strict JSON text of an object that is within the limits."""
+    if type(value) is not str or value[:1] != "{" or len(value) > PAYLOAD_CHARACTERS // 8:
+        return None
+    if len(value) > 2 * NESTING and value.count("{") + value.count("[") > NESTING:
+        return None
+    try:
+        found: dict[str, Any] = _decode(value)
+        orjson.dumps(found)  # It refuses an integer that is too long to store.
+    except (ValueError, TypeError):
+        return None
+    return found
 
 
 def parsed(value: Any) -> Any:

@@ -129,7 +129,7 @@ class Engine:
             return
         if trace.dirty or trace.loaded is None:
             loaded = trace.loaded or self._load(trace)
-            provisional, loaded.tail = loaded.tail and loaded.tail.run, None
+            provisional, loaded.tail = loaded.tail.run if loaded.tail else None, None
             trace.adopt(
                 loaded, grade_trace(loaded.trace, self._policy, self._archive, None, provisional), now
             )

@@ -1,6 +1,7 @@
 """Grades one run: as far as it has come, or to its end."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -20,6 +21,8 @@ from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
 from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, INCOMPLETE, NO_CLOCK, OVER_LIMIT, Gap
 from cleanstretch_detectors.grader import Grader
 from cleanstretch_detectors.run import Check, Run, Step
+
+_START, _END, _PAUSED = attrgetter("start"), attrgetter("end"), attrgetter("paused")
 
 
 class Surroundings(Struct):
@@ -43,9 +46,9 @@ class RunGrading:
         self.trace = trace
         top = tree.top
         self.run_id = (top.transcript_id or f"{trace.trace_id}-{top.span_id}") if top else trace.trace_id
-        self.start = top.start if top else min(span.start for span in work.spans)
+        self.start = top.start if top else min(map(_START, work.spans))
         self.opening = opening_of(work, trace.spans, self.start)
-        self.checks: list[Check] = [check for span in work.spans for check in span.checks]
+        self.checks: list[Check] = [check for span in work.spans if span.checks for check in span.checks]
         self.approvals: list[PostedApproval] = []
         self.earlier_turns: list[Receipt] = []
         self._posted: PostedApprovals | None = None
@@ -59,7 +62,7 @@ class RunGrading:
             self.opening.lost,
         )
         self._receipt: Receipt | None = None
-        self._lacks_order = any(
+        self._lacks_order = not all(map(_START, work.spans)) and any(
             not span.start and span.kind in (Kind.MODEL, Kind.TOOL) for span in work.spans
         )
         # An MCP server's span says nothing of what its caller did before.
@@ -106,13 +109,13 @@ class RunGrading:
 
     def _finish(self) -> Receipt:
         run, work, top, timeline = self._run, self.work, self.tree.top, self.timeline
-        paused = any(span.paused for span in work.spans)
-        run.end = max(span.end for span in work.spans)
+        paused = any(map(_PAUSED, work.spans))
+        run.end = max(map(_END, work.spans))
         run.crashed = top is not None and top.failed and not top.paused
         run.exhausted = (top is not None and top.exhausted) or any(
             agent.span.exhausted for agent in work.agents if not agent.lane
         )
-        timeline.close(work, crashed=run.crashed, paused=paused)
+        timeline.close(work, run.end, crashed=run.crashed, paused=paused)
         if self._posted:
             for proposal in timeline.proposals:
                 self._posted.apply(proposal)

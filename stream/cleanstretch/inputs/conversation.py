@@ -5,15 +5,18 @@ though, so here a message that cannot be placed is an error.
 """
 
 from collections import defaultdict
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
 
 from cleanstretch.dialects.messages import ROLES, read_messages
+from cleanstretch.dialects.usual import chat_message
 from cleanstretch.errors import InputError
 from cleanstretch.events import Call, Message
 
 _ANY = None
+_NAME = attrgetter("name")
 
 
 def read_conversation(raw_messages: Any) -> list[Message]:
@@ -38,6 +41,8 @@ def read_conversation(raw_messages: Any) -> list[Message]:
 
 
 def _read(raw: Any) -> list[Message]:
+    if (usual := chat_message(raw)) and (usual.role == "tool" or all(map(_NAME, usual.calls))):
+        return [usual]
     label = raw.get("role") if isinstance(raw, dict) else None
     if not isinstance(label, str):
         raise InputError("a message must be an object with a `role`")

@@ -1,6 +1,7 @@
 """One transaction on the ledger, with what all its parts need."""
 
 from collections.abc import Container
+from functools import lru_cache
 
 from cleanstretch import limits
 from cleanstretch.config.policy import Policy
@@ -16,6 +17,11 @@ LABEL_SET = Codec(list[str])
 
 def labels_key(label: str) -> str:
     return key_of("labels", label)
+
+
+@lru_cache(maxsize=8192)
+def _counter_key(name: str, labels: tuple[str, ...]) -> str:
+    return key_of(name, *labels)
 
 
 class Entry:
@@ -34,7 +40,7 @@ class Entry:
         self.transaction.put(Table.TRACES, record.trace_id, TRACE.encode(record))
 
     def count(self, metric: Metric, *labels: str, amount: float = 1) -> None:
-        self.transaction.add(Tally.COUNTERS, key_of(metric.name, *labels), amount)
+        self.transaction.add(Tally.COUNTERS, _counter_key(metric.name, labels), amount)
 
     def who(self, agent: str, environment: str) -> tuple[str, str]:
         """The two as metric labels."""

@@ -50,7 +50,7 @@ def record_for(entry: Entry, trace_id: str) -> TraceRecord:
 
 def append(entry: Entry, record: TraceRecord, chunk: Chunk) -> int | None:
     """Returns the chunk's number in its trace, or None if the trace is frozen. The caller saves the record."""
-    spans = sum(event.kind is not Kind.ADDENDUM for event in chunk.events)
+    spans = len([event for event in chunk.events if event.kind is not Kind.ADDENDUM])
     entry.count(catalog.SPANS, amount=spans)
     if record.frozen:
         entry.count(catalog.DROPPED_SPANS, "frozen", amount=spans)

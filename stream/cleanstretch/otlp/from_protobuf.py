@@ -1,7 +1,7 @@
 """OTLP/protobuf. Every value is copied out, since one message keeps its whole request alive."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -42,9 +42,9 @@ def read_traces(body: bytes) -> Batch:
                     continue
                 lossy = bool(span.dropped_attributes_count or span.dropped_events_count)
                 events = []
-                for event in _each(span.events):
+                for event in _each(span.events) if span.events else ():
                     time = min(event.time_unix_nano, rules.LATEST_TIME)
-                    events.append(SpanEvent(event.name, time, _attributes(_each(event.attributes))))
+                    events.append(SpanEvent(event.name, time, _attributes(event.attributes)))
                     lossy = lossy or event.dropped_attributes_count > 0
                 status = span.status
                 batch.spans.append(
@@ -55,7 +55,7 @@ def read_traces(body: bytes) -> Batch:
                         span.name,
                         start,
                         end,
-                        _attributes(_each(span.attributes)),
+                        _attributes(span.attributes),
                         source,
                         events,
                         status.code == rules.STATUS_ERROR,
@@ -80,7 +80,7 @@ def read_logs(body: bytes) -> Batch:
                 if fault := rules.log_fault(trace_id, span_id, time):
                     rules.reject(batch, fault)
                     continue
-                content, attributes = _value(log.body), _attributes(_each(log.attributes))
+                content, attributes = _value(log.body), _attributes(log.attributes)
                 batch.logs.append(
                     rules.log_record(trace_id, span_id, log.event_name, time, content, attributes, source)
                 )
@@ -92,10 +92,11 @@ def _each(messages: Sequence[M]) -> Sequence[M]:
     return messages[:] if len(messages) < _SLICED else messages
 
 
-def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
+def _attributes(pairs: Sequence[KeyValue]) -> Attributes:
     # Most values are text or counts, and reading those fields costs less than asking which one is set.
     return {
-        pair.key: (value := pair.value).string_value or value.int_value or _value(value) for pair in pairs
+        pair.key: (value := pair.value).string_value or value.int_value or _value(value)
+        for pair in _each(pairs)
     }
 
 
@@ -112,7 +113,7 @@ def _value(value: AnyValue) -> Any:
         case "double_value":
             return rules.plain_float(value.double_value)
         case "kvlist_value":
-            return _attributes(_each(value.kvlist_value.values))
+            return _attributes(value.kvlist_value.values)
         case "bytes_value":
             return b64encode(value.bytes_value).decode()
     return None

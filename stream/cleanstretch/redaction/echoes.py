@@ -8,6 +8,8 @@ from cleanstretch.config.privacy import Sensitivity
 from cleanstretch.redaction.formats import Span
 
 _WORD = re.compile(r"[^\W_]+")
+_ESCAPE = re.compile(rb"\\[bfnrtu]")
+_ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _ORDINARY_WORD = re.compile(r"[a-z_]{1,15}")
 _SHORTEST = {Sensitivity.NAMED: 4, Sensitivity.SECRET: 6, Sensitivity.DOUBTFUL: 6}
 
@@ -43,6 +45,12 @@ class Echoes:
             for word in _WORD.findall(value):
                 node = node.longer.setdefault(word, _Node())
             node.shapes.add((first.start(), len(value)))
+
+    def may_be_in(self, encoded: bytes) -> bool:
+        """False only if `find` would find nothing in the values of this JSON text."""
+        if not encoded.isascii() or _ESCAPE.search(encoded):
+            return True
+        return not self._root.longer.keys().isdisjoint(encoded.translate(_ONLY_WORDS).decode().split())
 
     def find(self, text: str) -> Iterator[Span]:
         for first in _WORD.finditer(text):

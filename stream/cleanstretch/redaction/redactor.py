@@ -35,7 +35,7 @@ class Redactor:
         again = {trace: Scrubber(self._rules, done.learned) for trace, done in passes.items() if done.learned}
         if again:
             for index, event in enumerate(events):
-                if event.trace_id in again:
+                if event.trace_id in again and passes[event.trace_id].learned.may_be_in(_content(event)):
                     redacted[index] = _event(event, again[event.trace_id])
         return redacted
 
@@ -54,19 +54,23 @@ class Redactor:
         return redacted_policy(policy, Scrubber(self._rules), self._rules.names)
 
     def _suspect(self, event: Event) -> bool:
-        exchange = event.exchange
-        if not (event.call or exchange or event.query or event.checks or event.context):
+        if not (event.call or event.exchange or event.query or event.checks or event.context):
             return False
         # A user's pattern may be anchored or match a quote, so the encoded form says nothing about it.
         if self._rules.patterns:
             return True
-        said = exchange and (exchange.input, exchange.output)
-        return bool(self._rules.hinted(_encode((event.call, said, event.query, event.checks, event.context))))
+        return bool(self._rules.hinted(_content(event)))
+
+
+def _content(event: Event) -> bytes:
+    """As JSON: all that could need redacting."""
+    said = event.exchange and (event.exchange.input, event.exchange.output)
+    return _encode((event.call, said, event.query, event.checks, event.context))
 
 
 def _with(struct: S, **changes: Any) -> S:
-    same = all(getattr(struct, name) == value for name, value in changes.items())
-    return struct if same else replace(struct, **changes)
+    changed = replace(struct, **changes)
+    return struct if changed == struct else changed
 
 
 def _event(event: Event, scrubber: Scrubber) -> Event:

@@ -21,6 +21,7 @@ class Transaction:
         self.store = store
         self.changes = Changes()
         self._writes = self.changes.writes
+        self._additions = self.changes.additions
 
     def prefetch(self, table: Table, keys: Iterable[str]) -> None:
         """Reads in one round trip the rows that `get` will be asked for."""
@@ -49,8 +50,10 @@ class Transaction:
             self._writes[table] = {key: value}
 
     def add(self, tally: Tally, key: str, amount: float = 1) -> None:
-        amounts = self.changes.additions.setdefault(tally, {})
-        amounts[key] = amounts.get(key, 0) + amount
+        try:
+            self._additions[tally][key] += amount
+        except KeyError:
+            self._additions.setdefault(tally, {})[key] = amount
 
 
 def transact(store: Store, work: Callable[[Transaction], T]) -> T:
