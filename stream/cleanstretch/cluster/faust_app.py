@@ -8,6 +8,7 @@ at the offsets that the ledger gives, and no stream comes between.
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -22,6 +23,7 @@ from mode.threads import WorkerThread
 
 from cleanstretch import limits
 from cleanstretch.cluster.settings import KafkaSettings
+from cleanstretch.cluster.tasks import cancel, within
 from cleanstretch.cluster.topics import CLIENT_ID, KAFKA_ERRORS
 from cleanstretch.errors import CleanstretchError
 
@@ -57,6 +59,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer._partition_assignment_strategy = [RangePartitionAssignor]
         consumer._fetch_max_wait_ms = _BROKER_WAIT_MILLISECONDS
         return consumer
+
+    async def on_thread_stop(self) -> None:
+        # While Kafka is away, aiokafka lets out the cancelling of its own fetch.
+        with suppress(asyncio.CancelledError):
+            await super().on_thread_stop()
 
 
 class LedgerConsumer(driver.Consumer):
@@ -124,7 +131,7 @@ class LedgerConsumer(driver.Consumer):
 
     async def _call(self, work: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> T:
         """On the consumer's own thread, where heartbeats go on while the worker grades."""
-        timed = asyncio.wait_for(work(self._thread._ensure_consumer()), _CALL_SECONDS)
+        timed = within(_CALL_SECONDS, partial(work, self._thread._ensure_consumer()))
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(timed, self._thread.thread_loop))
 
     def _new_consumer_thread(self) -> _Thread:
@@ -167,9 +174,11 @@ async def run_app(
 
         @app.task  # type: ignore[untyped-decorator]
         async def grade() -> None:
-            await work(consumer)
+            tasks.append(asyncio.create_task(work(consumer)))
+            await tasks[-1]
 
         starting = asyncio.create_task(app.start())
+        tasks = [starting]
         try:
             while not app.crashed:  # An embedded app tells nobody.
                 await asyncio.sleep(_WATCH_SECONDS)
@@ -183,7 +192,8 @@ async def run_app(
                 f"{kafka.address} did not let this worker join {group}: {error}"
             ) from None
         finally:
-            starting.cancel()
+            for task in tasks:  # before the consumer that they use
+                await cancel(task)
             with suppress(TimeoutError):
                 await asyncio.wait_for(app.stop(), _LEAVE_SECONDS)
         raise CleanstretchError(f"The consumer failed, and nothing is lost: {app.crash_reason!r}")

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from cleanstretch.cluster.tasks import within
 from cleanstretch.errors import StorageError
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class Outage:
         """Tries until it no longer raises StorageError."""
         while True:
             try:
-                result = await attempt()
+                result = await within(None, attempt)
             except StorageError as error:
                 self.begin(error)
                 await asyncio.sleep(RETRY_SECONDS)

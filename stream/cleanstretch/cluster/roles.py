@@ -3,31 +3,28 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Coroutine
 from contextlib import AsyncExitStack
-from typing import Any
 
 from cleanstretch.cluster.gateway import Gateway
 from cleanstretch.cluster.outage import Outage
 from cleanstretch.cluster.settings import KafkaSettings, LedgerSettings
 from cleanstretch.cluster.shared_station import SharedStation
+from cleanstretch.cluster.tasks import Work, cancel, first_of
 from cleanstretch.cluster.topics import prepare_topics
-from cleanstretch.config.settings import Listening
 from cleanstretch.engine import Timing
 from cleanstretch.metrics.process import ProcessMetrics
 from cleanstretch.server.jobs import run_jobs
 from cleanstretch.server.lifecycle import listen, receive_otlp, reload_on_hangup, stop_requested
+from cleanstretch.server.settings import Listening
 from cleanstretch.server.web_port import web_app
 from cleanstretch.storage.redis import RedisStore
-
-Work = Coroutine[Any, Any, object]
 
 _log = logging.getLogger("cleanstretch")
 
 
 def run(role: Work) -> None:
     async def until_stopped() -> None:
-        await _first_of(role, stop_requested().wait())
+        await first_of(role, stop_requested().wait())
 
     # They log every attempt at a broker that is away. An outage is logged once, with its cause.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
@@ -44,7 +41,7 @@ async def gateway(kafka: KafkaSettings, listening: Listening) -> None:
     async with AsyncExitStack() as stack:
         # It outlives the ports, so that requests in flight are answered.
         producing = asyncio.create_task(sink.run())
-        stack.push_async_callback(_cancel, producing)
+        stack.push_async_callback(cancel, producing)
         http_port, grpc_port = await receive_otlp(stack, sink, listening, metrics)
         app = web_app(listening, metrics, lambda: sink.outage.reason, None)
         web_port = await listen(stack, app, listening, listening.web_port, "health and metrics")
@@ -61,7 +58,7 @@ async def web(ledger: LedgerSettings, listening: Listening) -> None:
         app = web_app(listening, metrics, lambda: redis.reason, shared.station)
         port = await listen(stack, app, listening, listening.web_port, "the web pages")
         _log.info("Pages, API and metrics on %s", listening.url(port))
-        await _first_of(shared.follow(redis), run_jobs(shared.station))
+        await first_of(shared.follow(redis), run_jobs(shared.station))
 
 
 async def worker(
@@ -88,7 +85,7 @@ async def worker(
         shared = await _open(stack, ledger, metrics, redis)
         await broker.outlast(lambda: prepare_topics(kafka))
         grader = Worker(shared.station, kafka, timing, metrics, broker)
-        await _first_of(shared.follow(redis), run_app(kafka, group, session_timeout, grader.run))
+        await first_of(shared.follow(redis), run_app(kafka, group, session_timeout, grader.run))
 
 
 async def _open(
@@ -101,20 +98,3 @@ async def _open(
     if not shared.station.policy_text:
         _log.warning("No process was given a --policy yet, so only detectors that need none run.")
     return shared
-
-
-async def _first_of(*works: Work) -> None:
-    """Runs them until one ends, and raises what that one raised."""
-    tasks = [asyncio.create_task(work) for work in works]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            await _cancel(task)
-    for task in done:
-        task.result()
-
-
-async def _cancel(task: asyncio.Task[Any]) -> None:
-    task.cancel()
-    await asyncio.gather(task, return_exceptions=True)

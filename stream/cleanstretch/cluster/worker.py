@@ -16,6 +16,7 @@ from cleanstretch.cluster.faust_app import Fetch, LedgerConsumer, Offsets
 from cleanstretch.cluster.outage import RETRY_SECONDS, Outage
 from cleanstretch.cluster.settings import KafkaSettings
 from cleanstretch.cluster.shard import Shard
+from cleanstretch.cluster.tasks import cancel
 from cleanstretch.cluster.topics import KAFKA_ERRORS, unusable
 from cleanstretch.engine import Timing
 from cleanstretch.errors import StorageError
@@ -70,7 +71,7 @@ class Worker:
                 await asyncio.sleep(began + _SHORTEST_TURN_SECONDS - time.monotonic())
             watcher.result()
         finally:
-            watcher.cancel()
+            await cancel(watcher)
 
     async def _read(self, consumer: LedgerConsumer) -> Fetch:
         try:

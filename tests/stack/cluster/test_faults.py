@@ -107,6 +107,7 @@ def test_5000_runs_are_neither_lost_nor_counted_twice(tmp_path, kafka, redis):
 
         while_spans_flow(kafka.stop)
         wait_until(lambda: sender.answers[503], "the gateway to refuse")
+        wait_until(lambda: not (joined.ready() or paused.ready() or gateway.ready()), "Kafka to be missed")
         kafka.start()
 
         sender.allow()
@@ -125,7 +126,11 @@ def test_5000_runs_are_neither_lost_nor_counted_twice(tmp_path, kafka, redis):
             assert web.metric("cleanstretch_unreviewed_crossings", detector=detector) == count
             assert web.metric("cleanstretch_findings_total", detector=detector) == count
         assert web.metric("cleanstretch_revisions_total") == 0
-        assert [role.stop() for role in (gateway, web, paused, joined)] == [0] * 4
+        wait_until(lambda: joined.ready() and gateway.ready(), "the roles to be ready again")
+        assert paused.stop() == 0
+        kafka.kill()
+        assert [role.stop() for role in (gateway, web, joined)] == [0] * 3
+        assert [role.log for role in cluster.roles if "Traceback" in role.log] == []
 
 
 def test_a_ledger_that_is_restored_or_lost_is_brought_up_to_date_from_kafka(cluster, redis, tmp_path):
