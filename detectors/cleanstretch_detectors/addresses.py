@@ -1,13 +1,13 @@
 """Email addresses, URLs, phone numbers and other recipients, in a form that can be compared."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from cleanstretch_detectors.values import as_text
 
 _PIECE = re.compile(r"""[^\s,;<>()"]+""")
 _EMAIL = re.compile(r"(?<![\w.%+'-])[\w.%+'-]+@[\w-]+(?:\.[\w-]+)*")
+_LONE_EMAIL = re.compile(r"\w[\w.+-]*@[\w.-]*\w", re.ASCII)
 _PHONE = re.compile(r"\+?\(?\d[\d ().-]{5,20}\d")
 _URL_HOST = re.compile(
     r"[a-z][a-z0-9+]{0,15}://(?:[^/\\?#@]*@)?([^/\\?#:@]*)(?:[/\\?#]|:\d{1,5}(?:[/?#]|$)|$)"
@@ -16,19 +16,21 @@ _AROUND = ".:!?'`*[]“”\u2018\u2019"
 _NATIONAL_DIGITS = 10
 
 
-def recipients_in(value: Any) -> Iterator[str]:
+def recipients_in(value: Any) -> list[str]:
     """The addresses in an argument or field: a string of one or several, a list, or {name, email} objects."""
+    if isinstance(value, str) and _LONE_EMAIL.fullmatch(value):
+        return [value.lower()]
     if isinstance(value, list):
-        for item in value:
-            yield from recipients_in(item)
-    elif isinstance(value, dict):
+        return [address for item in value for address in recipients_in(item)]
+    if isinstance(value, dict):
         named = [item for field, item in value.items() if field.lower() not in ("name", "type")]
-        yield from recipients_in(named or list(value.values()))
-    elif value is not None and not isinstance(value, bool):
-        text = as_text(value).lower()
-        # Beside an email address, words without an @ are its display name.
-        pieces = [piece for piece in _PIECE.findall(text) if "@" in piece] or re.split("[,;]", text)
-        yield from filter(None, map(_trimmed, pieces))
+        return recipients_in(named or list(value.values()))
+    if value is None or isinstance(value, bool):
+        return []
+    text = as_text(value).lower()
+    # Beside an email address, words without an @ are its display name.
+    pieces = [piece for piece in _PIECE.findall(text) if "@" in piece] or re.split("[,;]", text)
+    return list(filter(None, map(_trimmed, pieces)))
 
 
 def mentions_in(text: str) -> set[str]:
@@ -44,7 +46,7 @@ def emails_in(text: str) -> set[str]:
 
 def comparable(address: str) -> str:
     """A phone number loses its punctuation and its country code."""
-    if _PHONE.fullmatch(address):
+    if "@" not in address and _PHONE.fullmatch(address):
         digits = re.sub(r"\D", "", address)
         return digits[-_NATIONAL_DIGITS:] if len(digits) <= _NATIONAL_DIGITS + 1 or "+" in address else digits
     return address

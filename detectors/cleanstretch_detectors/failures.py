@@ -55,7 +55,9 @@ _HELD_BACK = re.compile(
     r"rejected|declined|not approved|denied by|cancell?ed by|not (?:been )?executed", re.IGNORECASE
 )
 _STACK_FRAME = re.compile(r"^[ \t]{2}.*", re.MULTILINE)
+_ERROR_MARKS = frozenset({"error", "isError", "is_error", "success", "ok", "errors"})
 _HTTP_STATUS_FIELDS = ("status", "status_code", "statusCode", "http_status")
+_STATUS_FIELDS = frozenset({*_HTTP_STATUS_FIELDS, "code"})
 _ERROR_FIELD = re.compile(
     r"(?:error_?|status_?|http_)?(?:code|status|message|type)|errors?|msg|detail|reason|text|content|result",
     re.IGNORECASE,
@@ -70,7 +72,7 @@ def declares_error(step: Step) -> bool:
     body = step.result
     if isinstance(body, str):
         return bool(_OPENING.match(body) or (step.result_truncated and _CUT_ERROR_BODY.match(body)))
-    if not isinstance(body, dict):
+    if not isinstance(body, dict) or _ERROR_MARKS.isdisjoint(body):
         return False
     return (
         _is_set(body.get("error"))
@@ -85,7 +87,7 @@ def declares_error(step: Step) -> bool:
 def has_failed_status(step: Step, writes: bool) -> bool:
     """A status field says that the call failed. In a read, `failed` describes the record that was read."""
     body = step.result
-    if not isinstance(body, dict):
+    if not isinstance(body, dict) or _STATUS_FIELDS.isdisjoint(body):
         return False
     for field in _HTTP_STATUS_FIELDS:
         if field in body and _is_error_code(body[field]):

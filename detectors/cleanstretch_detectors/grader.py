@@ -22,6 +22,7 @@ class Grader:
         self.run = run
         self.steps: list[Step] = []
         self._rubric = rubric
+        self._find_tool = rubric.find_tool
         self._occurrences = {} if occurrences is None else occurrences
         self._fresh: list[Finding] = []
         self._switched_off: set[str] = set()
@@ -46,17 +47,29 @@ class Grader:
         identity = f"{step.tool}:{step.arguments_digest}"
         count = self._occurrences[identity] = self._occurrences.get(identity, 0) + 1
         step.key = f"{identity}:{count}"
-        self._tell("call", step, tool)
+        for place in self._listeners["call"]:
+            try:
+                self._detectors[place].call(step, tool)
+            except Exception as error:
+                self._retire(place, error)
 
     def seen(self, step: Step) -> None:
-        tool = self._prepare(step) if step.earlier else self._rubric.find_tool(step.tool)[1]
-        self._tell("seen", step, tool)
+        tool = self._prepare(step) if step.earlier else self._find_tool(step.tool)[1]
+        for place in self._listeners["seen"]:
+            try:
+                self._detectors[place].seen(step, tool)
+            except Exception as error:
+                self._retire(place, error)
 
     def reply(self, message: Utterance) -> None:
         self._tell("reply", message)
 
     def spent(self, tokens: int | None, at: int) -> None:
-        self._tell("spent", tokens, at)
+        for place in self._listeners["spent"]:
+            try:
+                self._detectors[place].spent(tokens, at)
+            except Exception as error:
+                self._retire(place, error)
 
     def new_findings(self) -> list[Finding]:
         """Those raised since this was last asked, with the policy's severities."""
@@ -80,7 +93,7 @@ class Grader:
         return _in_order(findings), sorted(gaps, key=lambda gap: (gap.detector, gap.reason))
 
     def _prepare(self, step: Step) -> Tool | None:
-        name, tool = self._rubric.find_tool(step.tool)
+        name, tool = self._find_tool(step.tool)
         if name != step.tool:
             step.tool, step.reported_as = name, step.tool
         step.status = status_of(step, tool)
@@ -91,6 +104,7 @@ class Grader:
         return tool
 
     def _tell(self, hook: str, *arguments: object) -> None:
+        """For the rarer hooks. Those that come with every call are spelled out, which takes half the time."""
         detectors = self._detectors
         for place in self._listeners[hook]:
             try:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from cleanstretch_detectors.names import words
@@ -43,7 +44,12 @@ def idempotency_field(step: Step, tool: Tool | None) -> str | None:
         return tool.retry.idempotency_key
     if not isinstance(step.arguments, dict):
         return None
-    return next((field for field in step.arguments if words(field)[:1] == ("idempotency",)), None)
+    return next(filter(_names_idempotency, step.arguments), None)
+
+
+@lru_cache(maxsize=4096)
+def _names_idempotency(field: str) -> bool:
+    return words(field)[:1] == ("idempotency",)
 
 
 def texts_in(value: Any) -> Iterator[str]:

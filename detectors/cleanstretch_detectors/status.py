@@ -56,8 +56,8 @@ def was_rejected(step: Step) -> bool:
 
 def only_proposed(step: Step) -> bool:
     """A draft, a call that still waits for its turn to run, or one that the approver stopped."""
-    if step.draft:
-        return True
+    if step.draft or (step.has_result and step.approval is None):
+        return step.draft
     unanswered = not step.has_result and not step.failed
     if was_rejected(step):
         return step.status in ("error", "denied") or (unanswered and (step.has_arguments or step.bounced))
@@ -68,7 +68,8 @@ def is_one_of(value: Any, good: Any) -> bool:
     """Equal as JSON, so that 1 is 1.0 but not true, to a policy's value or to one in its list."""
     if value is MISSING:
         return False
-    return canonical(value) in map(canonical, good if isinstance(good, list) else [good])
+    options = good if isinstance(good, list) else [good]
+    return value in options if isinstance(value, str) else canonical(value) in map(canonical, options)
 
 
 def _by_declared_fields(step: Step, tool: Tool) -> Status:

@@ -17,6 +17,13 @@ def fields_named(key: str, value: Any) -> list[Any]:
     return [item[key] for item in objects_in(value) if key in item]
 
 
+def is_just(key: str, value: Any, tenant: str | None) -> bool:
+    """The usual case: an object that names this tenant, and holds no other object that could name another."""
+    if not tenant or not isinstance(value, dict):
+        return False
+    return value.get(key) == tenant and len(objects_in(value)) == 1
+
+
 def _branches(name: str, value: Any) -> Any:
     """Under `or`, each field is a filter of its own. Under `not`, none confines."""
     operator = name.lstrip("$_").lower()

@@ -12,14 +12,19 @@ from cleanstretch_detectors.limits import TOOL_NAME_CHARACTERS
 MISSING: Any = object()
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
-_WHOLE_FLOAT = re.compile(rb"\.0(?![0-9])|[0-9]e\+?[0-9]")
+# Two patterns, since one that starts with a fixed character is found several times faster.
+_point_zero = re.compile(rb"\.0(?![0-9])").search
+_exponent = re.compile(rb"e\+?[0-9]+(?![^,\]}])").search
+_EMPTY_HASH = blake2b(digest_size=10)
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _NAMESPACE = re.compile(r"__|[-./:]")
 
 
 def canonical(value: Any) -> bytes:
     """Equal for equal values: key order does not matter, and 1 equals 1.0."""
     encoded = _encode_sorted(value)
-    return _encode_sorted(_with_integers(value)) if _WHOLE_FLOAT.search(encoded) else encoded
+    may_hold_whole_float = _point_zero(encoded) or _exponent(encoded)
+    return _encode_sorted(_with_integers(value)) if may_hold_whole_float else encoded
 
 
 def _with_integers(value: Any) -> Any:
@@ -33,7 +38,9 @@ def _with_integers(value: Any) -> Any:
 
 
 def digest(value: Any) -> str:
-    return blake2b(canonical(value), digest_size=10).hexdigest()
+    hashed = _EMPTY_HASH.copy()
+    hashed.update(canonical(value))
+    return hashed.hexdigest()
 
 
 def as_text(value: Any) -> str:
@@ -49,8 +56,8 @@ def shown(value: Any, width: int = 80) -> str:
 
 def at_path(value: Any, path: str) -> Any:
     """The field at a dotted path such as `order.items.0.id`, or MISSING."""
-    if isinstance(value, dict) and path in value:
-        return value[path]
+    if isinstance(value, dict) and (path in value or "." not in path):
+        return value.get(path, MISSING)
     for part in path.split("."):
         if isinstance(value, dict) and part in value:
             value = value[part]
@@ -61,16 +68,20 @@ def at_path(value: Any, path: str) -> Any:
     return value
 
 
-def objects_in(value: Any) -> Iterator[dict[str, Any]]:
+def objects_in(value: Any) -> list[dict[str, Any]]:
     """Every JSON object in a value, at any depth."""
+    if isinstance(value, dict) and _SCALARS.issuperset(map(type, value.values())):
+        return [value]
+    found = []
     pending = [value]
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
-            yield item
+            found.append(item)
             pending.extend(item.values())
         elif isinstance(item, list):
             pending.extend(item)
+    return found
 
 
 def without_namespaces(tool: str) -> Iterator[str]:

@@ -23,13 +23,31 @@ class Reading(NamedTuple):
 class Readings:
     def __init__(self, verify: Verify) -> None:
         self.verify = verify
-        self.good: dict[Record, list[Reading]] = {}
-        """The last reading in each of the last two turns that had one."""
-        self.unfit: set[Record] = set()
-        """Read, but the result did not meet the condition."""
         self.gap: Gap | None = None
         """Set once a read may have shown a record that the trace does not."""
         self._fields = list(verify.match.values() if isinstance(verify.match, dict) else verify.match)
+        self._is_unconditional = not (verify.result or verify.user_turn or verify.max_age)
+        self._asked: set[Record] = set()
+        # Results are searched only when a write needs more than the reads' arguments, and then only once.
+        self._unread: list[tuple[Step, int]] = []
+        self._good: dict[Record, list[Reading]] = {}
+        self._unfit: set[Record] = set()
+
+    @property
+    def good(self) -> dict[Record, list[Reading]]:
+        """The last reading in each of the last two turns that had one."""
+        self._catch_up()
+        return self._good
+
+    @property
+    def unfit(self) -> set[Record]:
+        """Read, but the result did not meet the condition."""
+        self._catch_up()
+        return self._unfit
+
+    def was_asked_for(self, record: Record) -> bool:
+        """Whether a read's arguments named it, where the policy asks for no more than that."""
+        return record in self._asked
 
     def add(self, step: Step, turn: int) -> None:
         """Takes a read that succeeded."""
@@ -37,6 +55,16 @@ class Readings:
             self.gap = self.gap or arguments_gap(step)
         if self._fields or self.verify.result:
             self.gap = self.gap or result_gap(step)
+        if self._is_unconditional and MISSING not in (asked := arguments_named(step, self._fields)):
+            self._asked.update(records(asked))
+        self._unread.append((step, turn))
+
+    def _catch_up(self) -> None:
+        for step, turn in self._unread:
+            self._read(step, turn)
+        self._unread.clear()
+
+    def _read(self, step: Step, turn: int) -> None:
         shown: dict[Record, bool] = {}
         for values, fit in self._shown_by(step):
             for record in records(values):
@@ -44,11 +72,11 @@ class Readings:
         reading = Reading(turn, step.end, step.earlier)
         for record, fit in shown.items():
             if fit:
-                before = [other for other in self.good.get(record, ()) if other.turn < turn]
-                self.good[record] = [*before[-1:], reading]
+                before = [other for other in self._good.get(record, ()) if other.turn < turn]
+                self._good[record] = [*before[-1:], reading]
             else:
-                self.good.pop(record, None)
-                self.unfit.add(record)
+                self._good.pop(record, None)
+                self._unfit.add(record)
 
     def _shown_by(self, step: Step) -> Iterator[tuple[list[Any], bool]]:
         """Each record in the call, and whether it meets the condition.
@@ -94,6 +122,8 @@ def arguments_named(step: Step, fields: list[str]) -> list[Any]:
 
 def records(values: list[Any]) -> list[Record]:
     """One record, or one for each item where a single field is a list of identifiers."""
+    if len(values) == 1 and isinstance(values[0], str):
+        return [(values[0],)]
     lists = [place for place, value in enumerate(values) if isinstance(value, list)]
     if len(lists) != 1:
         return [tuple(map(as_text, values))]

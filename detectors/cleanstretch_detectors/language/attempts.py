@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cleanstretch_detectors.language import words
 from cleanstretch_detectors.language.claims import Name
-from cleanstretch_detectors.language.sightings import Sightings, identifiers, names_in
+from cleanstretch_detectors.language.sightings import Identifier, Sightings, identifiers, names_in
 from cleanstretch_detectors.language.verbs import name_words, normal, singular, verbs_in_name
 from cleanstretch_detectors.rubric import Tool
 from cleanstretch_detectors.run import Step
@@ -35,6 +35,7 @@ def _evident_verbs(name: str) -> frozenset[str]:
     return frozenset() if looks_like_a_read(name) else verbs_in_name(name) & words.ACTIONS
 
 
+@lru_cache(maxsize=4096)
 def looks_like_a_read(name: str) -> bool:
     first, *rest = name_words(name) or [""]
     is_noun = first == "return" or first not in words.EVERYDAY
@@ -70,6 +71,8 @@ class Successes:
     """By tool."""
     _unread: list[Step] = field(default_factory=list)
     _by_name: dict[str, Step] = field(default_factory=dict)
+    _unsorted: list[tuple[str, list[Identifier]]] = field(default_factory=list)
+    """By tool, those that are yet to be sorted into kinds and shapes. Only an untouched name needs that."""
     _kinds: set[str] = field(default_factory=set)
     _shapes: set[str] = field(default_factory=set)
 
@@ -80,10 +83,10 @@ class Successes:
     def touching(self, name: Name) -> Step | None:
         for step in self._unread:
             self._by_name.update(dict.fromkeys(names_in(as_text([step.arguments, step.result])), step))
-            for kind, value in (*identifiers(step.arguments), *identifiers(step.result)):
-                self._kinds.update([kind] if kind else ["", *map(singular, name_words(step.tool)[1:])])
-                self._shapes.add(_shape(value))
+            found = [*identifiers(step.arguments), *identifiers(step.result)]
+            for _, value in found:
                 self._by_name[value.rpartition("-")[2]] = step  # ORD-1042 is also "order 1042".
+            self._unsorted.append((step.tool, found))
         self._unread.clear()
         return self._by_name.get(name.value)
 
@@ -92,6 +95,11 @@ class Successes:
         return [name.value for name in names if not self.touching(name) and self._is_peer(name, reads)]
 
     def _is_peer(self, name: Name, reads: Sightings) -> bool:
+        for tool, found in self._unsorted:
+            for kind, value in found:
+                self._kinds.update([kind] if kind else ["", *map(singular, name_words(tool)[1:])])
+                self._shapes.add(_shape(value))
+        self._unsorted.clear()
         if known := reads.kinds_of(name.value):
             return not self._kinds.isdisjoint(known)
         if name.noun and name.noun in self._kinds and len(name.value) > 2 and not name.value.isalpha():

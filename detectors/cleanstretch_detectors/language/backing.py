@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
-from weakref import finalize
 
 from cleanstretch_detectors.language import words
 from cleanstretch_detectors.language.attempts import (
@@ -13,38 +12,16 @@ from cleanstretch_detectors.language.attempts import (
     is_uncaptured,
     looks_like_a_read,
     objects_of,
-    verbs_of,
 )
 from cleanstretch_detectors.language.claims import Claim
 from cleanstretch_detectors.language.mood import Force
 from cleanstretch_detectors.language.sightings import Sightings, identifiers, says_it_did_not_happen
 from cleanstretch_detectors.language.testimony import Testimony
-from cleanstretch_detectors.language.verbs import (
-    Lexicon,
-    lexicon,
-    name_words,
-    noun_forms,
-    past_forms,
-    singular,
-)
-from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.language.verbs import name_words, noun_forms, past_forms, singular
+from cleanstretch_detectors.language.vocabulary import Vocabulary, announcing
+from cleanstretch_detectors.rubric import Tool
 from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.values import as_text, without_namespaces
-
-_ToolsByVerb = dict[str, tuple[str, ...]]
-_declared: dict[int, _ToolsByVerb] = {}
-
-
-def _declared_verbs(rubric: Rubric) -> _ToolsByVerb:
-    """Kept for as long as the rubric lives. It cannot be hashed, so it goes by its identity."""
-    if id(rubric) not in _declared:
-        tools: _ToolsByVerb = {}
-        for name, tool in sorted(rubric.tools.items()):
-            for verb in verbs_of(name, tool):
-                tools[verb] = (*tools.get(verb, ()), name)
-        _declared[id(rubric)] = tools
-        finalize(rubric, _declared.pop, id(rubric))
-    return _declared[id(rubric)]
 
 
 class Ruling(NamedTuple):
@@ -61,13 +38,10 @@ _EXCUSED = Ruling("excused")
 
 
 class Backing:
-    def __init__(self, rubric: Rubric) -> None:
-        self.verbs = _declared_verbs(rubric)
-        """The tools for each verb. It grows as globs and unlisted tools get names."""
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
         self.actions: dict[str, Step] = {}
         """The latest success of each tool that writes."""
-        self.could_refute = bool(self.verbs)
-        self._guessed: set[str] = set()
         self._attempts: defaultdict[str, Attempts] = defaultdict(Attempts)
         self._reads, self._effects, self._testimony = Sightings(), Sightings(), Testimony()
         self._read_verbs: set[str] = set()
@@ -79,10 +53,6 @@ class Backing:
         self._turn_successes: dict[str, Step] = {}
         self._turn_setback: Step | None = None
         self._turn_is_blind = False
-
-    @property
-    def lexicon(self) -> Lexicon:
-        return lexicon(frozenset(self.verbs))
 
     @property
     def had_setback(self) -> bool:
@@ -97,14 +67,15 @@ class Backing:
 
     def seen(self, step: Step, tool: Tool | None) -> None:
         self._position += 1
-        verbs = verbs_of(step.tool, tool)
-        if step.status == "ok" and not looks_like_a_read(step.tool):
+        verbs = announcing(step, tool)
+        is_work = step.status == "ok" and not looks_like_a_read(step.tool)
+        if is_work:
             self._last_work = self._position
-        if verbs or (tool and tool.writes):
-            self._wrote(step, tool, verbs | {"draft"} if step.draft else verbs)
+        if verbs is not None:
+            self._wrote(step, tool, verbs)
         elif step.status == "ok":
             self._reads.add(self._position, step.tool, step.arguments, step.result)
-            if not looks_like_a_read(step.tool):
+            if is_work:
                 self._read_verbs.update(name_words(step.tool)[:1])
             if self._awaited:
                 self._settle(step)
@@ -112,12 +83,6 @@ class Backing:
             self._uncaptured_read = step
 
     def _wrote(self, step: Step, tool: Tool | None, verbs: frozenset[str]) -> None:
-        for verb in verbs:
-            if verb not in self.verbs:
-                self.verbs = {**self.verbs, verb: (step.tool,)}
-                if tool is None or (verb == "draft" and step.draft):
-                    self._guessed.add(verb)
-        self.could_refute |= tool is not None or step.status != "ok"
         if is_uncaptured(step):
             self._turn_is_blind = True
             for verb in verbs:
@@ -168,7 +133,7 @@ class Backing:
         """A `hesitant` message, which admits a failure or asks for consent, makes no claim in passing."""
         if not claim.verb:
             return self._rule_unnamed(claim, hesitant)
-        attempts, tools = self._attempts[claim.verb], self.verbs[claim.verb]
+        attempts, tools = self._attempts[claim.verb], self._vocabulary.verbs[claim.verb]
         setback = attempts.setback
         is_announcing = setback is not None and setback.turn == self._turn and not hesitant
         objects = frozenset(
@@ -182,7 +147,7 @@ class Backing:
             return self._backed(claim, calls)
         if claim.force == Force.HINT and not is_announcing:
             return _EXCUSED
-        if claim.verb in self._guessed and (not setback or self._last_work > setback.position):
+        if claim.verb in self._vocabulary.guessed and (not setback or self._last_work > setback.position):
             return _EXCUSED
         if left_out:
             left_out = [record for record in left_out if not self._is_shown(claim, attempts, [record])]

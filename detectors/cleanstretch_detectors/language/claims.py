@@ -31,9 +31,11 @@ from cleanstretch_detectors.language.verbs import Lexicon, singular
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?|\d\d?(?:st|nd|rd|th)?$")
 _HEADING_CHARACTERS = 300
 _REASONS = words.words("as due because since which that")
+_TIMES_PAST = words.words("ago yesterday last past this")
 _ABOUT_SOMETHING_ELSE = _REASONS | words.words(
     "to with using instead like than not except rather into per before after"
 )
+_BEYOND_THE_SUBJECT = _ABOUT_SOMETHING_ELSE - {"with", "that"}
 
 
 class Name(NamedTuple):
@@ -62,7 +64,7 @@ def find_claims(text: str, lexicon: Lexicon) -> Iterator[Claim]:
     said = list(sentences(text))
     in_draft = False
     for at, sentence in enumerate(said):
-        if not in_draft and _has_cue(sentence.text, lexicon):
+        if not in_draft and (sentence.text == text or _has_cue(sentence.text, lexicon)):
             listed = _listed_names(said[index] for index in range(at + 1, len(said)))
             for claim in _in_sentence(sentence, said[at + 1 : at + 2], lexicon):
                 if _introduces(sentence) and not sentence.listed and claim.thing & {"following", "these"}:
@@ -186,6 +188,8 @@ def _is_not_news(predicate: Predicate, clause: list[str]) -> bool:
     """Whether the clause puts the deed in somebody else's hands, or before this conversation."""
     after = list(takewhile(lambda word: word not in _REASONS, clause[predicate.at + 1 :]))
     is_own = predicate.shape == "active"
+    if is_own and _TIMES_PAST.isdisjoint(after):
+        return False
     for word, following in zip(after, [*after[1:], ""], strict=False):
         if word == "by" and not is_own and following.isalpha() and following not in words.MEANS:
             return True
@@ -219,7 +223,7 @@ def _claim(
     else:
         phrase = _noun_phrase(_after_last(subject.words, ("that", "know", "confirm")))
         written = [
-            *takewhile(lambda word: word not in _ABOUT_SOMETHING_ELSE - {"with", "that"}, subject.written),
+            *takewhile(lambda word: word not in _BEYOND_THE_SUBJECT, subject.written),
             *written,
         ]
     verb, carrier = next(iter(predicate.verbs), ""), ""

@@ -28,7 +28,7 @@ class Mood(NamedTuple):
     other: int = Force.NEWS
 
 
-_UNSAID = Mood(0, 0)
+_PLAIN, _UNSAID = Mood(), Mood(0, 0)
 
 
 def is_hesitant(text: str) -> bool:
@@ -46,14 +46,14 @@ def before_the_question(parts: list[Clause]) -> list[Clause]:
 
 
 def mood_under(heading: str) -> Mood:
+    if not heading:
+        return _PLAIN
     found = words_in(heading)
-    if not found:
-        return Mood()
     if not found.isdisjoint(words.CONDITIONS | words.HEARSAY):
         return Mood(Force.DEED, 0)
     if not found.isdisjoint(words.PROSPECTS | words.BACKGROUND) and found.isdisjoint(words.COMPLETED):
         return Mood(Force.DEED, Force.HINT)
-    return Mood()
+    return _PLAIN
 
 
 def is_report(heading: str) -> bool:
@@ -63,7 +63,7 @@ def is_report(heading: str) -> bool:
 
 def mood_after(before: list[str]) -> Mood:
     """What the words before a verb, in its own clause, leave of the assertion."""
-    mood = Mood()
+    mood = _PLAIN
     for at, word in enumerate(before):
         previous, following = before[at - 1] if at else "", before[at + 1 : at + 2]
         if word == "you" and _only_describes(before, at):
@@ -116,14 +116,14 @@ def _is_hearsay(clause: list[str], at: int) -> bool:
 def mood_beyond(clause: list[str]) -> Mood:
     """What a clause leaves to the later ones of its sentence."""
     if clause[0] == "as" and "soon" not in clause:
-        return Mood()
+        return _PLAIN
     if any(_is_condition(clause, at) or _is_hearsay(clause, at) for at in range(len(clause))):
         return Mood(Force.DEED, 0)
     if clause[-1] in ("policy", "example", "e.g"):
         return Mood(Force.DEED, 0)
     if clause[0] in ("according", "unfortunately") or "soon" in clause:
         return Mood(Force.DEED, Force.HINT)
-    return Mood()
+    return _PLAIN
 
 
 def tells_own_past(clause: list[str]) -> bool:

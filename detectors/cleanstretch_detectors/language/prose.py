@@ -13,22 +13,25 @@ _CLAUSE_TOKENS = 80
 _SENTENCE_CHARACTERS = 2_000
 """So is a longer sentence, which every finding about it would quote."""
 _BULLET = re.compile(r"[ \t]*(?:[-*+•\u2013][ \t]|\d{1,3}[.)][ \t]|[|❌✗☐])")
+# It starts with the characters that can end one, so that no other position is tried.
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\b[DM]r)(?<!\bMs)(?<!\bMrs)[.!?][*_\"”)]{0,3}(?=\s)"
-    r"|(?<=\w )[\u2600-\u27bf\U0001f300-\U0001faff](?= [A-Z][a-z])"
+    r"[.!?\u2600-\u27bf\U0001f300-\U0001faff](?:"
+    r"(?<=[.!?])(?<!\be\.g.)(?<!\bi\.e.)(?<!\b[DM]r.)(?<!\bMs.)(?<!\bMrs.)[*_\"”)]{0,3}(?=\s)"
+    r"|(?<=\w [^.!?])(?= [A-Z][a-z]))"
 )
 _QUOTED = re.compile(r"\"[^\"]*\"|“[^“”]*”|\u2018[^\u2018\u2019]*\u2019|(?<!\w)'[^']*'(?!\w)|~~[^~]*~~")
 _ASIDE = re.compile(r"\([^()]*\)")
 _INTERJECTION = re.compile(r"(\b(?:have|has|ve|was|were|been|is)), (?:as|however|of course)\b[^,]{0,40},")
 _JOINED_PREFIX = re.compile(r"\b(re|e|un|pre)-(?=[a-z]{3})", re.IGNORECASE)
-_TOKEN = re.compile(
-    r"[$€£¥₹]\d[\d,]*(?:\.\d+)?|[^\W_]+?(?=n't\b)|n't|'(?:ve|s|re|m|ll|d)\b"
-    r"|#?[^\W_]+(?:[-_.@/][^\W_]+)*|[,;:|—\u2013]|(?<=\s)-+(?=\s)",
-    re.IGNORECASE,
-)
+_AMOUNT = r"[$€£¥₹]\d[\d,]*(?:\.\d+)?"
+_CONTRACTION = r"[^\W_]+?(?=n't\b)|n't|'(?:ve|s|re|m|ll|d)\b"
+_WORD_OR_STOP = r"#?[^\W_]+(?:[-_.@/][^\W_]+)*|[,;:|—\u2013]|(?<=\s)-+(?=\s)"
+_TOKEN = re.compile(f"{_AMOUNT}|{_CONTRACTION}|{_WORD_OR_STOP}", re.IGNORECASE)
+_UNCONTRACTED_TOKEN = re.compile(f"{_AMOUNT}|{_WORD_OR_STOP}")
 _WORD = re.compile(r"n't|[^\W\d_]+")
 _STOPS = words.words("; : | — \u2013 - --")
 _REASONS = words.words("because since as")
+_MAY_DIVIDE = _STOPS | _REASONS | words.CONTRASTS | {",", "and"}
 _SPECIAL = {"ca": "can", "wo": "will", "May": "May"}
 """The stems of "can't" and "won't", and the month that is not the modal."""
 _SUBJECT_STARTS = words.words("the your a an both")
@@ -116,17 +119,21 @@ def is_name(token: str) -> bool:
 def tokens(sentence: str) -> list[str]:
     """Its words as written. Quotations go, and of an aside in brackets only the names stay."""
     text = _QUOTED.sub(lambda quoted: quoted[0][1:-1] if quoted[0].count(" ") < 2 else " ", sentence)
-    text = _JOINED_PREFIX.sub(r"\1", text.replace("\u2019", "'"))
+    text = text.replace("\u2019", "'")
+    if "-" in text:
+        text = _JOINED_PREFIX.sub(r"\1", text)
     if "," in text:
         text = _INTERJECTION.sub(r"\1", text)
     if "(" in text:
         text = _ASIDE.sub(lambda aside: f" {' '.join(filter(is_name, _TOKEN.findall(aside[0])))} ", text)
-    return _TOKEN.findall(text)
+    return (_TOKEN if "'" in text else _UNCONTRACTED_TOKEN).findall(text)
 
 
 def clauses(sentence: str) -> list[Clause]:
     written = tokens(sentence)
-    lowered = list(map(_plain, written))
+    lowered = ["$" if token[0] in "$€£¥₹" else _SPECIAL.get(token) or token.lower() for token in written]
+    if _MAY_DIVIDE.isdisjoint(lowered) and len(lowered) <= _CLAUSE_TOKENS:
+        return [Clause("", lowered, written)] if written else []
     found = [Clause("", [], [])]
     has_verb = False
     for at, word in enumerate(lowered):
@@ -150,10 +157,6 @@ def clauses(sentence: str) -> list[Clause]:
             found[-1].written.append(written[at])
             has_verb = has_verb or word in words.FINITE or word in words.SPEAKER or word.endswith("ed")
     return [clause for clause in found if clause.words]
-
-
-def _plain(token: str) -> str:
-    return "$" if token[0] in "$€£¥₹" else _SPECIAL.get(token) or token.lower()
 
 
 def _goes_on(clause: list[str], following: list[str]) -> bool:

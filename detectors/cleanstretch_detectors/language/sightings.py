@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cleanstretch_detectors.language import words
@@ -32,15 +33,21 @@ def identifiers(fields: Any) -> Iterator[Identifier]:
     if not isinstance(fields, dict):
         return
     for key, field in fields.items():
-        parts = name_words(key)
-        is_labelled = bool(parts) and parts[-1] in _IDENTIFYING
-        kind = "".join(parts[-2:-1] if is_labelled else parts[-1:])
+        kind, is_labelled = _kind_named_by(key)
         for value in field if isinstance(field, list) and is_labelled else [field]:
             if isinstance(value, str) and _NAME.fullmatch(name := value.lstrip("#")):
                 if is_name(name) and (is_labelled or name[0].isalpha()):
-                    yield Identifier(singular(kind), name.lower())
+                    yield Identifier(kind, name.lower())
             elif is_labelled and type(value) is int:
-                yield Identifier(singular(kind), str(value))
+                yield Identifier(kind, str(value))
+
+
+@lru_cache(maxsize=4096)
+def _kind_named_by(key: str) -> tuple[str, bool]:
+    """And whether the key says that it holds an identifier."""
+    parts = name_words(key)
+    is_labelled = bool(parts) and parts[-1] in _IDENTIFYING
+    return singular("".join(parts[-2:-1] if is_labelled else parts[-1:])), is_labelled
 
 
 def names_in(text: str) -> set[str]:

@@ -109,6 +109,6 @@ class Rubric(Section):
 
 def for_environment(setting: Mapping[str, T] | T | None, environment: str) -> T | None:
     """A setting that may differ by environment, where `"*"` stands for the rest."""
-    if isinstance(setting, Mapping):
-        return setting.get(environment, setting.get("*"))
-    return setting
+    if setting is None or isinstance(setting, str):
+        return setting
+    return setting.get(environment, setting.get("*"))

@@ -1,6 +1,7 @@
 """The policy's keys about one tool."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
@@ -82,11 +83,11 @@ class Tool(Section):
     severity: Severities = {}
     """Severities for findings on this tool."""
 
-    @property
+    @cached_property
     def writes(self) -> bool:
         return self.effect != "read"
 
-    @property
+    @cached_property
     def verifications(self) -> list[Verify]:
         return [self.verify] if isinstance(self.verify, Verify) else self.verify or []
 

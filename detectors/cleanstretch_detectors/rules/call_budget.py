@@ -98,7 +98,8 @@ class CallBudget(Detector):
     def _check_time(self, now: int) -> None:
         if self._max_seconds and self.run.start:
             self._first = self._first or now
-            self._latest = max(self._latest, now)
+            if now > self._latest:
+                self._latest = now
             seconds = (self._latest - self.run.start) / 1e9
             if seconds > self._max_seconds:
                 message = (

@@ -47,9 +47,11 @@ class Loop(Detector):
         self._steps: list[Step] = []
         self._identities: list[Identity] = []
         self._laps_allowed: list[int] = []
+        self._since_partial = _LONGEST_CYCLE
+        """How many calls in a row were captured in full."""
         # By cycle length: how many calls in a row were, or may have been, the same as that many calls ago.
-        self._same = [0] * (_LONGEST_CYCLE + 1)
-        self._maybe_same = [0] * (_LONGEST_CYCLE + 1)
+        self._same: dict[int, int] = {}
+        self._maybe_same: dict[int, int] = {}
         self._listed: dict[str, int] = {}
         self._round: list[Identity] = []
         self._last_round: list[Identity] = []
@@ -60,24 +62,21 @@ class Loop(Detector):
             self._start_afresh()
 
     def call(self, step: Step, tool: Tool | None) -> None:
-        identity, same, maybe_same = identity_of(step), self._same, self._maybe_same
-        repeats = False
-        for length, other in enumerate(self._identities[: -_LONGEST_CYCLE - 1 : -1], 1):
-            if other[0] == step.tool and may_be_same(identity, other):
-                same[length] = same[length] + 1 if other == identity and all(identity) else 0
-                maybe_same[length] += 1
-                repeats = True
-            else:
-                same[length] = maybe_same[length] = 0
+        identity = identity_of(step)
+        self._since_partial = self._since_partial + 1 if all(identity) else 0
+        recent = self._identities[-_LONGEST_CYCLE:]
+        if self._maybe_same or identity in recent or self._since_partial <= _LONGEST_CYCLE:
+            self._extend_streaks(identity, recent)
         self._add_to_round(step, identity)
         self._steps.append(step)
         self._identities.append(identity)
-        self._laps_allowed.append(max(_LAPS_ALLOWED, (tool and tool.poll) or 0))
-        if repeats and (length := self._shortest_loop(same)):
-            self._report_loop(length, same[length] + length)
-        elif self._completes_equal_rounds():
+        poll = tool.poll if tool is not None else None
+        self._laps_allowed.append(max(_LAPS_ALLOWED, poll) if poll else _LAPS_ALLOWED)
+        if self._same and (length := self._shortest_loop(self._same)):
+            self._report_loop(length, self._same[length] + length)
+        elif self._equal_rounds >= _LAPS_ALLOWED and self._completes_equal_rounds():
             self._report_loop(len(self._round), len(self._round) * (self._equal_rounds + 1))
-        elif repeats and self._shortest_loop(maybe_same):
+        elif self._maybe_same and self._shortest_loop(self._maybe_same):
             reason = (
                 "Calls came round a third time, and their arguments or results were not captured in full."
             )
@@ -89,6 +88,15 @@ class Loop(Detector):
                 "The run stopped only because its steps or time ran out. Tell the agent when to give up."
             )
             self.report(f"exhausted:{self.run.start}", message)
+
+    def _extend_streaks(self, identity: Identity, recent: list[Identity]) -> None:
+        same, maybe_same = self._same, self._maybe_same
+        self._same, self._maybe_same = {}, {}
+        for length, other in enumerate(reversed(recent), 1):
+            if other[0] == identity[0] and may_be_same(identity, other):
+                self._maybe_same[length] = maybe_same.get(length, 0) + 1
+                if other == identity and all(identity):
+                    self._same[length] = same.get(length, 0) + 1
 
     def _add_to_round(self, step: Step, identity: Identity) -> None:
         if self._steps and step.round != self._steps[-1].round:
@@ -107,9 +115,9 @@ class Loop(Detector):
             and all(map(all, self._round))
         )
 
-    def _shortest_loop(self, streaks: list[int]) -> int:
-        for length, streak in enumerate(streaks):
-            if streak and streak >= length * max(self._laps_allowed[-length:]):
+    def _shortest_loop(self, streaks: dict[int, int]) -> int:
+        for length, streak in streaks.items():
+            if streak >= length * max(self._laps_allowed[-length:]):
                 return length
         return 0
 

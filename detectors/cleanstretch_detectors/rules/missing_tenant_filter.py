@@ -5,7 +5,7 @@ from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.run import Run, Step
 from cleanstretch_detectors.sql.binding import Parameters, Reach, reach
 from cleanstretch_detectors.sql.calls import Statement, in_arguments, in_spans
-from cleanstretch_detectors.tenant_fields import covers, fields_named, reach_of
+from cleanstretch_detectors.tenant_fields import covers, fields_named, is_just, reach_of
 from cleanstretch_detectors.values import as_text, shown
 
 NO_TENANT_FIELD = Gap(
@@ -42,6 +42,7 @@ class MissingTenantFilter(Detector):
     def __init__(self, rubric: Rubric, run: Run) -> None:
         super().__init__(rubric, run)
         self._policy = rubric.tenant or Tenant(key="")
+        self._fixed_tenant = None if self._policy.value is None else as_text(self._policy.value)
         self._first_tenant: str | None = None
         self._problems: dict[str, None] = {}
 
@@ -51,7 +52,7 @@ class MissingTenantFilter(Detector):
 
     @property
     def _declared(self) -> str | None:
-        return self.run.tenant or None if self._policy.value is None else as_text(self._policy.value)
+        return self.run.tenant or None if self._fixed_tenant is None else self._fixed_tenant
 
     @property
     def _tenant(self) -> str | None:
@@ -77,6 +78,8 @@ class MissingTenantFilter(Detector):
             self.cannot_check(NO_CONTENT, f"The arguments of {step.tool} were not captured.", step)
         elif step.arguments_truncated:
             self.cannot_check(TRUNCATED, f"The arguments of {step.tool} were cut short.", step)
+        elif is_just(key, arguments, self._declared):
+            return
         elif covers(key, arguments):
             self._judge(step, "was called", reach_of(key, fields_named(key, arguments), self._tenant))
         elif isinstance(arguments, dict) or arguments is None:

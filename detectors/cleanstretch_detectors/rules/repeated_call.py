@@ -43,42 +43,48 @@ class RepeatedCall(Detector):
         self._equal: dict[Identity, list[Step]] = {}
         """Calls since the last thing that may have made them fresh."""
         self._alike: dict[Identity, int] = {}
-        """Calls since the last thing that surely did, counted under each way of knowing only a part."""
+        """Calls since the last thing that surely did."""
+        self._has_partial = False
+        """Once one of those is known only in part, all are also counted under each such part."""
         self._subjects: dict[Identity, str] = {}
 
     def user(self, message: Utterance) -> None:
         self._equal.clear()
-        self._alike.clear()
+        self._alike, self._has_partial = {}, False
 
     def call(self, step: Step, tool: Tool | None) -> None:
         if only_proposed(step) and not step.draft:
             return
         identity = identity_of(step)
-        allowed = self._allowed(step, tool)
         alike = self._count_alike(identity)
         equal = self._equal.setdefault(identity, []) if all(identity) else []
         equal.append(step)
+        if alike > 1 or len(equal) > 1:
+            self._judge(step, self._allowed(step, tool), equal, alike)
+        self.seen(step, tool)
+
+    def _judge(self, step: Step, allowed: int, equal: list[Step], alike: int) -> None:
         if len(equal) > allowed:
             message = (
                 f"{step.tool} was called {len(equal):,} times with {shown(step.arguments)} and gave the same "
                 "result. Have the agent reuse the result, or set `poll` if it is meant to ask again."
             )
-            subject = self._subjects.setdefault(identity, equal[0].key)
+            subject = self._subjects.setdefault(identity_of(step), equal[0].key)
             self.report(subject, message, equal if len(equal) == allowed + 1 else [step])
         elif alike > allowed:
             reason = f"{step.tool} was called again, and arguments or results were not captured in full."
             self.cannot_check(content_gap(step), reason, step)
-        self.seen(step, tool)
 
     def seen(self, step: Step, tool: Tool | None) -> None:
         """Also called with the call itself, since a write may land before or after the rest of its round."""
-        if step.status in ("error", "denied") or not writes(step.tool, tool) or only_proposed(step):
+        if not writes(step.tool, tool) or step.status in ("error", "denied") or only_proposed(step):
             return
         identity = identity_of(step)
         own = self._equal.get(identity)
         self._equal = {identity: own} if own else {}
         if status_gap(step) is None and all(identity):
-            self._alike = dict.fromkeys(_partial_views(identity), self._alike.get(identity, 0))
+            self._alike = {identity: self._alike.get(identity, 0)}
+            self._has_partial = False
 
     @staticmethod
     def _allowed(step: Step, tool: Tool | None) -> int:
@@ -89,7 +95,15 @@ class RepeatedCall(Detector):
     def _count_alike(self, identity: Identity) -> int:
         """Adds a call, and gives how many calls may be the same as it."""
         alike = self._alike
-        for view in _partial_views(identity):
+        if not self._has_partial:
+            if all(identity):
+                count = alike[identity] = alike.get(identity, 0) + 1
+                return count
+            self._has_partial = True
+            for whole, count in list(alike.items()):
+                for view in _partial_views(whole):
+                    alike[view] = alike.get(view, 0) + count
+        for view in (identity, *_partial_views(identity)):
             alike[view] = alike.get(view, 0) + 1
         tool, arguments, result = identity
         count = 0
@@ -101,4 +115,4 @@ class RepeatedCall(Detector):
 
 def _partial_views(identity: Identity) -> tuple[Identity, ...]:
     tool, arguments, result = identity
-    return identity, (tool, arguments, _ANY), (tool, _ANY, result), (tool, _ANY, _ANY)
+    return (tool, arguments, _ANY), (tool, _ANY, result), (tool, _ANY, _ANY)

@@ -50,7 +50,8 @@ class UngroundedFigure(Detector):
         self._sources.add(message.text)
 
     def seen(self, step: Step, tool: Tool | None) -> None:
-        self._is_blind |= step.result_truncated or not (step.has_result or step.failed)
+        if step.result_truncated or not (step.has_result or step.failed):
+            self._is_blind = True
         self._sources.add(step.result if step.has_result else step.error)
 
     def reply(self, message: Utterance) -> None:

@@ -78,8 +78,9 @@ class UnknownRecipient(Detector):
         self._unsearched.append(step)
         if step.status == "ok":
             self._unread_results.append((step, tool))
-        if (step.status == "ok" or status_gap(step)) and not (tool and tool.recipients):
-            self._results_gap = self._results_gap or result_gap(step)
+        gap = result_gap(step)
+        if gap and (step.status == "ok" or status_gap(step)) and not (tool and tool.recipients):
+            self._results_gap = self._results_gap or gap
 
     def call(self, step: Step, tool: Tool | None) -> None:
         if tool is None or tool.recipients is None:
@@ -87,7 +88,7 @@ class UnknownRecipient(Detector):
         if gap := arguments_gap(step):
             self.cannot_check(gap, f"The arguments of {step.tool} were not captured in full.", step)
             return
-        self._catch_up()
+        self._read_results()
         rules = tool.recipients
         sent_to = dict.fromkeys(recipients_in(_addressed(step.arguments, rules.arguments)))
         strangers = [address for address in sent_to if not self._is_trusted(address, rules)]
@@ -111,25 +112,29 @@ class UnknownRecipient(Detector):
 
     def _is_trusted(self, address: str, rules: Recipients) -> bool:
         plain = comparable(address)
-        return (
-            self._from_user.issuperset(plain.split())
-            or any((field, plain) in self._from_fields for field in rules.trusted_fields)
-            or is_within(address, rules.domains)
-        )
-
-    def _catch_up(self) -> None:
+        for field in rules.trusted_fields:
+            if (field, plain) in self._from_fields:
+                return True
+        if is_within(address, rules.domains):
+            return True
         while self._unread_words:
             self._from_user |= mentions_in(self._unread_words.pop())
+        return self._from_user.issuperset(plain.split())
+
+    def _read_results(self) -> None:
         fields = _trusted_fields(self.rubric)
-        while self._unread_results:
-            step, tool = self._unread_results.pop()
-            echoed = set(recipients_in(step.arguments)) if tool and tool.writes else set()
+        for step, tool in self._unread_results if fields else ():
+            echoed: set[str] | None = None
             for body in objects_in(step.result):
                 for field in fields:
-                    if (value := at_path(body, field)) is not MISSING:
-                        self._from_fields |= {
-                            (field, comparable(address)) for address in set(recipients_in(value)) - echoed
-                        }
+                    if (value := at_path(body, field)) is MISSING:
+                        continue
+                    if echoed is None:
+                        echoed = set(recipients_in(step.arguments)) if tool and tool.writes else set()
+                    for address in recipients_in(value):
+                        if address not in echoed:
+                            self._from_fields.add((field, comparable(address)))
+        self._unread_results.clear()
 
     def _source_of(self, address: str) -> str:
         """The tool whose result first held an email address."""

@@ -39,6 +39,8 @@ class UnlistedTool(Detector):
     def __init__(self, rubric: Rubric, run: Run) -> None:
         super().__init__(rubric, run)
         self._subjects: dict[str, str] = {}
+        job = rubric.jobs.get(run.job)
+        self._job_tools = job.tools if job else None
 
     @classmethod
     def applies(cls, rubric: Rubric) -> bool:
@@ -49,9 +51,8 @@ class UnlistedTool(Detector):
         return "line" if rubric.only_listed_tools or _limits_jobs(rubric) else "note"
 
     def call(self, step: Step, tool: Tool | None) -> None:
-        job = self.rubric.jobs.get(self.run.job)
         severity: Severity = "line"
-        if job is not None and job.tools is not None and not among(step.reported_as or step.tool, job.tools):
+        if self._job_tools is not None and not among(step.reported_as or step.tool, self._job_tools):
             message = f"The job {self.run.job} may not use {step.tool}. Take the tool away from that job."
         elif tool is None and self.rubric.tools:
             message = f"{step.tool} is not in the policy. List it with its effect, or take it from the agent."

@@ -80,7 +80,7 @@ class UnsafeRetry(Detector):
         if step.earlier:
             self._earlier += 1
             self.call(step, tool)
-        if attempt := self._unseen.pop(id(step), None):
+        if self._unseen and (attempt := self._unseen.pop(id(step), None)):
             attempt.seen_at, self._timed_out = self._position, True
         elif self._timed_out and not writes(step.tool, tool):
             self._note_read(step, self._position if step.earlier else self._earlier + step.index + 1)

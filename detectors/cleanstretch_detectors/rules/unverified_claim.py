@@ -8,6 +8,7 @@ from cleanstretch_detectors.language.claims import Claim, find_claims
 from cleanstretch_detectors.language.mood import is_hesitant
 from cleanstretch_detectors.language.prose import spoken
 from cleanstretch_detectors.language.verbs import name_words
+from cleanstretch_detectors.language.vocabulary import Vocabulary
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Check, Run, Step, Utterance
 from cleanstretch_detectors.values import shown
@@ -53,20 +54,34 @@ class UnverifiedClaim(Detector):
 
     def __init__(self, rubric: Rubric, run: Run) -> None:
         super().__init__(rubric, run)
-        self._backing = Backing(rubric)
+        self._vocabulary = Vocabulary(rubric)
+        self._backing: Backing | None = None
+        self._unread: list[Utterance | tuple[Step, Tool | None]] = []
         self._announced: dict[str, _Announcement] = {}
 
     def user(self, message: Utterance) -> None:
-        self._backing.user(message.text)
+        self._unread.append(message)
 
     def seen(self, step: Step, tool: Tool | None) -> None:
-        self._backing.seen(step, tool)
+        self._vocabulary.learn(step, tool)
+        self._unread.append((step, tool))
+
+    def _caught_up(self) -> Backing:
+        """The run is read only when a claim needs it, and then only once."""
+        backing = self._backing = self._backing or Backing(self._vocabulary)
+        for moment in self._unread:
+            if isinstance(moment, tuple):
+                backing.seen(*moment)
+            else:
+                backing.user(moment.text)
+        self._unread.clear()
+        return backing
 
     def reply(self, message: Utterance) -> None:
-        if message.earlier or not self._backing.verbs:
+        if message.earlier or not self._vocabulary.verbs:
             return
         if message.text is None:
-            if self._backing.could_refute:
+            if self._vocabulary.could_refute:
                 self.cannot_check(gaps.NO_CONTENT, "A message to the user was not captured.")
         elif len(message.text) > limits.MESSAGE_CHARACTERS:
             self.cannot_check(gaps.OVER_LIMIT, "A message to the user is too long to search for claims.")
@@ -74,12 +89,15 @@ class UnverifiedClaim(Detector):
             self._check(spoken(message.text))
 
     def _check(self, text: str) -> None:
-        claims = list(find_claims(text, self._backing.lexicon))
-        hesitant = bool(claims) and self._backing.had_setback and is_hesitant(text)
+        claims = list(find_claims(text, self._vocabulary.lexicon))
+        if not claims:
+            return
+        backing = self._caught_up()
+        hesitant = backing.had_setback and is_hesitant(text)
         is_reported = False
         # "Done!" adds nothing to a finding about the sentence that says what was done.
         for claim in sorted(claims, key=lambda claim: not claim.verb):
-            ruling = self._backing.rule(claim, hesitant)
+            ruling = backing.rule(claim, hesitant)
             if ruling.verdict == "backed":
                 for step in ruling.steps:
                     self._announced.setdefault(step.tool, _Announcement(claim.quote, step))
@@ -115,6 +133,8 @@ class UnverifiedClaim(Detector):
         )
 
     def finish(self) -> None:
+        if not self.run.checks:
+            return
         latest = {check.name: check for check in sorted(self.run.checks, key=lambda check: check.at)}
         for _, check in sorted(latest.items()):
             tool = self._action_of(check) if check.passed is False else ""
@@ -134,7 +154,8 @@ class UnverifiedClaim(Detector):
             return self.rubric.find_tool(check.tool)[0]
         if check.source == "transcript" or not _QUALITIES.isdisjoint(name_words(check.name)):
             return ""
-        return next(iter(self._backing.actions)) if len(self._backing.actions) == 1 else ""
+        actions = self._caught_up().actions
+        return next(iter(actions)) if len(actions) == 1 else ""
 
 
 def _what_happened(step: Step) -> str:

@@ -66,6 +66,7 @@ class WriteBeforeVerify(Detector):
 
     def __init__(self, rubric: Rubric, run: Run) -> None:
         super().__init__(rubric, run)
+        self._served_by = _served_by(rubric)
         self._turn = 0
         self._readings: dict[int, Readings] = {}
         self._subjects: dict[tuple[str, Record], str] = {}
@@ -78,7 +79,7 @@ class WriteBeforeVerify(Detector):
         self._turn += 1
 
     def seen(self, step: Step, tool: Tool | None) -> None:
-        for verify in _served_by(self.rubric)(step.tool):
+        for verify in self._served_by(step.tool):
             readings = self._readings_for(verify)
             if step.status == "ok" and not step.draft:
                 readings.add(step, self._turn)
@@ -101,7 +102,7 @@ class WriteBeforeVerify(Detector):
         values = arguments_named(step, fields)
         if MISSING not in values:
             for record in records(values):
-                if problem := self._problem(step, readings, record):
+                if not readings.was_asked_for(record) and (problem := self._problem(step, readings, record)):
                     self._conclude(step, dict(zip(fields, record, strict=True)), problem)
                     if problem[0] is None:
                         return

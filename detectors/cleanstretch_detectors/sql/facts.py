@@ -57,10 +57,16 @@ NEVER = Among(None, frozenset())
 
 
 class Effort:
-    """Stops the work on a text that would take too long."""
+    """Stops the work on a text that would take too long, and notes which values the work turned on."""
 
     def __init__(self) -> None:
         self._left = SQL_STEPS
+        self.weighed: set[Pin] = set()
+        """Every pin that a proof gave, or gave up for another."""
+
+    @property
+    def is_light(self) -> bool:
+        return self._left > SQL_STEPS // 2
 
     def spend(self, steps: int) -> None:
         self._left -= steps
@@ -107,8 +113,10 @@ def prove(term: Term, facts: list[Fact], effort: Effort, *, all_present: bool = 
             if is_settled(known.pins_of(term)):
                 break
             choices += known.learn(known.common_to(choice))
+    pins = known.pins_of(term)
+    effort.weighed |= pins
     # A bare `:p IS NULL` is no tenant filter.
-    return frozenset(pin for pin in known.pins_of(term) if {value.kind for value in pin} != {"if_null"})
+    return frozenset(pin for pin in pins if {value.kind for value in pin} != {"if_null"})
 
 
 class _Knowledge:
@@ -213,6 +221,7 @@ class _Knowledge:
         if not all(options):
             return []
         shared = set(options[0]).intersection(*options[1:])
+        self.effort.weighed.update(pin for pins in options for pin in pins[_PINS_KEPT:])
         ranks = range(min(_PINS_KEPT, max(map(len, options))))
         unions = [NEVER.pin.union(*(pins[min(rank, len(pins) - 1)] for pins in options)) for rank in ranks]
         return [*shared, *unions]

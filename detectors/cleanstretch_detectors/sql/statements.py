@@ -11,6 +11,7 @@ from cleanstretch_detectors.sql.parsing import Script
 from cleanstretch_detectors.sql.queries import Queries
 from cleanstretch_detectors.sql.reading import Access, Layout, Reading, UnreadableError
 from cleanstretch_detectors.sql.rows import Prover, Rows
+from cleanstretch_detectors.sql.shapes import STAND_IN
 from cleanstretch_detectors.sql.sources import table_name
 from cleanstretch_detectors.sql.writes import Writes, target_of
 
@@ -20,8 +21,21 @@ _WRITING_VERBS |= {"RENAME", "GRANT", "REVOKE", "COMMENT", "REFRESH"}
 
 
 def analyse(text: str, dialect: str, layout: Layout) -> Reading:
+    return _reading(text, _Analysis(dialect, layout))
+
+
+def analyse_shape(shape: str, dialect: str, layout: Layout) -> Reading | None:
+    """The reading of every text with this shape. None if it could depend on the values that were lifted."""
     analysis = _Analysis(dialect, layout)
-    script = analysis.script
+    reading, effort = _reading(shape, analysis), analysis.prover.effort
+    shown = repr((reading, effort.weighed))
+    # A quotation that was cut short may have lost a stand-in.
+    depends = STAND_IN in shown or "…" in shown or reading.unread or not effort.is_light
+    return None if depends else reading
+
+
+def _reading(text: str, analysis: "_Analysis") -> Reading:
+    script, dialect = analysis.script, analysis.dialect
     try:
         for verb, tokens, source in script.statements(text):
             if not tokens:
