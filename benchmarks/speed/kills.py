@@ -62,7 +62,7 @@ def lost_spans(data, requests):
     station = open_folder(data)
     with closing(station.store):
         return sum(
-            len(span_ids - {event.span_id for event in station.ledger.journalled(trace_id)[0]})
+            len(span_ids - station.ledger.journalled(trace_id)[0].spans.keys())
             for trace_id, span_ids in sent.items()
         )
 

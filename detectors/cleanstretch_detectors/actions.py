@@ -14,7 +14,11 @@ def step_action(rubric: Rubric, run: Run, step: Step) -> tuple[str, str]:
     if tool is None or not tool.writes:
         return "", ""
     actions = possible_actions(name, tool, run, step)
-    return actions[0] if len(actions) == 1 else (name, for_environment(tool.rung, run.environment) or "")
+    return (
+        actions[0]
+        if len(actions) == 1
+        else (name, run.rungs.get(name, for_environment(tool.rung, run.environment) or ""))
+    )
 
 
 def possible_actions(name: str, tool: Tool, run: Run, step: Step) -> list[tuple[str, str]]:
@@ -22,10 +26,11 @@ def possible_actions(name: str, tool: Tool, run: Run, step: Step) -> list[tuple[
     rung = for_environment(tool.rung, run.environment) or ""
     actions: list[tuple[str, str]] = []
     for split in tool.splits:
-        action = f"{name}/{split.name}", for_environment(split.rung, run.environment) or rung
+        part = f"{name}/{split.name}"
+        action = part, run.rungs.get(part, for_environment(split.rung, run.environment) or rung)
         try:
             if holds(split.when, "split", as_step(call_values(step)) | run_values(run)):
                 return [*actions, action]
         except Undecided:
             actions.append(action)
-    return [*actions, (name, rung)]
+    return [*actions, (name, run.rungs.get(name, rung))]

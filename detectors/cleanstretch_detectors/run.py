@@ -112,6 +112,8 @@ class Run(Struct):
     """Zero for a transcript, whose times only give the order."""
     lost_history: Gap | None = None
     """Set when part of the model's first input is missing, so earlier turns may hold more than was seen."""
+    rungs: dict[str, str] = {}
+    """By action, for a run that is graded again: the rungs at its first close, which win over the policy's."""
 
     # Known when the run finishes.
     end: int = 0

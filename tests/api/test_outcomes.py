@@ -122,6 +122,6 @@ def test_a_blank_name_is_refused(pipeline):
 
 def test_the_detail_is_redacted_before_the_journal(pipeline):
     post(pipeline, "a" * 32, False, detail="Charged 4242 4242 4242 4242 twice.")
-    stored = msgspec.json.encode(pipeline.ledger.journalled("a" * 32)[0])
+    stored = msgspec.json.encode(pipeline.ledger.journalled("a" * 32)[0].amended())
     assert b"twice" in stored
     assert b"4242 4242" not in stored

@@ -148,7 +148,7 @@ def test_a_trace_with_no_agent_work_is_counted_and_dropped(pipeline):
     pipeline.settle()
     pipeline.wait(limits.WORKLESS_SECONDS + 1)
     assert pipeline.counts(catalog.DROPPED_SPANS) == {("no_agent_work",): 1}
-    assert pipeline.ledger.journalled("ab" * 16)[0] == []
+    assert not pipeline.ledger.journalled("ab" * 16)[0]
 
 
 def test_past_the_limit_of_open_traces_only_those_that_are_open_get_in(pipeline, monkeypatch):

@@ -145,7 +145,7 @@ def test_what_is_kept_of_an_answer_is_redacted(start, tickets):
     pipeline, run = start(probe, redact={"fields": ["owner"]}), creating()
     tickets.add("r1", title="Card 4242 4242 4242 4242")
     assert probed(pipeline, run).outcome == "fail"
-    stored = msgspec.json.encode(pipeline.ledger.journalled(run.trace_id)[0]).decode()
+    stored = msgspec.json.encode(pipeline.ledger.journalled(run.trace_id)[0].amended()).decode()
     assert "Card redacted_" in stored
     assert not any(secret in stored for secret in ("4242 4242", "on-call", "ops-lead"))
 

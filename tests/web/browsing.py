@@ -4,8 +4,8 @@ from html.parser import HTMLParser
 
 from aiohttp.test_utils import TestClient, TestServer
 
-from cleanstretch.config.settings import Listening
 from cleanstretch.metrics.process import ProcessMetrics
+from cleanstretch.server.settings import Listening
 from cleanstretch.server.web_port import web_app
 from tests.support.pipeline import EPOCH, Pipeline
 

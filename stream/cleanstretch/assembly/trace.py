@@ -10,10 +10,14 @@ from cleanstretch.events import Event, Exchange, Kind
 
 
 class Trace:
-    __slots__ = ("addenda", "overflowed", "spans", "trace_id")
+    __slots__ = ("addenda", "overflowed", "rungs", "spans", "trace_id")
 
-    def __init__(self, trace_id: str, events: Iterable[Event] = ()) -> None:
+    def __init__(
+        self, trace_id: str, events: Iterable[Event] = (), rungs: dict[str, str] | None = None
+    ) -> None:
+        """`rungs` are those that its actions stood on when it first closed."""
         self.trace_id = trace_id
+        self.rungs = rungs or {}
         self.spans: dict[str, Event] = {}
         self.addenda: dict[tuple[str, str], Event] = {}
         self.overflowed = False

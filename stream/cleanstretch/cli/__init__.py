@@ -1,5 +1,6 @@
 """The `cleanstretch` program. A command's module is imported only when it runs, or for the help."""
 
+import gc
 import os
 import sys
 from importlib import import_module, metadata
@@ -69,6 +70,8 @@ def build_app(arguments: list[str]) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit. An error that names its cause exits with 2, and no traceback."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Grading makes many small objects and no cycles, so the collector's usual pace costs a sixth of the time.
+    gc.set_threshold(50_000, 10, 10)
     try:
         build_app(arguments)(arguments, prog_name="cleanstretch")
     except CleanstretchError as error:

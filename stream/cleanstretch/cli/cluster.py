@@ -19,9 +19,9 @@ from cleanstretch.cluster.settings import (
     tls_from,
 )
 from cleanstretch.config.loader import load_policy
-from cleanstretch.config.settings import Listening
 from cleanstretch.engine import Timing
 from cleanstretch.errors import CleanstretchError
+from cleanstretch.server.settings import Listening
 
 cluster = typer.Typer(help="Scale out, on Kafka and Redis.", no_args_is_help=True)
 

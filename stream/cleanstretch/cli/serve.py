@@ -11,9 +11,9 @@ from cleanstretch.cli import server_options as options
 from cleanstretch.cli.connection import DEFAULT_DATA, DataOption, PolicyOption, RedactionKeyOption
 from cleanstretch.cli.terminal import errors
 from cleanstretch.config.loader import load_policy
-from cleanstretch.config.settings import Listening
 from cleanstretch.engine import Timing
 from cleanstretch.server.access import mint_token
+from cleanstretch.server.settings import Listening
 from cleanstretch.station import Station, open_folder
 
 _TIMING = Timing()

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from cleanstretch.config.settings import Listening
 from cleanstretch.errors import InputError
 from cleanstretch.server.access import Tls, Tokens
+from cleanstretch.server.settings import Listening
 from cleanstretch_detectors.rubric.base import parse_seconds
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
-from cleanstretch.config.settings import Listening
 from cleanstretch.demo.clocks import Stopped
 from cleanstretch.engine import Timing
+from cleanstretch.server.settings import Listening
 from cleanstretch.server.single import Serving, serving
 from cleanstretch.station import Station, open_folder
 from cleanstretch_detectors.sql import statements  # noqa: F401 (or the first catch would wait for sqlglot to load)

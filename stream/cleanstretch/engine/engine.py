@@ -24,8 +24,8 @@ _TIMERS_PER_ADVANCE = 500
 
 
 class Archive(Memory, Protocol):
-    def journalled(self, trace_id: str) -> tuple[list[Event], int, int]:
-        """A trace's events, the number of journal entries that hold them, and their size in bytes."""
+    def journalled(self, trace_id: str) -> tuple[Trace, int, int]:
+        """A trace, the number of journal entries that hold it, and their size in bytes."""
 
 
 class Engine:
@@ -146,8 +146,8 @@ class Engine:
             self._schedule(trace, due)
 
     def _load(self, trace: OpenTrace) -> Loaded:
-        events, trace.chunks, size = self._archive.journalled(trace.trace_id)
-        loaded = Loaded(Trace(trace.trace_id, events))
+        stored, trace.chunks, size = self._archive.journalled(trace.trace_id)
+        loaded = Loaded(stored)
         loaded.weight = _weight(len(loaded.trace), size)
         return loaded
 

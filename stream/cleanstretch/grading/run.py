@@ -31,6 +31,7 @@ class Surroundings(Struct):
     trace_id: str
     spans: Mapping[str, Event]
     overflowed: bool
+    rungs: dict[str, str]
     occurrences: dict[str, int] = {}
 
 
@@ -60,6 +61,7 @@ class RunGrading:
             identity.tenant,
             self.start,
             self.opening.lost,
+            trace.rungs,
         )
         self._receipt: Receipt | None = None
         self._lacks_order = not all(map(_START, work.spans)) and any(

@@ -40,7 +40,7 @@ def grade_trace(
     """
     spans, loose_addenda = trace.amended()
     forest = Forest(spans)
-    surroundings = Surroundings(trace.trace_id, spans, trace.overflowed)
+    surroundings = Surroundings(trace.trace_id, spans, trace.overflowed, trace.rungs)
     runs = []
     for tree in forest.runs():
         work = collect_work(forest, tree.branches, spans)

@@ -61,10 +61,10 @@ def of_run(store: Store, trace_id: str, run_id: str) -> list[RunLabel]:
     return [_LABEL.decode(row) for _, row in scan_all(store, Table.LABELS, prefix, prefix + END)]
 
 
-def drop_notes(entry: Entry, trace_id: str, run_id: str) -> None:
-    """A note may quote the run, so it goes when the receipt does."""
-    for label in of_run(entry.transaction.store, trace_id, run_id):
-        put(entry, replace(label, note=""))
+def drop_notes(entry: Entry, trace_id: str) -> None:
+    """A note may quote the trace, so it goes when a receipt does, even one made under a retired run id."""
+    for _, row in scan_all(entry.transaction.store, Table.LABELS, trace_id, trace_id + END):
+        put(entry, replace(_LABEL.decode(row), note=""))
 
 
 def page(store: Store, *, limit: int, after: str = "") -> list[tuple[str, RunLabel]]:

@@ -39,13 +39,13 @@ class Ledger:
         """`work` may run more than once, so it must change nothing but the entry."""
         return transact(self.store, lambda transaction: work(Entry(transaction, self.policy, self.clock())))
 
-    def journalled(self, trace_id: str) -> tuple[list[Event], int, int]:
-        def read(entry: Entry) -> tuple[list[Event], int, int]:
+    def journalled(self, trace_id: str) -> tuple[Trace, int, int]:
+        def read(entry: Entry) -> tuple[Trace, int, int]:
             record = entry.trace(trace_id)
             if record is None:
-                return [], 0, 0
+                return Trace(trace_id), 0, 0
             events, size = journal.read(entry.transaction, record)
-            return events, record.chunks, size
+            return Trace(trace_id, events, record.rungs), record.chunks, size
 
         return self.transact(read)
 
@@ -91,7 +91,9 @@ def trace_id_of(entry: Entry, run_id: str) -> str | None:
 
 def grade_stored(entry: Entry, record: TraceRecord) -> TraceGrading:
     events, _ = journal.read(entry.transaction, record)
-    return grade_trace(Trace(record.trace_id, events), entry.policy, Conversations(entry.transaction))
+    return grade_trace(
+        Trace(record.trace_id, events, record.rungs), entry.policy, Conversations(entry.transaction)
+    )
 
 
 def regrade(entry: Entry, record: TraceRecord, *, backdated: bool = False) -> None:
@@ -122,6 +124,8 @@ def _receipt(entry: Entry, run_id: str) -> Receipt:
         if receipt is None:
             raise NotFoundError(f"The receipt of run {run_id!r} has passed its retention, or was erased.")
         return receipt
+    if record.frozen and not record.runs:
+        raise NotFoundError(f"The receipt of run {run_id!r} has passed its retention, or was erased.")
     runs = grade_stored(entry, record).runs if record.open else []
     for run in sorted(runs, key=lambda run: run.run_id != run_id):
         if run_id in (run.run_id, record.trace_id):

@@ -88,7 +88,7 @@ def remove(entry: Entry, receipt: Receipt, key: str, *, keep_fact: bool) -> None
         Conversations(entry.transaction).remove(receipt, key, regrade_later_turns=not keep_fact)
     judgments.drop(entry, receipt.trace_id, receipt.run_id)
     if keep_fact:
-        labels.drop_notes(entry, receipt.trace_id, receipt.run_id)
+        labels.drop_notes(entry, receipt.trace_id)
     else:
         facts.replace_fact(entry, key, facts.stored_fact(entry, key), None)
 

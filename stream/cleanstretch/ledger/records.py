@@ -40,6 +40,8 @@ class TraceRecord(Struct, omit_defaults=True):
     workless_since: int = 0
     """When it was last found to hold no run."""
     runs: dict[str, StoredRun] = {}
+    rungs: dict[str, str] = {}
+    """By action, as at the first close, so that a late outcome after a demotion crosses no line."""
     retired: dict[str, str] = {}
     """A run id that is no longer used, and its successor."""
     findings: dict[str, RaisedFinding] = {}

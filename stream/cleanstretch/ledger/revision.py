@@ -116,6 +116,8 @@ def _replace_receipts(
         record.runs[graded.run_id] = StoredRun(
             receipts.key_for(graded), _anchor(update.members[graded.run_id])
         )
+        if graded.complete:
+            record.rungs = {step.action: step.rung for step in graded.steps if step.action} | record.rungs
     recalled_at = {question.before for question in update.recalled}
     for graded in update.closed or ():
         receipt = receipts.with_history(graded, record)

@@ -4,7 +4,6 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from cleanstretch.api.operation import Caller
-from cleanstretch.config.settings import Listening, is_loopback
 from cleanstretch.errors import (
     CleanstretchError,
     NotFoundError,
@@ -14,6 +13,7 @@ from cleanstretch.errors import (
     TooLargeError,
 )
 from cleanstretch.server.access import Principal, Right
+from cleanstretch.server.settings import Listening, is_loopback
 from cleanstretch.station import Station
 from cleanstretch.web.rendering import render_error
 

@@ -9,11 +9,11 @@ from contextlib import AsyncExitStack
 
 from aiohttp import web
 
-from cleanstretch.config.settings import Listening
 from cleanstretch.errors import CleanstretchError
 from cleanstretch.metrics.process import ProcessMetrics
 from cleanstretch.server.otlp_grpc import start_otlp_grpc
 from cleanstretch.server.otlp_http import otlp_app
+from cleanstretch.server.settings import Listening
 from cleanstretch.server.sink import Sink
 
 _DRAIN_SECONDS = 3

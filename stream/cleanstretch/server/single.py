@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from cleanstretch.config.settings import Listening
 from cleanstretch.engine import Timing
 from cleanstretch.errors import RefusedError
 from cleanstretch.metrics.process import ProcessMetrics
 from cleanstretch.server.jobs import run_jobs
 from cleanstretch.server.lifecycle import listen, receive_otlp
+from cleanstretch.server.settings import Listening
 from cleanstretch.server.stream import Stream
 from cleanstretch.server.web_port import web_app
 from cleanstretch.station import Station

@@ -7,13 +7,13 @@ from aiohttp import web
 from prometheus_client import generate_latest
 
 from cleanstretch import limits
-from cleanstretch.config.settings import Listening
 from cleanstretch.errors import StorageError
 from cleanstretch.metrics.exposition import LedgerCollector
 from cleanstretch.metrics.process import ProcessMetrics
 from cleanstretch.server.api_routes import add_api
 from cleanstretch.server.guard import LISTENING, STATION, guard, principal_with
 from cleanstretch.server.page_routes import add_pages
+from cleanstretch.server.settings import Listening
 from cleanstretch.station import Station
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
