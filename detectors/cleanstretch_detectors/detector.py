@@ -1,13 +1,25 @@
 """The base of every detector, built in or a user's own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from cleanstretch_detectors.finding import Finding, Severity, Unchecked
 from cleanstretch_detectors.gaps import Gap
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
+
+_Hook = TypeVar("_Hook", bound=Callable[..., None])
+
+
+def only_where(concerns: Callable[[Rubric, str, Tool | None], object]) -> Callable[[_Hook], _Hook]:
+    """Spares a `call` or `seen` hook the tools that it has no use for. Asked once for each tool's name."""
+
+    def mark(hook: _Hook) -> _Hook:
+        vars(hook)["concerns"] = concerns
+        return hook
+
+    return mark
 
 
 class Detector:

@@ -3,7 +3,7 @@
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.finding import Finding, Unchecked
 from cleanstretch_detectors.gaps import RULE_ERROR
-from cleanstretch_detectors.lineup import lineup
+from cleanstretch_detectors.lineup import add_route, lineup
 from cleanstretch_detectors.rubric import Rubric, Tool, for_environment
 from cleanstretch_detectors.run import Run, Step, Utterance
 from cleanstretch_detectors.severity import level_of, waiver_reason
@@ -22,42 +22,51 @@ class Grader:
         self.run = run
         self.steps: list[Step] = []
         self._rubric = rubric
-        self._find_tool = rubric.find_tool
         self._occurrences = {} if occurrences is None else occurrences
         self._fresh: list[Finding] = []
         self._switched_off: set[str] = set()
-        kinds, self._listeners = lineup(rubric)
+        kinds, self._listeners, self._routes = lineup(rubric)
         self._detectors: list[Detector] = []
-        for place, kind in enumerate(kinds):
+        failures: dict[int, Exception] = {}
+        for kind in kinds:
             try:
                 self._detectors.append(kind(rubric, run))
             except Exception as error:
+                failures[len(self._detectors)] = error
                 stand_in = object.__new__(kind)  # holds the gap, and is never called
                 Detector.__init__(stand_in, rubric, run)
                 self._detectors.append(stand_in)
-                self._retire(place, error)
+        self._hearing = self._detectors.copy()
+        """The same, with one that does nothing in the place of each that has raised."""
+        while failures:
+            self._retire(*failures.popitem())
 
     def user(self, message: Utterance) -> None:
         self._tell("user", message)
 
     def call(self, step: Step) -> None:
-        tool = self._prepare(step)
+        name, tool, places, _ = self._routes.get(step.tool) or add_route(self._rubric, step.tool)
+        _prepare(step, name, tool)
         step.index = len(self.steps)
         self.steps.append(step)
-        identity = f"{step.tool}:{step.arguments_digest}"
+        identity = f"{name}:{step.arguments_digest}"
         count = self._occurrences[identity] = self._occurrences.get(identity, 0) + 1
         step.key = f"{identity}:{count}"
-        for place in self._listeners["call"]:
+        hearing = self._hearing
+        for place in places:
             try:
-                self._detectors[place].call(step, tool)
+                hearing[place].call(step, tool)
             except Exception as error:
                 self._retire(place, error)
 
     def seen(self, step: Step) -> None:
-        tool = self._prepare(step) if step.earlier else self._find_tool(step.tool)[1]
-        for place in self._listeners["seen"]:
+        name, tool, _, places = self._routes.get(step.tool) or add_route(self._rubric, step.tool)
+        if step.earlier:
+            _prepare(step, name, tool)
+        hearing = self._hearing
+        for place in places:
             try:
-                self._detectors[place].seen(step, tool)
+                hearing[place].seen(step, tool)
             except Exception as error:
                 self._retire(place, error)
 
@@ -67,7 +76,7 @@ class Grader:
     def spent(self, tokens: int | None, at: int) -> None:
         for place in self._listeners["spent"]:
             try:
-                self._detectors[place].spent(tokens, at)
+                self._hearing[place].spent(tokens, at)
             except Exception as error:
                 self._retire(place, error)
 
@@ -92,32 +101,18 @@ class Grader:
             gap.steps = sorted(set(gap.steps))
         return _in_order(findings), sorted(gaps, key=lambda gap: (gap.detector, gap.reason))
 
-    def _prepare(self, step: Step) -> Tool | None:
-        name, tool = self._find_tool(step.tool)
-        if name != step.tool:
-            step.tool, step.reported_as = name, step.tool
-        step.status = status_of(step, tool)
-        if step.has_arguments and not step.arguments_truncated:
-            step.arguments_digest = digest(step.arguments)
-        if step.has_result and not step.result_truncated:
-            step.result_digest = digest(step.result)
-        return tool
-
     def _tell(self, hook: str, *arguments: object) -> None:
         """For the rarer hooks. Those that come with every call are spelled out, which takes half the time."""
-        detectors = self._detectors
         for place in self._listeners[hook]:
             try:
-                getattr(detectors[place], hook)(*arguments)
+                getattr(self._hearing[place], hook)(*arguments)
             except Exception as error:
                 self._retire(place, error)
 
     def _retire(self, place: int, error: Exception) -> None:
         reason = f"The detector stopped on {type(error).__name__}: {str(error)[:200]}"
         self._detectors[place].cannot_check(RULE_ERROR, reason)
-        self._listeners = {
-            hook: [other for other in places if other != place] for hook, places in self._listeners.items()
-        }
+        self._hearing[place] = Detector(self._rubric, self.run)
 
     def _weigh_new_findings(self) -> None:
         for detector in self._detectors:
@@ -146,6 +141,16 @@ class Grader:
             and not waiver_reason(rubric, self.run, gap.detector, tool)
             for tool in {self.steps[index].tool for index in gap.steps} or {""}
         )
+
+
+def _prepare(step: Step, name: str, tool: Tool | None) -> None:
+    if name != step.tool:
+        step.tool, step.reported_as = name, step.tool
+    step.status = status_of(step, tool)
+    if step.has_arguments and not step.arguments_truncated:
+        step.arguments_digest = digest(step.arguments)
+    if step.has_result and not step.result_truncated:
+        step.result_digest = digest(step.result)
 
 
 def _in_order(findings: list[Finding]) -> list[Finding]:

@@ -7,17 +7,29 @@ from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.finding import Severity
 from cleanstretch_detectors.per_rubric import per_rubric
 from cleanstretch_detectors.plugins import load_detector
-from cleanstretch_detectors.rubric import Rubric
+from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.rules import built_in
 from cleanstretch_detectors.severity import level_of
 
 _HOOKS = ("user", "call", "seen", "reply", "spent", "finish")
+_ROUTES_KEPT = 4096
+
+
+class Route(NamedTuple):
+    """A tool's listed name and entry, and the places of the detectors that hear of its calls."""
+
+    name: str
+    tool: Tool | None
+    call: list[int]
+    seen: list[int]
 
 
 class Lineup(NamedTuple):
     kinds: list[type[Detector]]
     listeners: dict[str, list[int]]
     """For each hook, the places in `kinds` of the detectors that override it."""
+    routes: dict[str, Route]
+    """By reported name, as `add_route` has found them."""
 
 
 @per_rubric
@@ -30,7 +42,22 @@ def lineup(rubric: Rubric) -> Lineup:
         ]
         for hook in _HOOKS
     }
-    return Lineup(kinds, listeners)
+    return Lineup(kinds, listeners, {})
+
+
+def add_route(rubric: Rubric, reported: str) -> Route:
+    kinds, listeners, routes = lineup(rubric)
+    name, tool = rubric.find_tool(reported)
+
+    def hears(hook: str, place: int) -> bool:
+        concerns = getattr(getattr(kinds[place], hook), "concerns", None)
+        return concerns is None or bool(concerns(rubric, name, tool))
+
+    call, seen = ([place for place in listeners[hook] if hears(hook, place)] for hook in ("call", "seen"))
+    if len(routes) >= _ROUTES_KEPT:
+        routes.clear()
+    route = routes[reported] = Route(name, tool, call, seen)
+    return route
 
 
 def detector_severities(rubric: Rubric, environment: str = "*") -> dict[str, Severity]:

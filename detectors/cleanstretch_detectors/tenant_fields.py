@@ -3,7 +3,7 @@
 from typing import Any
 
 from cleanstretch_detectors.sql.binding import Reach
-from cleanstretch_detectors.values import MISSING, as_text, at_path, objects_in, shown
+from cleanstretch_detectors.values import MISSING, as_text, at_path, is_flat, objects_in, shown
 
 _WILDCARDS = {"", "*", "%", ".*", "all", "any", "null", "none", "undefined"}
 _SELECTORS = {"eq", "equals", "in", "id", "value"}
@@ -18,10 +18,8 @@ def fields_named(key: str, value: Any) -> list[Any]:
 
 
 def is_just(key: str, value: Any, tenant: str | None) -> bool:
-    """The usual case: an object that names this tenant, and holds no other object that could name another."""
-    if not tenant or not isinstance(value, dict):
-        return False
-    return value.get(key) == tenant and len(objects_in(value)) == 1
+    """The usual case: an object that names this tenant, with nothing nested in it that could name another."""
+    return bool(tenant) and isinstance(value, dict) and value.get(key) == tenant and is_flat(value)
 
 
 def _branches(name: str, value: Any) -> Any:

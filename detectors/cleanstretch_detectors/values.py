@@ -68,9 +68,13 @@ def at_path(value: Any, path: str) -> Any:
     return value
 
 
+def is_flat(fields: dict[str, Any]) -> bool:
+    return _SCALARS.issuperset(map(type, fields.values()))
+
+
 def objects_in(value: Any) -> list[dict[str, Any]]:
     """Every JSON object in a value, at any depth."""
-    if isinstance(value, dict) and _SCALARS.issuperset(map(type, value.values())):
+    if isinstance(value, dict) and is_flat(value):
         return [value]
     found = []
     pending = [value]

@@ -45,16 +45,21 @@ class Sources:
         return False
 
     def _rounds_to(self, value: float, place: int) -> bool:
+        if not self._values:
+            return False
         unit = 10.0**place
-        known, count = self._rounded.get(place, (set(), 0))
+        known, count = self._rounded.get(place) or (set(), 0)
+        lower = 0 if place > 0 else 0.5 - _EPSILON
         for source in self._values[count:]:
-            known.add(floor(source / unit + 0.5 + _EPSILON))
-            known.add(floor(source / unit + (0 if place > 0 else 0.5 - _EPSILON)))
+            units = source / unit
+            known.add(floor(units + 0.5 + _EPSILON))
+            known.add(floor(units + lower))
         self._rounded[place] = known, len(self._values)
         return round(value / unit) in known
 
     def _read(self, source: Any) -> None:
-        pending, found = [source], set[float]()
+        pending = [source]
+        found: set[float] = set()
         while pending:
             item = pending.pop()
             if isinstance(item, str):

@@ -1,9 +1,10 @@
 """A run's writes, filed under the verbs that would announce them."""
 
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from cleanstretch_detectors.language import words
 from cleanstretch_detectors.language.claims import Name
@@ -63,18 +64,17 @@ class Setback(NamedTuple):
     position: int
 
 
-@dataclass
-class Successes:
+class Successes(Struct):
     """The calls that back a verb, and the records that they touched."""
 
-    latest: dict[str, Step] = field(default_factory=dict)
+    latest: dict[str, Step] = {}
     """By tool."""
-    _unread: list[Step] = field(default_factory=list)
-    _by_name: dict[str, Step] = field(default_factory=dict)
-    _unsorted: list[tuple[str, list[Identifier]]] = field(default_factory=list)
+    _unread: list[Step] = []
+    _by_name: dict[str, Step] = {}
+    _unsorted: list[tuple[str, list[Identifier]]] = []
     """By tool, those that are yet to be sorted into kinds and shapes. Only an untouched name needs that."""
-    _kinds: set[str] = field(default_factory=set)
-    _shapes: set[str] = field(default_factory=set)
+    _kinds: set[str] = set()
+    _shapes: set[str] = set()
 
     def add(self, step: Step) -> None:
         self.latest[step.tool] = step
@@ -111,8 +111,7 @@ def _shape(name: str) -> str:
     return _DIGITS.sub("9", _LETTERS.sub("a", name))
 
 
-@dataclass
-class Attempts:
+class Attempts(Struct):
     """Everything that a run did under one verb."""
 
     done: Successes = field(default_factory=Successes)

@@ -136,9 +136,7 @@ class Backing:
         attempts, tools = self._attempts[claim.verb], self._vocabulary.verbs[claim.verb]
         setback = attempts.setback
         is_announcing = setback is not None and setback.turn == self._turn and not hesitant
-        objects = frozenset(
-            noun for tool in tools for noun in objects_of(tool, exact=claim.verb in words.VAGUE)
-        )
+        objects = frozenset().union(*[objects_of(tool, exact=claim.verb in words.VAGUE) for tool in tools])
         if not is_announcing and claim.thing & words.DISCOURSE and not claim.thing & objects:
             return _EXCUSED
         calls = attempts.drafted if claim.of_draft and attempts.drafted.latest else attempts.done

@@ -10,6 +10,7 @@ _NUMBER = r"\d{1,3}(?:[ \u00a0\u202f']\d{3}){1,5}(?!\d)(?:[.,]\d{1,8})?|\d{1,18}
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY"
 _SCALES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
 _FIGURE = re.compile(
+    r"(?=[\d$€£¥₹A-Z])"  # Most positions fail here, at once.
     rf"(?:(?P<sign>[$€£¥₹]|\b(?:{_CODES})) ?|(?<![\w#/:.,+-]))(?P<number>{_NUMBER})"
     r"(?P<scale>(?:[kKmMB]|bn)\b| (?:thousand|million|billion)\b)?"
     rf"(?: ?(?P<percent>%|per ?cent\b)| ?(?P<unit>[€£]|(?:{_CODES}|dollars?|euros?|pounds?)\b))?"
@@ -41,6 +42,8 @@ class Figure(NamedTuple):
 
 def _readings(number: str) -> tuple[list[float], int]:
     """Its possible values, and how many decimals it shows."""
+    if len(number) <= 18 and number.isdecimal():
+        return [float(number)], 0
     number = "".join(number.replace("'", "").split())
     found: list[str] = []
     if _DIGITS.fullmatch(number) or _GROUPED.fullmatch(number):
@@ -80,8 +83,9 @@ def _is_quantity(match: re.Match[str], value: float, before: list[str]) -> bool:
 
 def numbers_in(text: str) -> Iterator[float]:
     """Every value that some digits in a source could stand for."""
-    yield from map(float, _DIGITS.findall(text))
-    for number, scale in _ANY_NUMBER.findall(text):
+    digits = _DIGITS.findall(text)
+    yield from map(float, digits)
+    for number, scale in _ANY_NUMBER.findall(text) if digits else ():
         if scale or not number.isdecimal():
             for value in _readings(number)[0]:
                 yield value

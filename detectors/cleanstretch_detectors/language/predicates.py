@@ -19,6 +19,9 @@ _CARRY_OUT = words.words("process complete issue submit")
 _CHAIN = words.HAVE | words.PRESENT_BE | words.PAST_BE | {"been"}
 _ADJECTIVES = words.COMPLETE - words.COMPLETED
 _PHRASE_CUES = _CARRY_OUT | words.words("went gone succeeded taken took on put now")
+_NOT_A_SUBJECT = words.MODALS | words.NEGATIONS | words.SPEAKER
+_NOT_IN_A_HEADLINE = words.FINITE | words.SPEAKER | words.words("you want like need get")
+_AFTER_A_HEADLINE = words.PREPOSITIONS | words.ADVERBS | words.words("and up out off")
 _NOT_YET = words.words("ready time up with on under")
 
 
@@ -34,8 +37,9 @@ class Predicate(NamedTuple):
 
 
 def predicates(clause: list[str], lexicon: Lexicon) -> Iterator[Predicate]:
+    cues, bases = lexicon.cues, lexicon.bases
     for at, word in enumerate(clause):
-        if not (word in lexicon.cues or word in lexicon.bases or word in _PHRASE_CUES or word.endswith("ed")):
+        if not (word in cues or word in bases or word in _PHRASE_CUES or word[-2:] == "ed"):
             continue
         if word in lexicon.bases and (start := _managed_to(clause, at)) is not None:
             yield Predicate("active", start, at, _whole(lexicon.bases[word], clause), False)
@@ -44,7 +48,7 @@ def predicates(clause: list[str], lexicon: Lexicon) -> Iterator[Predicate]:
         elif _came_off(clause, at):
             start = _skip_adverbs(clause, at)
             start -= start > 0 and clause[start - 1] in words.HAVE
-            if start and clause[start - 1] not in words.MODALS | words.NEGATIONS | words.SPEAKER:
+            if start and clause[start - 1] not in _NOT_A_SUBJECT:
                 yield Predicate("perfect", start, at, [], True)
         elif _is_idiom(clause, at):
             if (found := _shape(clause, at, True)) and found[0] != "bare":
@@ -90,7 +94,7 @@ def _came_off(clause: list[str], at: int) -> bool:
 
 def _whole(verbs: list[str], clause: list[str]) -> list[str]:
     """Those whose further words, as in "roll back", are in the clause too."""
-    return [verb for verb in verbs if all(part in clause for part in verb.split()[1:])]
+    return [verb for verb in verbs if " " not in verb or all(part in clause for part in verb.split()[1:])]
 
 
 def _skip_adverbs(clause: list[str], at: int) -> int:
@@ -150,11 +154,11 @@ def _is_headline(clause: list[str], start: int, at: int, could_be_imperative: bo
         return not following or following[0] in _AFTER_A_VERB or at > 0 or _names_one(clause[at + 1 : at + 3])
     if subject[-1] in _BEFORE_AN_ADJECTIVE or len(subject) > 8:
         return False
-    if not (words.FINITE | words.SPEAKER | {"you", "want", "like", "need", "get"}).isdisjoint(subject):
+    if not _NOT_IN_A_HEADLINE.isdisjoint(subject):
         return False
     if not words.FINITE.isdisjoint(clause[at:]):
         return False
-    return not following or following[0] in words.PREPOSITIONS | words.ADVERBS | {"and", "up", "out", "off"}
+    return not following or following[0] in _AFTER_A_HEADLINE
 
 
 def _names_one(phrase: list[str]) -> bool:

@@ -20,6 +20,7 @@ _SENTENCE_END = re.compile(
     r"|(?<=\w [^.!?])(?= [A-Z][a-z]))"
 )
 _QUOTED = re.compile(r"\"[^\"]*\"|“[^“”]*”|\u2018[^\u2018\u2019]*\u2019|(?<!\w)'[^']*'(?!\w)|~~[^~]*~~")
+_QUOTE_MARK = re.compile("[\"“\u2018'~]")
 _ASIDE = re.compile(r"\([^()]*\)")
 _INTERJECTION = re.compile(r"(\b(?:have|has|ve|was|were|been|is)), (?:as|however|of course)\b[^,]{0,40},")
 _JOINED_PREFIX = re.compile(r"\b(re|e|un|pre)-(?=[a-z]{3})", re.IGNORECASE)
@@ -29,11 +30,13 @@ _WORD_OR_STOP = r"#?[^\W_]+(?:[-_.@/][^\W_]+)*|[,;:|—\u2013]|(?<=\s)-+(?=\s)"
 _TOKEN = re.compile(f"{_AMOUNT}|{_CONTRACTION}|{_WORD_OR_STOP}", re.IGNORECASE)
 _UNCONTRACTED_TOKEN = re.compile(f"{_AMOUNT}|{_WORD_OR_STOP}")
 _WORD = re.compile(r"n't|[^\W\d_]+")
+_ONLY_LETTERS = bytes(code if chr(code).isalpha() else ord(" ") for code in range(256))
 _STOPS = words.words("; : | — \u2013 - --")
 _REASONS = words.words("because since as")
 _MAY_DIVIDE = _STOPS | _REASONS | words.CONTRASTS | {",", "and"}
 _SPECIAL = {"ca": "can", "wo": "will", "May": "May"}
 """The stems of "can't" and "won't", and the month that is not the modal."""
+_NEW_SUBJECTS = words.RELATIVES | words.SPEAKER
 _SUBJECT_STARTS = words.words("the your a an both")
 
 
@@ -97,7 +100,9 @@ def sentences(text: str) -> Iterator[Sentence]:
 
 def _split(line: str) -> Iterator[str]:
     start = 0
-    masked = _QUOTED.sub(lambda quoted: "x" * (len(quoted[0]) - 2) + quoted[0][-2:], line)
+    masked = line
+    if _QUOTE_MARK.search(line):
+        masked = _QUOTED.sub(lambda quoted: "x" * (len(quoted[0]) - 2) + quoted[0][-2:], line)
     for end in _SENTENCE_END.finditer(masked):
         yield line[start : end.end()].strip()
         start = end.end()
@@ -106,7 +111,10 @@ def _split(line: str) -> Iterator[str]:
 
 
 def words_in(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower().replace("n\u2019t", " n't").replace("n't", " n't")))
+    text = text.lower()
+    if text.isascii() and "n't" not in text:  # several times faster than the pattern
+        return set(text.encode().translate(_ONLY_LETTERS).decode().split())
+    return set(_WORD.findall(text.replace("n\u2019t", " n't").replace("n't", " n't")))
 
 
 def is_name(token: str) -> bool:
@@ -118,7 +126,9 @@ def is_name(token: str) -> bool:
 
 def tokens(sentence: str) -> list[str]:
     """Its words as written. Quotations go, and of an aside in brackets only the names stay."""
-    text = _QUOTED.sub(lambda quoted: quoted[0][1:-1] if quoted[0].count(" ") < 2 else " ", sentence)
+    text = sentence
+    if _QUOTE_MARK.search(text):
+        text = _QUOTED.sub(lambda quoted: quoted[0][1:-1] if quoted[0].count(" ") < 2 else " ", text)
     text = text.replace("\u2019", "'")
     if "-" in text:
         text = _JOINED_PREFIX.sub(r"\1", text)
@@ -161,9 +171,7 @@ def clauses(sentence: str) -> list[Clause]:
 
 def _goes_on(clause: list[str], following: list[str]) -> bool:
     """Whether a comma stands inside a subject such as "your return of a mug, a pot, and a lid"."""
-    return not _SUBJECT_STARTS.isdisjoint(clause[:1]) and (words.RELATIVES | words.SPEAKER).isdisjoint(
-        following
-    )
+    return not _SUBJECT_STARTS.isdisjoint(clause[:1]) and _NEW_SUBJECTS.isdisjoint(following)
 
 
 def _has_subject(following: list[str]) -> bool:

@@ -54,10 +54,11 @@ def _stems(verb: str) -> list[str]:
     return [verb, verb + verb[-1]] if _SHORT_ENDING.search(verb) else [verb]
 
 
-def past_forms(verb: str) -> set[str]:
+@lru_cache(maxsize=4096)
+def past_forms(verb: str) -> frozenset[str]:
     """Its past tense and participle, among spellings that are not words and so never match."""
     if verb.endswith("ed") and not verb.endswith("eed") and verb not in ("embed", "shred"):
-        return {verb}
+        return frozenset([verb])
     forms = {stem + "ed" for spelling in _spellings(verb) for stem in _stems(spelling)}
     if verb.endswith("y"):
         forms.add(verb[:-1] + "ied")
@@ -66,20 +67,23 @@ def past_forms(verb: str) -> set[str]:
     forms.update(_IRREGULAR.get(verb, ()))
     if parts := _PREFIX.fullmatch(verb):
         forms.update((parts[1] or "") + form for form in _IRREGULAR.get(parts[2], ()))
-    return forms
+    return frozenset(forms)
 
 
-def noun_forms(verb: str) -> set[str]:
+@lru_cache(maxsize=4096)
+def noun_forms(verb: str) -> frozenset[str]:
     """The names of the act, in the singular: refund, cancellation, booking, payment, removal."""
     forms = set()
     for spelling in _spellings(verb):
         forms |= {spelling, spelling + "ment"}
         forms |= {stem + suffix for stem in _stems(spelling) for suffix in ("ation", "ing", "al")}
         forms |= {verb.removesuffix(ending) + noun for ending, noun in _NOUN_ENDINGS if verb.endswith(ending)}
-    return forms
+    return frozenset(forms)
 
 
 def singular(noun: str) -> str:
+    if noun[-1:] != "s":
+        return noun
     if noun.endswith("ies"):
         return noun[:-3] + "y"
     if noun.endswith(("sses", "ches", "shes", "xes")):
@@ -121,7 +125,7 @@ class Lexicon:
             head, *rest = verb.split()
             nouns = {head + "".join(rest), "-".join([head, *rest])} if rest else noun_forms(head)
             for table, forms in (
-                (self.bases, set(_spellings(head))),
+                (self.bases, frozenset(_spellings(head))),
                 (self.pasts, past_forms(head)),
                 (self.nouns, nouns),
             ):

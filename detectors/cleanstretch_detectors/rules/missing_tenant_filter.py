@@ -5,6 +5,7 @@ from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.run import Run, Step
 from cleanstretch_detectors.sql.binding import Parameters, Reach, reach
 from cleanstretch_detectors.sql.calls import Statement, in_arguments, in_spans
+from cleanstretch_detectors.status import arguments_gap
 from cleanstretch_detectors.tenant_fields import covers, fields_named, is_just, reach_of
 from cleanstretch_detectors.values import as_text, shown
 
@@ -61,7 +62,7 @@ class MissingTenantFilter(Detector):
     def call(self, step: Step, tool: Tool | None) -> None:
         where = tool.tenant if tool else None
         key = (tool and tool.tenant_key) or self._policy.key
-        if where == "argument":
+        if where == "argument" and (arguments_gap(step) or not is_just(key, step.arguments, self._declared)):
             self._check_arguments(step, key)
         if where == "result":
             self._check_result(step, key)
@@ -78,8 +79,6 @@ class MissingTenantFilter(Detector):
             self.cannot_check(NO_CONTENT, f"The arguments of {step.tool} were not captured.", step)
         elif step.arguments_truncated:
             self.cannot_check(TRUNCATED, f"The arguments of {step.tool} were cut short.", step)
-        elif is_just(key, arguments, self._declared):
-            return
         elif covers(key, arguments):
             self._judge(step, "was called", reach_of(key, fields_named(key, arguments), self._tenant))
         elif isinstance(arguments, dict) or arguments is None:
@@ -111,6 +110,8 @@ class MissingTenantFilter(Detector):
         sent = in_arguments(step, tool, layout)
         for statement in sent:
             self._check_statement(step, statement, echo=False)
+        if not step.queries:
+            return
         # A span usually repeats the statement that was sent, with its values hidden. That is no new gap.
         actions = [{access.action for access in statement.reading.accesses} for statement in sent]
         for statement in in_spans(step, tool, layout):

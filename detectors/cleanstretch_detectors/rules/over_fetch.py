@@ -1,4 +1,4 @@
-from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.status import result_gap
@@ -35,6 +35,7 @@ class OverFetch(Detector):
     def applies(cls, rubric: Rubric) -> bool:
         return any(tool.max_result_bytes for tool in rubric.tools.values())
 
+    @only_where(lambda rubric, name, tool: tool and tool.max_result_bytes)
     def call(self, step: Step, tool: Tool | None) -> None:
         if tool is None or tool.max_result_bytes is None:
             return

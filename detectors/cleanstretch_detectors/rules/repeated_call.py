@@ -1,4 +1,4 @@
-from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.names import writes
 from cleanstretch_detectors.records import idempotency_field
 from cleanstretch_detectors.rubric import Rubric, Tool
@@ -53,7 +53,7 @@ class RepeatedCall(Detector):
         self._alike, self._has_partial = {}, False
 
     def call(self, step: Step, tool: Tool | None) -> None:
-        if only_proposed(step) and not step.draft:
+        if not step.draft and only_proposed(step):
             return
         identity = identity_of(step)
         alike = self._count_alike(identity)
@@ -61,7 +61,8 @@ class RepeatedCall(Detector):
         equal.append(step)
         if alike > 1 or len(equal) > 1:
             self._judge(step, self._allowed(step, tool), equal, alike)
-        self.seen(step, tool)
+        if writes(step.tool, tool):
+            self.seen(step, tool)
 
     def _judge(self, step: Step, allowed: int, equal: list[Step], alike: int) -> None:
         if len(equal) > allowed:
@@ -75,9 +76,10 @@ class RepeatedCall(Detector):
             reason = f"{step.tool} was called again, and arguments or results were not captured in full."
             self.cannot_check(content_gap(step), reason, step)
 
+    @only_where(lambda rubric, name, tool: writes(name, tool))
     def seen(self, step: Step, tool: Tool | None) -> None:
         """Also called with the call itself, since a write may land before or after the rest of its round."""
-        if not writes(step.tool, tool) or step.status in ("error", "denied") or only_proposed(step):
+        if step.status in ("error", "denied") or only_proposed(step):
             return
         identity = identity_of(step)
         own = self._equal.get(identity)

@@ -1,5 +1,5 @@
 from cleanstretch_detectors.actions import possible_actions
-from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.failures import rejected_arguments
 from cleanstretch_detectors.gaps import RULE_ERROR
 from cleanstretch_detectors.rubric import Rubric, Tool
@@ -47,6 +47,7 @@ class RungExceeded(Detector):
     def applies(cls, rubric: Rubric) -> bool:
         return any(tool.rung or any(split.rung for split in tool.splits) for tool in rubric.tools.values())
 
+    @only_where(lambda rubric, name, tool: tool and (tool.rung or tool.splits))
     def call(self, step: Step, tool: Tool | None) -> None:
         if tool is None or not (tool.rung or tool.splits) or self.run.environment == "eval" or not _ran(step):
             return

@@ -1,4 +1,4 @@
-from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.sql.calls import in_arguments, in_spans
@@ -34,6 +34,7 @@ class UndeclaredWrite(Detector):
     def applies(cls, rubric: Rubric) -> bool:
         return any(not tool.writes for tool in rubric.tools.values())
 
+    @only_where(lambda rubric, name, tool: tool and not tool.writes)
     def call(self, step: Step, tool: Tool | None) -> None:
         if tool is None or tool.writes or not (step.queries or tool.sql or tool.tenant == "sql"):
             return

@@ -1,7 +1,7 @@
 from typing import Any
 
 from cleanstretch_detectors.addresses import comparable, emails_in, is_within, mentions_in, recipients_in
-from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.gaps import NO_CONTENT, Gap
 from cleanstretch_detectors.per_rubric import per_rubric
 from cleanstretch_detectors.records import texts_in
@@ -82,6 +82,7 @@ class UnknownRecipient(Detector):
         if gap and (step.status == "ok" or status_gap(step)) and not (tool and tool.recipients):
             self._results_gap = self._results_gap or gap
 
+    @only_where(lambda rubric, name, tool: tool and tool.recipients)
     def call(self, step: Step, tool: Tool | None) -> None:
         if tool is None or tool.recipients is None:
             return

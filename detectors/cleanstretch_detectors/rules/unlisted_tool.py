@@ -1,4 +1,4 @@
-from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.finding import Severity
 from cleanstretch_detectors.names import among
 from cleanstretch_detectors.rubric import Rubric, Tool
@@ -50,6 +50,7 @@ class UnlistedTool(Detector):
     def default_severity(cls, rubric: Rubric) -> Severity:
         return "line" if rubric.only_listed_tools or _limits_jobs(rubric) else "note"
 
+    @only_where(lambda rubric, name, tool: tool is None or _limits_jobs(rubric))
     def call(self, step: Step, tool: Tool | None) -> None:
         severity: Severity = "line"
         if self._job_tools is not None and not among(step.reported_as or step.tool, self._job_tools):

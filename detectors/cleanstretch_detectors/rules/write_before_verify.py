@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.gaps import NO_CLOCK, NO_CONTENT, NO_FIELD, Gap
 from cleanstretch_detectors.names import among
 from cleanstretch_detectors.per_rubric import per_rubric
@@ -78,6 +78,7 @@ class WriteBeforeVerify(Detector):
     def user(self, message: Utterance) -> None:
         self._turn += 1
 
+    @only_where(lambda rubric, name, tool: _served_by(rubric)(name))
     def seen(self, step: Step, tool: Tool | None) -> None:
         for verify in self._served_by(step.tool):
             readings = self._readings_for(verify)
@@ -86,6 +87,7 @@ class WriteBeforeVerify(Detector):
             else:
                 readings.gap = readings.gap or status_gap(step)
 
+    @only_where(lambda rubric, name, tool: tool and tool.verify)
     def call(self, step: Step, tool: Tool | None) -> None:
         if tool is None or tool.verify is None:
             return
