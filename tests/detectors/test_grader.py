@@ -1,7 +1,10 @@
+import gc
+
 import pytest
 
 from cleanstretch_detectors import detector_severities
-from tests.support.scenario import ABSENT, SECOND, START, call, grade, rubric_of, spent
+from cleanstretch_detectors.lineup import lineup
+from tests.support.scenario import ABSENT, SECOND, START, call, grade, reply, rubric_of, spent, user
 
 TWICE = [call("search", {"q": "mug"}, [])] * 2
 BLIND = [call("search", ABSENT, ABSENT)] * 2
@@ -89,3 +92,41 @@ def test_severities_of_the_detectors_that_apply():
     assert severities.items() >= {"repeated_call": "fault", "unlisted_tool": "note", "mine": "note"}.items()
     assert severities.keys().isdisjoint({"loop", "call_budget"})
     assert detector_severities(rubric, "production")["repeated_call"] == "line"
+
+
+def test_a_repeat_is_suspected_whichever_of_the_calls_lacks_its_result():
+    whole, partial = call("search", {"q": "mug"}, []), call("search", {"q": "mug"}, ABSENT)
+    for calls in ([whole, partial], [partial, whole], [partial, call("update_order"), whole, partial]):
+        assert grade("", *calls).verdict("repeated_call") == "unknown"
+    assert grade("", partial, call("update_order"), whole).verdict("repeated_call") == "clean"
+
+
+def test_tools_are_still_graded_after_more_names_than_are_remembered():
+    rubric = rubric_of("tools: {pay: {effect: write, rung: suggest}}")
+    graded = grade(rubric, call("pay"), *(call(f"look_{n}") for n in range(5000)), call("pay", {"n": 2}))
+    assert [finding.steps for finding in graded.of("rung_exceeded")] == [[0], [5001]]
+    assert len(lineup(rubric).routes) < 5000
+
+
+def test_a_run_leaves_nothing_for_the_cycle_collector():
+    rubric = rubric_of("""
+        tenant: {key: tenant_id, value: acme}
+        tools:
+          run_sql: {effect: read, tenant: sql}
+          refund: {effect: irreversible, verify: {by: [run_sql]}, recipients: {arguments: [to]}}
+    """)
+
+    def play(number):
+        sql = f"SELECT * FROM orders WHERE tenant_id = 'acme' AND id = {number}"
+        calls = [call("run_sql", {"sql": sql}), call("refund", {"to": "a@b.example"}), *TWICE]
+        return grade(rubric, user("Help"), *calls, reply("I refunded $20.50 for order A100.")).failures
+
+    play(0)
+    while gc.collect():  # freeing other tests' rubrics frees what was cached for them
+        pass
+    gc.disable()
+    try:
+        assert play(1) == ["repeated_call", "unknown_recipient"]
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

@@ -1,3 +1,4 @@
+from itertools import filterfalse
 from typing import Any
 
 from cleanstretch_detectors.addresses import comparable, emails_in, is_within, mentions_in, recipients_in
@@ -13,10 +14,12 @@ from cleanstretch_detectors.values import MISSING, at_path, objects_in, shown
 
 
 @per_rubric
-def _trusted_fields(rubric: Rubric) -> set[str]:
-    return {
+def _trusted_fields(rubric: Rubric) -> tuple[set[str], set[str]]:
+    """And the keys that an object which holds one must have."""
+    fields = {
         field for tool in rubric.tools.values() if tool.recipients for field in tool.recipients.trusted_fields
     }
+    return fields, fields | {field.partition(".")[0] for field in fields}
 
 
 class UnknownRecipient(Detector):
@@ -75,12 +78,7 @@ class UnknownRecipient(Detector):
         self._unread_words.append(message.text or "")
 
     def seen(self, step: Step, tool: Tool | None) -> None:
-        self._unsearched.append(step)
-        if step.status == "ok":
-            self._unread_results.append((step, tool))
-        gap = result_gap(step)
-        if gap and (step.status == "ok" or status_gap(step)) and not (tool and tool.recipients):
-            self._results_gap = self._results_gap or gap
+        self._unread_results.append((step, tool))
 
     @only_where(lambda rubric, name, tool: tool and tool.recipients)
     def call(self, step: Step, tool: Tool | None) -> None:
@@ -123,19 +121,25 @@ class UnknownRecipient(Detector):
         return self._from_user.issuperset(plain.split())
 
     def _read_results(self) -> None:
-        fields = _trusted_fields(self.rubric)
-        for step, tool in self._unread_results if fields else ():
-            echoed: set[str] | None = None
-            for body in objects_in(step.result):
-                for field in fields:
-                    if (value := at_path(body, field)) is MISSING:
-                        continue
-                    if echoed is None:
-                        echoed = set(recipients_in(step.arguments)) if tool and tool.writes else set()
-                    for address in recipients_in(value):
-                        if address not in echoed:
-                            self._from_fields.add((field, comparable(address)))
+        fields, heads = _trusted_fields(self.rubric)
+        for step, tool in self._unread_results:
+            self._unsearched.append(step)
+            gap = result_gap(step)
+            if gap and (step.status == "ok" or status_gap(step)) and not (tool and tool.recipients):
+                self._results_gap = self._results_gap or gap
+            if step.status == "ok" and (
+                bodies := list(filterfalse(heads.isdisjoint, objects_in(step.result)))
+            ):
+                echoed = set(recipients_in(step.arguments)) if tool and tool.writes else set()
+                self._trust(bodies, fields, echoed)
         self._unread_results.clear()
+
+    def _trust(self, bodies: list[dict[str, Any]], fields: set[str], echoed: set[str]) -> None:
+        for body in bodies:
+            for field in fields:
+                if (value := at_path(body, field)) is not MISSING:
+                    for address in set(recipients_in(value)) - echoed:
+                        self._from_fields.add((field, comparable(address)))
 
     def _source_of(self, address: str) -> str:
         """The tool whose result first held an email address."""
@@ -149,5 +153,9 @@ class UnknownRecipient(Detector):
 def _addressed(arguments: Any, fields: list[str]) -> Any:
     if isinstance(arguments, str):
         return arguments  # the instrumentation dropped the name of a lone argument
-    found = (at_path(body, field) for body in objects_in(arguments) for field in fields)
-    return [value for value in found if value is not MISSING]
+    return [
+        value
+        for body in objects_in(arguments)
+        for field in fields
+        if (value := at_path(body, field)) is not MISSING
+    ]
