@@ -41,7 +41,8 @@ class Tour:
 
     def show(self, *, stay: bool) -> None:
         self._console.print(
-            "Two scripted agents are sending OpenTelemetry spans to a real cleanstretch server."
+            "Two scripted agents send OpenTelemetry spans to a real cleanstretch server.\n"
+            "Each run gets two verdicts: its path (how it worked) and its outcome."
         )
         self._show_runs()
         self._show_ladder()
@@ -82,8 +83,8 @@ class Tour:
         self._console.print(
             Text.assemble(
                 ("CAUGHT", "bold red"),
-                f" {detector}, {time.monotonic() - sent:.2f} s after the query's span. ",
-                "The agent has not answered yet.",
+                f" {detector}, {time.monotonic() - sent:.2f} s after the span, ",
+                "before the agent answers",
             )
         )
 
@@ -100,6 +101,7 @@ class Tour:
 
     def _show_ladder(self) -> None:
         self._heading("5. Which actions have earned more autonomy?")
+        self._console.print("The rungs are suggest, approve, notify and autonomous. A person promotes.")
         with progress_bar(f"Simulating {history.DAYS} days") as advance:
             runs = history.History(self._station, self._server.otlp_http_url, self._stop).play(advance)
         self._console.print(
