@@ -21,7 +21,7 @@ from cleanstretch.demo.clocks import Clock
 from cleanstretch.demo.sender import Sender
 from cleanstretch.demo.watching import closed, expect, wait_for
 from cleanstretch.evidence.marks import WHOLE_AGENT
-from cleanstretch.evidence.requirements import counted
+from cleanstretch.evidence.requirements import counted, percent
 from cleanstretch.evidence.standing import Standing
 from cleanstretch.receipt import Receipt
 from cleanstretch.server.single import Serving
@@ -144,7 +144,7 @@ def _verdict(standing: Standing) -> Text:
     so_far = f": {counted(stretch.runs, 'clean run')}"
     if standing.ready:
         evidence = (
-            f"its failure rate is at most {standing.failure_rate.bound:.1%}, "
+            f"its failure rate is at most {percent(standing.failure_rate.bound)}, "
             f"and {standing.eval.passes} of {standing.eval.trials} evals passed"
         )
         so_far += f" over {counted(stretch.days, 'day')}"
