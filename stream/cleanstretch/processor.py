@@ -18,6 +18,7 @@ from cleanstretch.metrics import catalog
 from cleanstretch.storage.codec import plain_size
 from cleanstretch.storage.store import Table, parts_of, under
 from cleanstretch.storage.transaction import scan_all
+from cleanstretch_detectors.sql import statements  # noqa: F401 (so that no finding waits for sqlglot to load)
 
 _STALE_PER_ADVANCE = 50
 _DISCARDS_PER_ADVANCE = 1000

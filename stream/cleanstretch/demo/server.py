@@ -14,7 +14,6 @@ from cleanstretch.engine import Timing
 from cleanstretch.server.settings import Listening
 from cleanstretch.server.single import Serving, serving
 from cleanstretch.station import Station, open_folder
-from cleanstretch_detectors.sql import statements  # noqa: F401 (or the first catch would wait for sqlglot to load)
 
 Visit = Callable[[Station, Serving, Event], None]
 """Blocks, in a thread of its own. The event asks it to end."""
