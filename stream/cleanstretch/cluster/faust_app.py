@@ -6,7 +6,7 @@ at the offsets that the ledger gives, and no stream comes between.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -23,7 +23,7 @@ from mode.threads import WorkerThread
 
 from cleanstretch import limits
 from cleanstretch.cluster.settings import KafkaSettings
-from cleanstretch.cluster.tasks import cancel, within
+from cleanstretch.cluster.tasks import Work, cancel, within
 from cleanstretch.cluster.topics import CLIENT_ID, KAFKA_ERRORS
 from cleanstretch.errors import CleanstretchError
 
@@ -163,7 +163,7 @@ async def run_app(
     kafka: KafkaSettings,
     group: str,
     session_timeout: float,
-    work: Callable[[LedgerConsumer], Awaitable[None]],
+    work: Callable[[LedgerConsumer], Work],
 ) -> None:
     """Joins the group and does the work, until cancelled. Then it leaves, so that the others need not wait."""
     with TemporaryDirectory() as folder:  # Faust wants one, and leaves it empty.
@@ -178,7 +178,7 @@ async def run_app(
             await tasks[-1]
 
         starting = asyncio.create_task(app.start())
-        tasks = [starting]
+        tasks: list[asyncio.Task[object]] = [starting]
         try:
             while not app.crashed:  # An embedded app tells nobody.
                 await asyncio.sleep(_WATCH_SECONDS)
