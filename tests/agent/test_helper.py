@@ -5,6 +5,7 @@ import functools
 import inspect
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
@@ -220,6 +221,7 @@ def test_hiding_a_parameter_that_is_not_there_is_an_error():
 def test_it_keeps_an_existing_provider_and_imports_nothing_of_the_server():
     script = """
 import sys
+import weakref
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from cleanstretch import agent
@@ -233,3 +235,78 @@ print(*sys.modules)
     ours = {".".join(name.split(".")[:2]) for name in loaded if name.startswith("cleanstretch")}
     assert ours == {"cleanstretch", "cleanstretch.agent"}
     assert {"aiohttp", "pydantic", "msgspec", "grpc", "requests"}.isdisjoint(loaded)
+
+
+def test_an_exception_that_cannot_be_assigned_to_passes_through_every_block(agent_runs):
+    @dataclass(frozen=True)
+    class Refusal(Exception):
+        reason: str
+
+    @agent.tool
+    def failing():
+        raise Refusal("closed")
+
+    with pytest.raises(Refusal) as raised, agent.run("support"), agent.model_call("small", ""), agent.draft():
+        failing()
+    assert raised.traceback[-1].name == "failing"
+    assert steps_of(agent_runs)[0].status == "error"
+
+
+def test_what_is_sent_or_thrown_into_a_generator_reaches_it(agent_runs):
+    @agent.tool
+    def talk():
+        try:
+            yield (yield "first")
+        except ValueError:
+            yield "caught"
+
+    @agent.tool
+    async def talk_later():
+        try:
+            yield (yield "first")
+        except ValueError:
+            yield "caught"
+
+    async def listen(source):
+        heard = [await anext(source), await source.asend("sent"), await source.athrow(ValueError())]
+        return heard + [item async for item in source]
+
+    with agent.run("support"):
+        source = talk()
+        heard = [next(source), source.send("sent"), source.throw(ValueError()), *source]
+        assert heard == asyncio.run(listen(talk_later())) == ["first", "sent", "caught"]
+    assert [step.result for step in steps_of(agent_runs)] == [heard, heard]
+
+
+def test_items_are_recorded_as_yielded_and_a_long_stream_is_not_held(agent_runs):
+    class Chunk(str):
+        pass
+
+    @agent.tool
+    def pages():
+        page = []
+        for number in range(2):
+            page.append(number)
+            yield page
+
+    @agent.tool
+    def download():
+        for _ in range(30):
+            yield Chunk("x" * 100_000)
+
+    with agent.run("support"):
+        list(pages())
+        chunks = download()
+        first = weakref.ref(next(chunks))
+        next(chunks)
+        assert first() is None
+        assert len(list(chunks)) == 28
+    paged, downloaded = steps_of(agent_runs)
+    assert (paged.result, downloaded.truncated) == ([[0], [0, 1]], ["result"])
+
+
+def test_a_function_with_no_signature_and_a_history_of_none(agent_runs):
+    with agent.run("support", "Which is larger?", history=None):
+        assert agent.tool(max)(1, 2) == 2
+    [receipt] = agent_runs.receipts()
+    assert (receipt.messages[0].text, receipt.steps[0].arguments) == ("Which is larger?", {"args": [1, 2]})

@@ -1,11 +1,11 @@
 """The span around one call of a model."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Sequence
 from typing import Any
 
 from opentelemetry.trace import SpanKind
 
+from cleanstretch.agent.blocks import block
 from cleanstretch.agent.messages import messages_attribute
 from cleanstretch.agent.payloads import as_attribute
 from cleanstretch.agent.spans import Recording
@@ -34,10 +34,10 @@ class ModelCall:
         )
 
 
-@contextmanager
+@block
 def model_call(
     model: str, messages: Any, *, tools: Sequence[Any] = (), provider_name: str | None = None
-) -> Iterator[ModelCall]:
+) -> Generator[ModelCall, None, None]:
     """Goes around a request to a model. Messages and tools are in OpenAI's, Anthropic's or the GenAI shape."""
     attributes = {"gen_ai.request.model": model, "gen_ai.provider.name": provider_name}
     with Recording("chat", model, attributes, SpanKind.CLIENT) as recording, recording.current():

@@ -24,11 +24,29 @@ def plain(value: Any) -> Any:
 def as_attribute(value: Any) -> str:
     """Text as it is, and anything else as JSON. What is too large becomes JSON that is visibly cut off."""
     copier = _Copier()
-    copied = copier.copy(value, NESTING)
+    return _spelt(copier.copy(value, NESTING), copier)
+
+
+def _spelt(copied: Any, copier: "_Copier") -> str:
     text = copied if isinstance(copied, str) else json.dumps(copied, ensure_ascii=False)
     if copier.cut or len(text) > CHARACTERS:
         text = "[" + json.dumps(copied, ensure_ascii=False)[:CHARACTERS]
     return encodable(text)
+
+
+class Yielded:
+    """A generator's items as they were when it yielded them, until there are enough to be cut off."""
+
+    def __init__(self) -> None:
+        self.items: list[Any] = []
+        self._copier = _Copier()
+
+    def add(self, item: Any) -> None:
+        if self._copier.has_room():
+            self.items.append(self._copier.copy(item, NESTING - 1))
+
+    def attribute(self) -> str:
+        return _spelt(self.items, self._copier)
 
 
 def encodable(text: str) -> str:
@@ -68,15 +86,15 @@ class _Copier:
         if value is None or isinstance(value, int):
             return value if value is None or value.bit_length() < 4096 else hex(value)
         if isinstance(value, Mapping):
-            return {str(key): self.copy(item, levels) for key, item in value.items() if self._has_room()}
+            return {str(key): self.copy(item, levels) for key, item in value.items() if self.has_room()}
         if isinstance(value, tuple) and hasattr(value, "_asdict"):
             return self.copy(value._asdict(), levels)
         if isinstance(value, list | tuple | Set):
-            items = [self.copy(item, levels) for item in value if self._has_room()]
+            items = [self.copy(item, levels) for item in value if self.has_room()]
             return sorted(items, key=repr) if isinstance(value, Set) else items
         return self.copy(_simpler(value), levels)
 
-    def _has_room(self) -> bool:
+    def has_room(self) -> bool:
         self.cut |= self._room <= 0
         return self._room > 0
 

@@ -1,13 +1,13 @@
 """The span around one run of an agent."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextvars import copy_context
 from typing import Any, ParamSpec, TypeVar
 
 from opentelemetry.trace import TracerProvider
 
+from cleanstretch.agent.blocks import block
 from cleanstretch.agent.messages import messages_attribute
 from cleanstretch.agent.spans import Enclosing, Recording, attributes_of, enclosing, harmless, holding
 
@@ -50,12 +50,12 @@ class Run:
         self._recording.set({"cleanstretch.unresolved": reason or True})
 
 
-@contextmanager
+@block
 def run(
     name: str,
     request: Any = None,
     *,
-    history: Sequence[Any] = (),
+    history: Sequence[Any] | None = None,
     conversation: str | None = None,
     job: str | None = None,
     tenant: str | int | None = None,
@@ -65,7 +65,7 @@ def run(
     environment: str | None = None,
     attributes: Mapping[str, Any] | None = None,
     provider: TracerProvider | None = None,
-) -> Iterator[Run]:
+) -> Generator[Run, None, None]:
     """One run of the agent `name`, in sync or async code. Inside another run it is a sub-agent.
 
     `request` is what the user asked, and `history` the messages of earlier turns. `tenant` is recorded as
@@ -91,7 +91,9 @@ def run(
     ):
         if request is not None or history:
             asked = request if isinstance(request, list) else [] if request is None else [request]
-            recording.content("gen_ai.input.messages", lambda: messages_attribute([*history, *asked], "user"))
+            recording.content(
+                "gen_ai.input.messages", lambda: messages_attribute([*(history or ()), *asked], "user")
+            )
         yield Run(recording)
 
 

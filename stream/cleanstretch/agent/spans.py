@@ -3,13 +3,14 @@
 import logging
 import os
 from asyncio import CancelledError
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from opentelemetry import trace
+from opentelemetry import context, trace
 
+from cleanstretch.agent.blocks import block
 from cleanstretch.agent.payloads import as_attribute, encodable
 from cleanstretch.agent.sandbox import sandboxed
 
@@ -36,8 +37,8 @@ def harmless() -> Iterator[None]:
         _log.warning("Could not record part of a span", exc_info=True)
 
 
-@contextmanager
-def holding(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+@block
+def holding(variable: ContextVar[Any], value: Any) -> Generator[None, None, None]:
     # Not `reset`, which raises when a generator is finished in another context.
     before = variable.get()
     variable.set(value)
@@ -84,10 +85,13 @@ class Recording:
             if wanted and self.span.is_recording():
                 self.span.set_attribute(key, spell())
 
-    @contextmanager
-    def current(self) -> Iterator[None]:
-        with trace.use_span(self.span, record_exception=False, set_status_on_exception=False):
+    @block
+    def current(self) -> Generator[None, None, None]:
+        token = context.attach(trace.set_span_in_context(self.span))
+        try:
             yield
+        finally:
+            context.detach(token)
 
     def __enter__(self) -> "Recording":
         return self

@@ -1,18 +1,20 @@
 """The tool decorator, and what can be said about a call: its approval, its id, that it is a draft."""
 
 import inspect
-from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterator, Mapping
-from contextlib import AbstractContextManager, aclosing, closing, contextmanager
+from collections.abc import AsyncGenerator, Callable, Collection, Generator, Mapping
+from contextlib import AbstractContextManager, aclosing, closing
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, overload
 
 from cleanstretch.agent import sandbox
-from cleanstretch.agent.payloads import as_attribute, plain
+from cleanstretch.agent.blocks import block
+from cleanstretch.agent.payloads import Yielded, as_attribute, plain
 from cleanstretch.agent.spans import Recording, holding
 from cleanstretch.agent.wrapping import disguised, signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_RESULT = "gen_ai.tool.call.result"
 _INJECTED = frozenset({"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"})
 """Classes of what frameworks pass to a tool beside the model's arguments."""
 _marks: ContextVar[Mapping[str, Any] | None] = ContextVar("cleanstretch.call", default=None)
@@ -78,15 +80,15 @@ def _start(name: str, arguments: Mapping[str, Any]) -> Recording:
     return recording
 
 
-@contextmanager
-def _inside(recording: Recording) -> Iterator[None]:
+@block
+def _inside(recording: Recording) -> Generator[None, None, None]:
     """A tool that this one calls is another call, and must not take its id."""
     with recording.current(), holding(_marks, None):
         yield
 
 
 def _returned(recording: Recording, result: Any) -> Any:
-    recording.content("gen_ai.tool.call.result", lambda: as_attribute(result))
+    recording.content(_RESULT, lambda: as_attribute(result))
     return result
 
 
@@ -118,9 +120,20 @@ class _Tool:
             return (yield from self._stream(args, kwargs))
 
         async def stream_async(*args: Any, **kwargs: Any) -> Any:
-            async with closed(self._stream_async(args, kwargs)) as items:
-                async for item in items:
-                    yield item
+            async with closed(self._stream_async(args, kwargs)) as source:
+                resume: Any = source.asend
+                reply: Any = None
+                while True:
+                    try:
+                        item = await resume(reply)
+                    except StopAsyncIteration:
+                        return
+                    try:
+                        resume, reply = source.asend, (yield item)
+                    except GeneratorExit:
+                        raise
+                    except BaseException as error:
+                        resume, reply = source.athrow, error
 
         for function in (self._function, type(self._function).__call__):
             if inspect.iscoroutinefunction(function):
@@ -179,38 +192,54 @@ class _Tool:
     def _stream(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Generator[Any, Any, Any]:
         with _start(self._name, self._sent(args, kwargs)) as recording:
             if sandbox.sandboxed():
-                for item in _returned(recording, self._stand_in(args, kwargs, streams=True)):  # noqa: UP028
+                for item in _returned(recording, self._stand_in(args, kwargs, streams=True)):
                     yield item  # `yield from` would pass a sent value on to the list.
                 return None
-            items, reply = [], None
+            yielded = Yielded()
+            reply: Any = None
             with closing(self._function(*args, **kwargs)) as source:
+                resume = source.send
                 try:
                     while True:
                         with _inside(recording):
-                            items.append(source.send(reply))
-                        reply = yield items[-1]
+                            item = resume(reply)
+                        yielded.add(item)
+                        try:
+                            resume, reply = source.send, (yield item)
+                        except GeneratorExit:
+                            raise
+                        except BaseException as error:
+                            resume, reply = source.throw, error
                 except StopIteration as stop:
                     return stop.value
                 finally:
-                    _returned(recording, items)
+                    recording.content(_RESULT, yielded.attribute)
 
-    async def _stream_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AsyncGenerator[Any, None]:
+    async def _stream_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AsyncGenerator[Any, Any]:
         with _start(self._name, self._sent(args, kwargs)) as recording:
             if sandbox.sandboxed():
                 for item in _returned(recording, self._stand_in(args, kwargs, streams=True)):
                     yield item
                 return
-            items = []
+            yielded = Yielded()
+            reply: Any = None
             async with aclosing(self._function(*args, **kwargs)) as source:
+                resume = source.asend
                 try:
                     while True:
                         with _inside(recording):
-                            items.append(await anext(source))
-                        yield items[-1]
+                            item = await resume(reply)
+                        yielded.add(item)
+                        try:
+                            resume, reply = source.asend, (yield item)
+                        except GeneratorExit:
+                            raise
+                        except BaseException as error:
+                            resume, reply = source.athrow, error
                 except StopAsyncIteration:
                     return
                 finally:
-                    _returned(recording, items)
+                    recording.content(_RESULT, yielded.attribute)
 
 
 async def _awaited(recording: Recording, coroutine: Any) -> Any:

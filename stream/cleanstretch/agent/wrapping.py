@@ -11,7 +11,10 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     try:
         return inspect.signature(function, eval_str=True)
     except Exception:  # An annotation is any expression, and may name what is not defined yet.
-        return inspect.signature(function)
+        try:
+            return inspect.signature(function)
+        except ValueError:  # Many functions written in C have none.
+            return inspect.signature(lambda *args, **kwargs: None)
 
 
 def disguised(wrapper: Any, function: Callable[..., Any]) -> Any:
