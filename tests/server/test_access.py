@@ -53,19 +53,33 @@ def test_odd_headers_identify_nobody(header):
 @pytest.mark.parametrize(
     ("entries", "cause"),
     [
-        ("", "length >= 1"),
+        ("", "2: tokens: must not be empty"),
         ("{name: a, rights: [read]}", "either `sha256` or `env`"),
         ("{name: a, rights: [read], env: NO_SUCH_VARIABLE}", "not set"),
         ("{name: a, rights: [read], sha256: the-secret-itself}", r"tokens\[0\].sha256"),
-        ("{name: a, rights: [read], token: x}", "unknown field `token`"),
+        ("{name: a, rights: [read], token: x}", r"tokens\[0\].token: unknown key"),
         (f"{{name: a, rights: [admin], sha256: {DIGEST}}}", "'admin'"),
         (f"&a {{name: a, rights: [read], sha256: {DIGEST}}}, *a", "same secret"),
-        ("{", "line 2"),
+        ("{", r"tokens\.yaml:2"),
     ],
 )
 def test_a_bad_file_is_an_error_and_never_an_open_server(tmp_path, entries, cause):
     with pytest.raises(CleanstretchError, match=cause):
         load(tmp_path, f"version: 1\ntokens: [{entries}]")
+
+
+def test_two_outputs_of_token_in_one_file_never_lose_the_first(command, tmp_path):
+    first, second = (command("token", name, "read")[1] for name in ("prometheus", "équipe 🙂"))
+    with pytest.raises(CleanstretchError, match=r"tokens\.yaml:7: tokens: "):
+        load(tmp_path, first + second)
+    added = "".join(second.splitlines(keepends=True)[2:])
+    assert not load(tmp_path, first + added).open
+
+
+def test_a_right_may_be_typed_in_any_letter_case(tmp_path, monkeypatch):
+    monkeypatch.setenv("LEAD_TOKEN", "secret")
+    tokens = load(tmp_path, "version: 1\ntokens: [{name: 7, rights: [Read, REVIEW], env: LEAD_TOKEN}]")
+    assert tokens.identify("Bearer secret") == ("7", {"read", "review"})
 
 
 def test_missing_files_are_named(tmp_path):

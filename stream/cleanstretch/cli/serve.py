@@ -93,7 +93,6 @@ def token(
 ) -> None:
     """Make a token. Prints its secret, once, and the entry for the tokens file, which holds only a digest."""
     secret, digest = mint_token()
-    print(
-        f"version: 1\ntokens:\n  - name: {json.dumps(name)}\n    rights: [{', '.join(rights)}]\n    sha256: {digest}"
-    )
+    quoted = json.dumps(name, ensure_ascii=False)
+    print(f"version: 1\ntokens:\n  - name: {quoted}\n    rights: [{', '.join(rights)}]\n    sha256: {digest}")
     errors().print(f"The secret, which is not stored anywhere: {secret}", soft_wrap=True)

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import os
+import re
 import secrets
 import ssl
 from base64 import b64decode
@@ -11,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self, get_args
 
-import msgspec
-import yaml
-from msgspec import Meta, Struct
+from pydantic import Field, model_validator
 
 from cleanstretch import limits
+from cleanstretch.config.loader import read_model
 from cleanstretch.errors import CleanstretchError
+from cleanstretch_detectors.rubric.base import Section, refuse
 
 if TYPE_CHECKING:
     import grpc
@@ -34,16 +35,41 @@ class Principal(NamedTuple):
 ANYONE = Principal("", frozenset(RIGHTS))
 
 
-class _Entry(Struct, forbid_unknown_fields=True):
-    name: Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARACTERS)]
-    rights: Annotated[frozenset[Right], Meta(min_length=1)]
-    sha256: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}\Z")] | None = None
+class _Entry(Section):
+    name: Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
+    rights: Annotated[list[Right], Field(min_length=1)]
+    sha256: str | None = None
     env: str | None = None
 
+    @property
+    def digest(self) -> str:
+        return self.sha256.lower() if self.sha256 else token_digest(self._secret)
 
-class _File(Struct, forbid_unknown_fields=True):
-    version: Literal["1"]
-    tokens: Annotated[list[_Entry], Meta(min_length=1)]
+    @property
+    def _secret(self) -> str:
+        return os.environ.get(self.env or "", "").strip()
+
+    @model_validator(mode="after")
+    def _has_a_secret(self) -> Self:
+        if (self.sha256 is None) == (self.env is None):
+            raise ValueError("needs either `sha256` or `env`")
+        if self.sha256 is not None and not re.fullmatch("[0-9a-fA-F]{64}", self.sha256):
+            refuse(self, [(("sha256",), "must be the 64 hex digits that `token` prints, not the secret")])
+        if self.env is not None and not self._secret:
+            refuse(self, [(("env",), "names an environment variable that is empty or not set")])
+        return self
+
+
+class _File(Section):
+    version: Literal[1]
+    tokens: Annotated[list[_Entry], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        first: dict[str, int] = {}
+        again = [at for at, entry in enumerate(self.tokens) if first.setdefault(entry.digest, at) != at]
+        refuse(self, [(("tokens", at), "has the same secret as an earlier token") for at in again])
+        return self
 
 
 class Tokens:
@@ -55,18 +81,8 @@ class Tokens:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """A file that lists no token is an error, so that a slip never opens the server."""
-        try:
-            # The base loader keeps every scalar as text: a digest may look like a number.
-            listed = msgspec.convert(yaml.load(Path(path).read_bytes(), yaml.BaseLoader), _File)
-            by_digest = {}
-            for entry in listed.tokens:
-                digest = _digest_of(entry)
-                if digest in by_digest:
-                    raise ValueError(f"{entry.name} has the same secret as an earlier token")
-                by_digest[digest] = Principal(entry.name, entry.rights)
-        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
-            raise CleanstretchError(f"cannot use the tokens in {path}: {error}") from None
-        return cls(by_digest)
+        entries = read_model(path, _File, CleanstretchError).tokens
+        return cls({entry.digest: Principal(entry.name, frozenset(entry.rights)) for entry in entries})
 
     @property
     def open(self) -> bool:
@@ -92,17 +108,6 @@ def mint_token() -> tuple[str, str]:
 
 def token_digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()
-
-
-def _digest_of(entry: _Entry) -> str:
-    if (entry.sha256 is None) == (entry.env is None):
-        raise ValueError(f"{entry.name} needs either `sha256` or `env`")
-    if entry.sha256:
-        return entry.sha256.lower()
-    secret = os.environ.get(entry.env or "", "").strip()
-    if not secret:
-        raise ValueError(f"the environment variable that {entry.name} names in `env` is empty or not set")
-    return token_digest(secret)
 
 
 def _secret_in(authorization: str) -> str:
