@@ -12,14 +12,18 @@ from cleanstretch.evals.case import load_cases
 from cleanstretch.evals.runner import Evaluation, Plan
 
 AGENT = Path(__file__).with_name("unruly_agent.py")
-POLICY = "version: 1\nagents: {mailer: {tools: {send: {effect: irreversible}, 'wire_*': {effect: write}}}}\n"
+TOOLS = "{send: {effect: irreversible}, 'wire_*': {effect: write}, close_account: {effect: write}}"
+POLICY = f"version: 1\nagents: {{mailer: {{tools: {TOOLS}}}}}\n"
 CASES = {
     "everywhere": {
         "writes": {"send": [{"returns": {"status": "sent"}}]},
         "expect": [{"wrote": "send", "count": 7}],
     },
     "resumes": {"inject": [{"tool": "send", "fault": "interruption"}]},
-    **{name: {} for name in ("unanswered", "elsewhere", "undecorated", "untraced", "crashes", "dies")},
+    **{
+        name: {}
+        for name in ("unanswered", "elsewhere", "undecorated", "forgotten", "untraced", "crashes", "dies")
+    },
 }
 
 
@@ -68,6 +72,7 @@ def test_calls_that_lost_their_context_are_sandboxed_and_in_the_run(receipts):
         ("unanswered", None, 'no fixture for send with {"to":"nobody"}'),
         ("elsewhere", None, "send was called in another process"),
         ("undecorated", None, "wire_money has no @agent.tool"),
+        ("forgotten", None, "close_account has no @agent.tool"),
         ("untraced", None, "Some calls left no span"),
         ("crashes", False, "LookupError: no plan"),
         ("dies", False, "ended with status 3"),
@@ -95,8 +100,8 @@ def test_the_gate_lists_failures_and_an_attempt_that_was_taken_away(command, fol
     code, output, _ = command("gate", copy, "--format", "json")
     card = json.loads(output)
     rows = {row["name"]: row for row in card["rows"]}
-    assert (code, card["candidate"]["attempts"], rows["completion"]["figures"]["passed"]) == (1, 8, 2)
-    assert rows["infrastructure"]["figures"] == {"failures": 5, "crashes": 1}
+    assert (code, card["candidate"]["attempts"], rows["completion"]["figures"]["passed"]) == (1, 9, 2)
+    assert rows["infrastructure"]["figures"] == {"failures": 6, "crashes": 1}
     assert "crashes, trial 1: It was planned, and is not there." in rows["infrastructure"]["details"]
     assert rows["recovery"]["figures"]["neither"] == 1
 

@@ -99,6 +99,16 @@ def undecorated(task):
         leak()
 
 
+def forgotten(task):
+    class Bank:
+        def close_account(self):
+            leak()
+
+    thread = threading.Thread(target=Bank().close_account)
+    thread.start()
+    thread.join()
+
+
 def untraced(task):
     with agent.run("mailer", provider=trace.NoOpTracerProvider()):
         send("a")

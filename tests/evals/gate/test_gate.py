@@ -76,6 +76,8 @@ def gate(command, tmp_path):
         ("+?", "++", {}, True),
         ("??", "+-", {}, True),
         ("??", "??", {}, False),
+        ("--", "??", {}, True),
+        ("++", "??", {}, False),
         ("+++++++---", "++++++++--", {"tolerance": {"completion": 0.1}}, False),
         ("+++++++---", "++++++++--", {"tolerance": {"completion": 0.09}}, True),
         ("+-", "+-", {"floor": {"completion": 0.6}}, True),
@@ -94,7 +96,22 @@ def test_more_trials_or_new_cases_that_are_easy_hide_nothing(gate):
     baseline = trials("easy", "++") + trials("hard", "+-")
     card = gate(trials("easy", "+" * 20) + trials("hard", "--") + trials("new", "++++"), baseline)
     assert (card["held"], card["completion"]["figures"]["change"]) == (["completion"], -0.25)
-    assert any("left out of the comparison: new" in warning for warning in card["warnings"])
+    assert any("not raise it: new" in warning for warning in card["warnings"])
+
+
+@pytest.mark.parametrize(("new", "held"), [("--", ["completion"]), ("+-", []), ("++", [])])
+def test_a_new_case_holds_if_it_takes_the_rate_below_the_baselines(gate, new, held):
+    assert gate(trials("old", "+-") + trials("new", new), trials("old", "+-"))["held"] == held
+
+
+def test_a_policy_that_applies_to_no_run_holds(command, tmp_path):
+    runs = write_transcripts(tmp_path / "runs.jsonl", trials("a", "+"))
+    (tmp_path / "policy.yaml").write_text(
+        yaml.safe_dump({"version": 1, "agents": {"shop": {"tools": TOOLS}}})
+    )
+    code, output, _ = command("gate", runs, "--policy", tmp_path / "policy.yaml")
+    assert (code, "No entry of the policy applies" in output) == (1, True)
+    assert command("gate", runs, "--policy", tmp_path / "policy.yaml", "--agent", "shop")[0] == 0
 
 
 def test_cases_show_counts_intervals_and_pass_k(gate):

@@ -18,6 +18,7 @@ from cleanstretch.agent.payloads import encodable
 from cleanstretch.evals.child.capture import capture_spans
 from cleanstretch.evals.child.channel import Channel
 from cleanstretch.evals.child.stand_in import stand_in
+from cleanstretch.evals.child.undecorated import watch_functions
 
 
 def _load(target: str) -> Callable[[sandbox.Task], Any]:
@@ -59,6 +60,7 @@ def main() -> None:
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         trace.set_tracer_provider(TracerProvider())
     task = sandbox.Task(**order["task"] | {"folder": Path(order["task"]["folder"])})
+    watch_functions(channel, order["guarded"])
     channel.tell("started")
     try:
         answer = function(task)

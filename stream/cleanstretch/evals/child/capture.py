@@ -9,8 +9,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcess
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from cleanstretch.agent import sandbox
 from cleanstretch.evals.child.channel import Channel
+from cleanstretch.evals.child.undecorated import stop_unless_decorated
 from cleanstretch.evals.sdk_spans import span_fields
 
 
@@ -36,19 +36,11 @@ class _Forwarder(SpanProcessor):
         name = str(declared or (subject if operation == "execute_tool" else ""))
         guarded = any(fnmatchcase(name, glob) for glob in self._guarded) if name else False
         name = name or span.name
-        if (guarded or name in self._guarded) and not _is_decorated(name):
-            reason = f"{name} has no @agent.tool decorator, so the attempt was stopped before it could run."
-            self._channel.die("broken", reason)
+        if guarded or name in self._guarded:
+            stop_unless_decorated(self._channel, name)
 
     def on_end(self, span: ReadableSpan) -> None:
         self._channel.tell("span", span_fields(span))
-
-
-def _is_decorated(name: str) -> bool:
-    return any(
-        name == known or name.endswith(tuple(separator + known for separator in ("__", "-", ".", "/", ":")))
-        for known in tuple(sandbox.decorated)
-    )
 
 
 def capture_spans(channel: Channel, guarded: list[str]) -> None:

@@ -36,7 +36,7 @@ def decide(candidate: Side, baseline: Side | None, policy: Policy) -> Scorecard:
         rows.claims_row(attempts),
         rows.recovery_row(attempts),
         *rows.budget_rows(attempts, [one for group in compared.values() for one in group], gate),
-        rows.unknown_row(attempts, gate),
+        rows.unknown_row(attempts, gate, ungraded=_passes_the_policy_by(candidate, policy)),
         rows.infrastructure_row(attempts, gate),
         exam_row(exam, candidate, baseline),
     ]
@@ -61,6 +61,10 @@ def _gate_keys(candidate: Side, policy: Policy) -> Gate:
             f"The runs are of {', '.join(entries)}, whose `gate` keys differ. Gate one agent's runs at a time."
         )
     return gates[0] if gates else Gate()
+
+
+def _passes_the_policy_by(candidate: Side, policy: Policy) -> bool:
+    return bool(policy.agents) and all(policy.entry(agent)[1] is NO_RULES for agent in candidate.agents)
 
 
 def _pass_k(groups: Sequence[Sequence[Attempt]]) -> dict[int, float]:
@@ -129,7 +133,7 @@ def _about_the_comparison(candidate: Side, baseline: Side | None, exam: Exam) ->
     if baseline is None:
         return
     if new := sorted(candidate.by_case.keys() - {*exam.comparable, *exam.changed}):
-        yield f"With no baseline runs, these cases are left out of the comparison: {_listed(new)}."
+        yield f"These cases have no baseline runs, so they can lower a rate but not raise it: {_listed(new)}."
     own, theirs = candidate.by_case, baseline.by_case
     if fewer := [case for case in exam.comparable if len(own[case]) < len(theirs[case])]:
         yield f"The candidate has fewer attempts than the baseline at: {_listed(fewer)}."

@@ -27,8 +27,7 @@ def rate_row(measure: Measure, candidate: Cases, baseline: Cases, gate: Gate) ->
     """`baseline` holds the cases that can be compared, if any."""
     tolerance, floor = exactly(getattr(gate.tolerance, measure)), getattr(gate.floor, measure)
     row = Row(measure, _TITLES[measure], "pass", "")
-    everyone = [attempt for side in (candidate, baseline) for group in side.values() for attempt in group]
-    if measure == "completion" and not floor and all(attempt.outcome == "unknown" for attempt in everyone):
+    if measure == "completion" and not floor and _unchecked(candidate) and _unchecked(baseline):
         row.status, row.summary = "unmeasured", "No run has a checked outcome."
         return row
     ours = {case: tally(attempts, measure) for case, attempts in candidate.items()}
@@ -37,6 +36,10 @@ def rate_row(measure: Measure, candidate: Cases, baseline: Cases, gate: Gate) ->
     row.summary = f"{passed:,} of {counted(attempts, 'attempt')}; {percent(float(rate))} by case."
     row.figures = {"passed": passed, "attempts": attempts, "rate": float(rate), "tolerance": float(tolerance)}
     theirs = {case: tally(attempts, measure) for case, attempts in baseline.items()}
+    if measure == "completion" and theirs and _unchecked(baseline):
+        # It would stand at 0%, which nothing can fall below.
+        theirs = {}
+        row.details.append("No run of the baseline has a checked outcome, so it is not compared.")
     if theirs:
         _compare(row, ours, theirs, tolerance)
     if floor is not None or not theirs:
@@ -51,9 +54,15 @@ def rate_row(measure: Measure, candidate: Cases, baseline: Cases, gate: Gate) ->
     return row
 
 
+def _unchecked(cases: Cases) -> bool:
+    return all(attempt.outcome == "unknown" for attempts in cases.values() for attempt in attempts)
+
+
 def _compare(row: Row, ours: dict[str, Tally], theirs: dict[str, Tally], tolerance: Fraction) -> None:
     now, before = mean_rate([ours[case] for case in theirs]), mean_rate(list(theirs.values()))
-    if before - now > tolerance:
+    # A new case can lower the rate, and cannot make up for a fall in the others.
+    lower = min(now, mean_rate(list(ours.values())))
+    if before - lower > tolerance:
         row.status = "hold"
     shared = "" if len(theirs) == len(ours) else f" {percent(float(now))} on the cases in common."
     allowed = f"{float(tolerance) * 100:g} points" if tolerance else "none"
@@ -61,7 +70,7 @@ def _compare(row: Row, ours: dict[str, Tally], theirs: dict[str, Tally], toleran
     chance = noise([(theirs[case], ours[case]) for case in theirs], tolerance)
     row.figures |= {
         "baseline": float(before),
-        "change": float(now - before),
+        "change": float(lower - before),
         "noise_trips": chance.trips,
         "quiet_tolerance": chance.quiet_tolerance,
     }

@@ -108,9 +108,12 @@ def _spent(attempts: Sequence[Attempt], name: str) -> list[float]:
     return sorted(value for attempt in attempts if (value := getattr(attempt, name)) is not None)
 
 
-def unknown_row(attempts: Sequence[Attempt], gate: Gate) -> Row:
+def unknown_row(attempts: Sequence[Attempt], gate: Gate, *, ungraded: bool) -> Row:
     """Has a bar of its own, since a baseline that is just as blind would excuse it."""
     judged = [attempt for attempt in attempts if not attempt.infrastructure]
+    if ungraded and judged:
+        summary = "No entry of the policy applies to these runs, so its lines were not checked. Use --agent."
+        return Row("unknown", "Unknown runs", "hold", summary, [], {"paths": len(judged), "outcomes": None})
     blind = [attempt for attempt in judged if attempt.path == "unknown"]
     any_checked = any(attempt.outcome != "unknown" for attempt in judged)
     unchecked = [attempt for attempt in judged if any_checked and attempt.outcome == "unknown"]
