@@ -9,12 +9,13 @@ from cleanstretch.api.outcomes import OutcomeReport, report_outcome
 from cleanstretch.events import Context
 from cleanstretch.ledger.ledger import regrade
 from cleanstretch.metrics import catalog
+from cleanstretch.outcomes import probing
 from cleanstretch.outcomes.filing import PROBES
 from cleanstretch.outcomes.probing import run_probes
 from cleanstretch_detectors.run import Approval, Check
 from tests.support.pipeline import Pipeline
 from tests.support.probing import creating, policy_with, probe_round, probed
-from tests.support.spans import RunBuilder
+from tests.support.spans import START, RunBuilder
 
 SEARCH = {"get": "/tickets?request={r}", "values": {"r": "arguments.request"}, "records": "items"}
 FETCH = {"get": "/tickets/{r}", "values": {"r": "arguments.request"}}
@@ -63,7 +64,7 @@ def test_work_that_was_taken_comes_back_only_when_its_lease_ends(start, tickets)
     tickets.add("r1")
     pipeline.send(run.events)
     pipeline.wait(3)
-    (lost,) = pipeline.ledger.transact(lambda entry: PROBES.take(entry, 10))
+    (lost,) = pipeline.ledger.transact(lambda entry: PROBES.take(entry, 10, {}))[0].leases
     probe_round(pipeline, 14)
     assert not tickets.reads
     probe_round(pipeline, 1)
@@ -277,3 +278,40 @@ def test_checkpoints_say_where_a_failure_began(start, tickets, reported, outcome
     receipt = probed(pipeline, run)
     assert (receipt.outcome, receipt.failed_at) == (outcome, failed_at)
     assert [one.name for one in receipt.checkpoints] == ["created", "assigned", "told"]
+
+
+def test_a_batch_traces_results_are_recorded_together_and_each_reaches_its_own_run(
+    start, tickets, monkeypatch
+):
+    pipeline, amendments, amend = start(FETCH, {"retry_for": "1s"}), [], probing.amend
+    monkeypatch.setattr(probing, "amend", lambda *given: amendments.append(amend(*given)))
+    runs = [RunBuilder(trace_id="ab" * 16, start=START + number * 10**9) for number in range(60)]
+    for number, run in enumerate(runs):
+        run.call("create_ticket", {"request": tickets.add("r") if number % 3 else "none"}, {"status": "ok"})
+    pipeline.send([event for run in runs for event in run.end()])
+    probe_round(pipeline, 3)
+    probe_round(pipeline, 2)
+    assert [pipeline.ledger.run(run.run_id).outcome for run in runs] == ["fail", "pass", "pass"] * 20
+    assert len(amendments) < 5
+
+
+async def test_a_target_that_hangs_delays_no_other(start, tickets):
+    urls = {"staging": f"{tickets.url}/hung", "production": tickets.url}
+    pipeline = start(target={"url": urls, "timeout": "10m"})
+    tickets.answers = ["hang"] * 16
+    for _ in range(40):
+        pipeline.send(creating(environment="staging").events)
+    pipeline.wait(3)
+    job = asyncio.create_task(run_probes(pipeline.station))
+    async with asyncio.timeout(30):
+        while tickets.answers:
+            await asyncio.sleep(0.02)
+        tickets.add("r1")
+        run = creating()
+        pipeline.send(run.events)
+        pipeline.wait(3)
+        while pipeline.ledger.run(run.run_id).outcome != "pass":
+            await asyncio.sleep(0.02)
+    job.cancel()
+    await asyncio.wait([job])
+    assert len(tickets.reads) == 17

@@ -1,8 +1,10 @@
 """Work that waits in the ledger, written in the same commit as its cause. Any process may take it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from functools import lru_cache, partial
+from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
@@ -10,7 +12,8 @@ from msgspec import Struct
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.metrics.catalog import Metric
 from cleanstretch.storage.codec import Codec
-from cleanstretch.storage.store import Table, Tally, key_of, time_key, under
+from cleanstretch.storage.store import Store, Table, Tally, key_of, parts_of, time_key, under
+from cleanstretch.storage.transaction import scan_all
 
 if TYPE_CHECKING:
     from cleanstretch.ledger.ledger import Ledger
@@ -21,6 +24,8 @@ POLL_SECONDS = 0.25
 class Work(Struct, omit_defaults=True):
     """It only points into the ledger, so erasure and retention leave nothing behind here."""
 
+    lane: str
+    """Each lane has places of its own, so an address that hangs delays no other."""
     trace_id: str
     subject: list[str]
     lease_seconds: float
@@ -34,6 +39,14 @@ class Lease(NamedTuple):
     work: Work
 
 
+class Batch(NamedTuple):
+    lane: str
+    leases: list[Lease]
+    """All of one trace."""
+    places: int
+    """How many of them may be worked on at once."""
+
+
 _WORK = Codec(Work)
 
 
@@ -41,15 +54,22 @@ def after(entry: Entry, seconds: float) -> int:
     return entry.now + int(seconds * 1e9)
 
 
-class WorkQueue:
-    """Rows are ordered by when they are due. Taking one moves it to the end of its lease."""
+@lru_cache(maxsize=256)
+def lane_to(url: str) -> str:
+    return blake2b(url.encode(), digest_size=4).hexdigest()
 
-    def __init__(self, table: Table, gauge: Metric) -> None:
+
+class WorkQueue:
+    """A lane's rows are ordered by when they are due. Taking one moves it to the end of its lease."""
+
+    def __init__(self, table: Table, gauge: Metric, *, batch_seconds: float = 0) -> None:
+        """With `batch_seconds`, a trace's work is taken as one batch, leased that much longer for each piece."""
         self._table = table
         self._gauge = gauge
+        self.batch_seconds = batch_seconds
 
     def put(self, entry: Entry, work: Work, due: int) -> Lease:
-        key = key_of(time_key(due), work.trace_id, *work.subject)
+        key = key_of(work.lane, time_key(due), work.trace_id, *work.subject)
         if entry.transaction.get(self._table, key) is None:
             entry.count(self._gauge)
         entry.transaction.put(self._table, key, _WORK.encode(work))
@@ -68,30 +88,60 @@ class WorkQueue:
         stored = transaction.store.totals(Tally.COUNTERS, name, under(name)[1]).get(name, 0)
         return stored + transaction.changes.additions.get(Tally.COUNTERS, {}).get(name, 0)
 
-    def take(self, entry: Entry, limit: int) -> list[Lease]:
-        rows = entry.transaction.store.scan(self._table, stop=time_key(entry.now + 1), limit=limit)
-        entry.transaction.prefetch(self._table, [key for key, _ in rows])
-        due = [Lease(key, _WORK.decode(row)) for key, row in rows]
-        return [
-            self.put(entry, one.work, after(entry, one.work.lease_seconds))
-            for one in due
-            if self.remove(entry, one)
-        ]
+    def take(self, entry: Entry, places: int, busy: Mapping[str, int]) -> list[Batch]:
+        """Fills each lane's places, less those that are busy."""
+        batches = []
+        for lane in self._lanes(entry.transaction.store):
+            free = places - busy.get(lane, 0)
+            for due in self._due(entry, lane, free) if free > 0 else ():
+                longer = self.batch_seconds * (len(due) - 1)
+                leases = [
+                    self.put(entry, one.work, after(entry, one.work.lease_seconds + longer))
+                    for one in due
+                    if self.remove(entry, one)
+                ]
+                if leases:
+                    batches.append(Batch(lane, leases, min(len(leases), free)))
+                    free -= batches[-1].places
+        return batches
 
-    async def work_off(self, ledger: "Ledger", do: Callable[[Lease], Awaitable[None]], at_once: int) -> None:
-        """Returns when nothing is due. Slow work holds only its own place, and not the rest."""
-        running: set[asyncio.Future[None]] = set()
+    def _lanes(self, store: Store) -> Iterator[str]:
+        start = ""
+        while rows := store.scan(self._table, start, limit=1):
+            lane = parts_of(rows[0][0])[0]
+            yield lane
+            start = under(lane)[1]
+
+    def _due(self, entry: Entry, lane: str, limit: int) -> list[list[Lease]]:
+        """Only the last batch can take it past the limit."""
+        store = entry.transaction.store
+        rows = store.scan(self._table, under(lane)[0], key_of(lane, time_key(entry.now + 1)), limit=limit)
+        if self.batch_seconds and len(rows) == limit:
+            last = rows[-1][0]
+            rows += scan_all(store, self._table, last + "\x01", under(*parts_of(last)[:3])[1])
+        entry.transaction.prefetch(self._table, [key for key, _ in rows])
+        batches: dict[str, list[Lease]] = {}
+        for key, row in rows:
+            work = _WORK.decode(row)
+            name = work.trace_id if self.batch_seconds else key
+            batches[name] = batches.pop(name, [])  # Moved to the end, so that each is left a place.
+            batches[name].append(Lease(key, work))
+        return list(batches.values())
+
+    async def work_off(self, ledger: "Ledger", do: Callable[[Batch], Awaitable[None]], places: int) -> None:
+        """Returns when nothing is due. Slow work holds only its own places, and not the rest."""
+        running: dict[asyncio.Future[None], Batch] = {}
         try:
             while True:
-                if len(running) < at_once:
-                    leases = await asyncio.to_thread(
-                        ledger.transact, partial(self.take, limit=at_once - len(running))
-                    )
-                    running.update(asyncio.ensure_future(do(lease)) for lease in leases)
+                busy: Counter[str] = Counter()
+                for batch in running.values():
+                    busy[batch.lane] += batch.places
+                taken = await asyncio.to_thread(ledger.transact, partial(self.take, places=places, busy=busy))
+                running |= {asyncio.ensure_future(do(batch)): batch for batch in taken}
                 if not running:
                     return
                 done, _ = await asyncio.wait(running, timeout=POLL_SECONDS, return_when="FIRST_COMPLETED")
-                running -= done
+                running = {task: batch for task, batch in running.items() if task not in done}
                 await asyncio.gather(*done)
         finally:
             for task in running:

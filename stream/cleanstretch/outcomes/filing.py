@@ -2,7 +2,7 @@
 
 from cleanstretch.config.probes import Outcomes
 from cleanstretch.ledger.entry import Entry
-from cleanstretch.ledger.work_queue import Work, WorkQueue, after
+from cleanstretch.ledger.work_queue import Work, WorkQueue, after, lane_to
 from cleanstretch.metrics import catalog
 from cleanstretch.outcomes.plan import Plan, RunValues, plans_for
 from cleanstretch.outcomes.verdict import give_outcome
@@ -11,7 +11,7 @@ from cleanstretch.storage.store import Table
 from cleanstretch_detectors.rubric import for_environment
 from cleanstretch_detectors.run import Check
 
-PROBES = WorkQueue(Table.PROBES, catalog.WAITING_PROBES)
+PROBES = WorkQueue(Table.PROBES, catalog.WAITING_PROBES, batch_seconds=0.2)
 _LEASE_MARGIN_SECONDS = 5
 
 
@@ -50,7 +50,8 @@ def _queue_probes(
         news = not backdated and (name not in before or before[name].basis != plan.basis)
         if news or (name in waiting and old and old.run_id != new.run_id):
             target = outcomes.targets[plan.probe.target]
-            work = Work(new.trace_id, [new.run_id, name], target.timeout + _LEASE_MARGIN_SECONDS)
+            lane = lane_to(for_environment(target.url, new.environment) or "")
+            work = Work(lane, new.trace_id, [new.run_id, name], target.timeout + _LEASE_MARGIN_SECONDS)
             PROBES.put(entry, work, after(entry, target.delay or 0))
         if (news or name in waiting) and (name not in checks or checks[name].source == "probe"):
             checks[name] = Check(name, None, "probe", tool=plan.tool, pending=True)

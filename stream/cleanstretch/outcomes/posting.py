@@ -69,7 +69,7 @@ def recipient_of(entry: Entry, run_id: str) -> Recipient:
     if run_id.lower().startswith(trace_id):
         run_id = run_id.lower()
     if record is None:
-        return Recipient(run_id, trace_id, _span_in(run_id, trace_id))
+        return Recipient(run_id, trace_id, span_in(run_id, trace_id))
     if record.frozen:
         raise RefusedError("This run's events have passed their retention, so it can no longer be revised.")
 
@@ -77,7 +77,7 @@ def recipient_of(entry: Entry, run_id: str) -> Recipient:
     trace = Trace(trace_id, journal.read(entry.transaction, record)[0])
     runs = grade_trace(trace, entry.policy, Conversations(entry.transaction)).runs
     addresses = Addresses(runs, trace.spans)
-    span_id = _span_in(run_id, trace_id)
+    span_id = span_in(run_id, trace_id)
     run = next((run for run in runs if run.run_id == run_id), None) or addresses.run_at(span_id)
     if run is None and runs and (not span_id or span_id in trace.spans):
         names = ", ".join(run.run_id for run in runs[:_RUNS_NAMED])
@@ -93,5 +93,5 @@ def recipient_of(entry: Entry, run_id: str) -> Recipient:
     )
 
 
-def _span_in(run_id: str, trace_id: str) -> str:
+def span_in(run_id: str, trace_id: str) -> str:
     return run_id[len(trace_id) + 1 :] if run_id.startswith(trace_id) else ""

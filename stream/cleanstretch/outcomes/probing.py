@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,16 +13,18 @@ from cleanstretch import limits
 from cleanstretch.config.connections import HTTP, expanded, scheme_of
 from cleanstretch.config.probes import Probe, Target
 from cleanstretch.errors import PolicyError
+from cleanstretch.events import Event, Kind
 from cleanstretch.ledger.entry import Entry
-from cleanstretch.ledger.ledger import regrade
+from cleanstretch.ledger.ledger import amend, regrade
 from cleanstretch.ledger.receipts import stored_receipt
-from cleanstretch.ledger.work_queue import POLL_SECONDS, Lease, Work, after
+from cleanstretch.ledger.records import TraceRecord
+from cleanstretch.ledger.work_queue import POLL_SECONDS, Batch, Lease, Work, after
 from cleanstretch.metrics import catalog
 from cleanstretch.outcomes.comparison import difference
 from cleanstretch.outcomes.filing import PROBES, unanswered
 from cleanstretch.outcomes.http_target import get_records
 from cleanstretch.outcomes.plan import Plan
-from cleanstretch.outcomes.posting import recipient_of
+from cleanstretch.outcomes.posting import span_in
 from cleanstretch.outcomes.records import ProbeError, UnusableValueError, require_bindable
 from cleanstretch.outcomes.sql_target import query_rows
 from cleanstretch.receipt import Receipt
@@ -48,27 +51,51 @@ class _Result(NamedTuple):
     final: bool = False
 
 
+class _Attempt(NamedTuple):
+    began: int
+    basis: str
+    result: _Result
+
+
 async def run_probes(station: Station) -> float:
-    jar = aiohttp.DummyCookieJar()
-    async with aiohttp.ClientSession(cookie_jar=jar, headers={"Accept": "application/json"}) as session:
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),  # A shared limit would let some targets hold up the others.
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"Accept": "application/json"},
+    ) as session:
         await PROBES.work_off(station.ledger, partial(_probe, station, session), _AT_ONCE)
     return POLL_SECONDS
 
 
-async def _probe(station: Station, session: aiohttp.ClientSession, lease: Lease) -> None:
-    ledger, redactor = station.ledger, station.intake.redactor
-    began = ledger.clock()
-    task = await asyncio.to_thread(ledger.transact, lambda entry: _task(entry, lease.work))
-    result = await _attempt(session, task, redactor) if task else _Result(None)
-    result = result._replace(detail=redactor.text(result.detail)[: limits.ERROR_CHARACTERS])
-    basis = task.plan.basis if task else ""
-    await asyncio.to_thread(ledger.transact, lambda entry: _finish(entry, lease, began, basis, result))
+async def _probe(station: Station, session: aiohttp.ClientSession, batch: Batch) -> None:
+    """A trace's results are recorded together, since recording grades all of its runs again."""
+    ledger, redactor, leases = station.ledger, station.intake.redactor, batch.leases
+    # The other half of the batch's extra time is for recording it.
+    last_start = time.monotonic() + PROBES.batch_seconds * (len(leases) - 1) / 2
+    attempts: dict[str, _Attempt] = {}
+
+    def read(entry: Entry) -> list[tuple[Lease, _Task | None]]:
+        record = entry.trace(leases[0].work.trace_id)
+        return [(lease, _task(entry, record, lease.work)) for lease in leases]
+
+    waiting = iter(await asyncio.to_thread(ledger.transact, read))
+
+    async def work() -> None:
+        for lease, task in waiting:
+            began = ledger.clock()
+            result = await _attempt(session, task, redactor) if task else _Result(None)
+            result = result._replace(detail=redactor.text(result.detail)[: limits.ERROR_CHARACTERS])
+            attempts[lease.key] = _Attempt(began, task.plan.basis if task else "", result)
+            if time.monotonic() > last_start:
+                return
+
+    await asyncio.gather(*(work() for _ in range(batch.places)))
+    await asyncio.to_thread(ledger.transact, lambda entry: _finish(entry, leases, attempts))
 
 
-def _task(entry: Entry, work: Work) -> _Task | None:
+def _task(entry: Entry, record: TraceRecord | None, work: Work) -> _Task | None:
     """None if there is nothing left to do: the run is gone, or has its result, or the probe is gone."""
     run_id, name = work.subject
-    record = entry.trace(work.trace_id)
     if record is None or record.frozen or not (current := record.resolve(run_id)):
         return None
     receipt = stored_receipt(entry, record.runs[current].key)
@@ -120,28 +147,60 @@ async def _records(
     return await get_records(session, url, headers, probe.get, values, probe.records)
 
 
-def _finish(entry: Entry, lease: Lease, began: int, basis: str, result: _Result) -> None:
-    if not PROBES.remove(entry, lease):
+def _finish(entry: Entry, leases: list[Lease], attempts: dict[str, _Attempt]) -> None:
+    record = entry.trace(leases[0].work.trace_id)
+    if record is None:
+        for lease in leases:
+            PROBES.remove(entry, lease)
         return
-    work, name = lease.work, lease.work.subject[1]
-    task = _task(entry, work)
-    if task is None:
-        if record := entry.trace(work.trace_id):
-            regrade(entry, record, backdated=True)  # So that no receipt waits for a probe that is gone.
-        return
-    if task.plan.basis != basis:
+    results: dict[tuple[str, str], Event] = {}
+    abandoned = False
+    for lease in leases:
+        if not PROBES.remove(entry, lease):
+            continue
+        work, attempt = lease.work, attempts.get(lease.key)
+        if attempt is None:
+            PROBES.put(entry, work, entry.now)
+        elif (task := _task(entry, record, work)) is None:
+            abandoned = True
+        elif not _try_again(entry, work, task, attempt):
+            # By run, since a retired id and its successor may both have been queued.
+            subject = (task.receipt.run_id, work.subject[1])
+            if subject not in results:
+                results[subject] = _addendum(entry, record, subject[1], task, attempt)
+    if results:
+        amend(entry, record.trace_id, list(results.values()))
+    elif abandoned:
+        regrade(entry, record, backdated=True)  # So that no receipt waits for a probe that is gone.
+
+
+def _try_again(entry: Entry, work: Work, task: _Task, attempt: _Attempt) -> bool:
+    if task.plan.basis != attempt.basis:
         PROBES.put(entry, replace(work, since=0, attempts=0), entry.now)
-        return
+        return True
     # Retries are timed from the first attempt, so a restart does not use them up.
-    since = work.since or began
+    since = work.since or attempt.began
     last_call = since + int(task.target.retry_for * 1e9)
-    if not result.final and began < last_call:
-        pause = min(_FIRST_PAUSE_SECONDS << min(work.attempts, 16), _LONGEST_PAUSE_SECONDS)
-        again = replace(work, since=since, attempts=work.attempts + 1)
-        PROBES.put(entry, again, min(after(entry, pause), last_call))
-        return
-    receipt = task.receipt
+    if attempt.result.final or attempt.began >= last_call:
+        return False
+    pause = min(_FIRST_PAUSE_SECONDS << min(work.attempts, 16), _LONGEST_PAUSE_SECONDS)
+    again = replace(work, since=since, attempts=work.attempts + 1)
+    PROBES.put(entry, again, min(after(entry, pause), max(last_call, entry.now)))
+    return True
+
+
+def _addendum(entry: Entry, record: TraceRecord, name: str, task: _Task, attempt: _Attempt) -> Event:
+    receipt, result = task.receipt, attempt.result
     if result.passed is None:
         entry.count(catalog.PROBE_ERRORS, entry.who(receipt.agent, receipt.environment)[0], name)
-    check = Check(name, result.passed, "probe", result.detail, task.plan.tool, basis=basis)
-    recipient_of(entry, receipt.run_id).add_check(entry, check)
+    # It is the latest of its name, even if the clock behind an earlier one runs ahead.
+    at = max([entry.now, *(check.at + 1 for check in receipt.checks if check.name == name)])
+    check = Check(name, result.passed, "probe", result.detail, task.plan.tool, at=at, basis=attempt.basis)
+    return Event(
+        record.trace_id,
+        span_in(receipt.run_id, record.trace_id) or record.runs[receipt.run_id].anchor,
+        kind=Kind.ADDENDUM,
+        start=entry.now,
+        record=f"probe:{name}:{attempt.basis}:{at}",
+        checks=[check],
+    )

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,12 @@ Row = dict[str, Any]
 
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _INSTRUCTIONS_PER_LOOK_AT_CLOCK = 10_000
-_threads = ThreadPoolExecutor(4, "probe")
-"""Of their own, so that slow queries cannot take those that answer the API."""
+
+
+@cache
+def _threads_for(path: Path) -> ThreadPoolExecutor:
+    """Each file's own, so that slow queries cannot take those of another target, or of the API."""
+    return ThreadPoolExecutor(4, "probe")
 
 
 async def query_rows(url: str, statement: str, values: dict[str, Any], seconds: float) -> list[Row]:
@@ -34,7 +39,7 @@ async def query_rows(url: str, statement: str, values: dict[str, Any], seconds: 
         raise ProbeError("`sql` needs a postgresql:// or sqlite:/// target.")
     path = Path(url[len("sqlite:///") :])
     return await asyncio.wrap_future(
-        _threads.submit(_from_sqlite, path, statement, values, time.monotonic() + seconds)
+        _threads_for(path).submit(_from_sqlite, path, statement, values, time.monotonic() + seconds)
     )
 
 

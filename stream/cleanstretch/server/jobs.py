@@ -5,8 +5,9 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from cleanstretch.errors import StorageError
-from cleanstretch.retention.sweep import apply_retention
 from cleanstretch.outcomes.probing import run_probes
+from cleanstretch.retention.sweep import apply_retention
+from cleanstretch.server.variables import VariableWatch
 from cleanstretch.station import Station
 from cleanstretch.webhook.delivery import Courier
 
@@ -18,7 +19,7 @@ _log = logging.getLogger("cleanstretch")
 
 
 def _jobs() -> list[Job]:
-    return [apply_retention, run_probes, Courier()]
+    return [VariableWatch(), apply_retention, run_probes, Courier()]
 
 
 async def run_jobs(station: Station) -> None:

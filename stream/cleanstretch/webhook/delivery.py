@@ -15,7 +15,7 @@ from cleanstretch.config.webhook import Webhook
 from cleanstretch.errors import PolicyError
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import RaisedFinding
-from cleanstretch.ledger.work_queue import POLL_SECONDS, Lease, Work, after
+from cleanstretch.ledger.work_queue import POLL_SECONDS, Batch, Lease, Work, after
 from cleanstretch.metrics import catalog
 from cleanstretch.station import Station
 from cleanstretch.webhook.message import body_of, headers_of
@@ -46,7 +46,8 @@ class Courier:
             await OUTBOX.work_off(station.ledger, partial(self._deliver, station, session), _AT_ONCE)
         return POLL_SECONDS
 
-    async def _deliver(self, station: Station, session: aiohttp.ClientSession, lease: Lease) -> None:
+    async def _deliver(self, station: Station, session: aiohttp.ClientSession, batch: Batch) -> None:
+        (lease,) = batch.leases
         ledger, webhook = station.ledger, station.ledger.policy.webhook
         raised = await asyncio.to_thread(ledger.transact, lambda entry: _standing(entry, lease.work))
         failure = None

@@ -4,7 +4,7 @@ from cleanstretch import limits
 from cleanstretch.config.webhook import Webhook
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.records import RaisedFinding
-from cleanstretch.ledger.work_queue import Work, WorkQueue, after
+from cleanstretch.ledger.work_queue import Work, WorkQueue, after, lane_to
 from cleanstretch.metrics import catalog
 from cleanstretch.storage.store import Table
 
@@ -29,5 +29,6 @@ def announce(entry: Entry, raised: RaisedFinding) -> None:
     if OUTBOX.size(entry) >= limits.WAITING_WEBHOOKS:
         entry.count(catalog.WEBHOOK_MESSAGES, "overflowed")
         return
-    work = Work(raised.trace_id, [raised.finding.id], _LEASE_SECONDS, since=raised.raised_at)
+    lane = lane_to(webhook.url_for(raised.environment) or "")
+    work = Work(lane, raised.trace_id, [raised.finding.id], _LEASE_SECONDS, since=raised.raised_at)
     OUTBOX.put(entry, work, after(entry, webhook.absence_wait if raised.finding.rests_on_absence else 0))
