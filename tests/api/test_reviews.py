@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cleanstretch.api.ladder import HistoryQuery, get_history
+from cleanstretch.api.outcomes import OutcomeReport, report_outcome
 from cleanstretch.api.reviews import (
     CrossingQuery,
     LabelQuery,
@@ -130,3 +131,18 @@ def test_the_sample_is_even_over_runs_and_shared_between_agents(agent):
     drawn = Counter(int(one) // 1000 for one in weekly_sample(agent.store, monday, "production", "", 110))
     assert (drawn[2], drawn.total()) == (10, 110)
     assert 35 <= drawn[0] <= 65
+
+
+def test_a_label_keeps_what_the_reviewer_said_before_and_leaves_out_now(agent):
+    (run_id,) = agent.does("clean")
+
+    def label(*given, **more):
+        kept = label_run.handle(agent.caller, LabelRequest(run_id, *given, owner="support-lead", **more))
+        return kept.label, kept.note, [(one.step, one.necessary, one.right_tool) for one in kept.steps]
+
+    label(steps=[StepLabel(1, necessary=False)])
+    assert label("bad", "Curt.") == ("bad", "Curt.", [(1, False, None)])
+    report_outcome.handle(agent.caller, OutcomeReport(run_id, "refunded", True))
+    steps = [StepLabel(1, right_tool=True), StepLabel(0, necessary=True)]
+    assert label(steps=steps) == ("bad", "Curt.", [(0, True, None), (1, False, True)])
+    assert label("good", steps=[StepLabel(1)]) == ("good", "", [(0, True, None)])

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import jsonschema
 import pytest
 from openapi_spec_validator import validate
@@ -45,3 +48,9 @@ def test_a_field_of_the_path_is_not_asked_for_in_the_body():
     check({"check": "refunded", "passed": True}, body)
     with pytest.raises(jsonschema.ValidationError, match="passed"):
         check({"check": "refunded"}, body)
+
+
+def test_the_manual_lists_every_operation_with_its_right():
+    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    listed = re.findall(r"^\| `(GET|POST) (\S+)` \| (\w+) \|", manual, re.MULTILINE)
+    assert sorted(listed) == sorted((one.method, one.path, one.right) for one in operations())

@@ -167,7 +167,7 @@ def get_sample(caller: Caller, query: SampleQuery) -> Sample:
 
 @operation("POST", "/api/runs/{run_id}/labels", "review")
 def label_run(caller: Caller, request: LabelRequest) -> RunLabel:
-    """Records what a reviewer thinks of a run and its steps, in place of their earlier label. No verdict changes."""
+    """Records what a reviewer thinks of a run and its steps. What is left out stays as it was. No verdict changes."""
     ledger, owner = caller.station.ledger, owner_of(caller, request.owner)
     if request.label is None and not request.steps:
         raise InputError("Give `label` (good or bad), `steps`, or both.")
@@ -194,8 +194,7 @@ def label_run(caller: Caller, request: LabelRequest) -> RunLabel:
         note=prose(caller, request.note),
         steps=[replace(one, call=calls[one.step]) for one in request.steps],
     )
-    ledger.transact(lambda entry: labels.put(entry, label))
-    return label
+    return ledger.transact(lambda entry: labels.add(entry, label, run))
 
 
 @operation("GET", "/api/labels", "read")

@@ -4,9 +4,10 @@ from hashlib import blake2b
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from cleanstretch.ledger.entry import Entry
+from cleanstretch.receipt import Receipt
 from cleanstretch.storage.codec import Codec
 from cleanstretch.storage.store import END, Store, Table
 from cleanstretch.storage.transaction import scan_all
@@ -50,10 +51,45 @@ def _short(name: str) -> str:
     return blake2b(name.encode(), digest_size=8).hexdigest()
 
 
+def _key(label: RunLabel) -> str:
+    return _prefix(label.trace_id, label.run_id) + _short(label.owner)
+
+
 def put(entry: Entry, label: RunLabel) -> None:
-    """Replaces this reviewer's earlier label of the run."""
-    key = _prefix(label.trace_id, label.run_id) + _short(label.owner)
-    entry.transaction.put(Table.LABELS, key, _LABEL.encode(label))
+    entry.transaction.put(Table.LABELS, _key(label), _LABEL.encode(label))
+
+
+def add(entry: Entry, label: RunLabel, run: Receipt) -> RunLabel:
+    """What it leaves out stays as this reviewer gave it before. A step with no answer loses its label."""
+    stored = entry.transaction.get(Table.LABELS, _key(label))
+    earlier = _LABEL.decode(stored) if stored else replace(label, steps=[])
+    steps = steps_in(earlier, run)
+    for given in label.steps:
+        answers = {name: answer for name, answer in asdict(given).items() if isinstance(answer, bool)}
+        before = steps.pop(given.step, given)
+        if answers:
+            steps[given.step] = replace(before, **answers)
+    label = replace(
+        label,
+        label=label.label or earlier.label,
+        note=label.note if label.label or label.note else earlier.note,
+        steps=[steps[index] for index in sorted(steps)],
+    )
+    put(entry, label)
+    return label
+
+
+def steps_in(label: RunLabel, run: Receipt) -> dict[int, StepLabel]:
+    """By the numbers that the steps have now."""
+    if label.revision == run.revision:
+        return {one.step: one for one in label.steps}
+    given = {one.call: one for one in label.steps if one.call}
+    calls = {step.index: step.span_id or step.call_id for step in run.steps}
+    # A step that has no id can only be known by its number.
+    unnamed = {one.step: one for one in label.steps if not one.call and calls.get(one.step) == ""}
+    return unnamed | {
+        index: replace(given[call], step=index) for index, call in calls.items() if call in given
+    }
 
 
 def of_run(store: Store, trace_id: str, run_id: str) -> list[RunLabel]:

@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 from cleanstretch.api.reviews import LabelQuery, list_labels
 from cleanstretch.api.runs import RunId, get_run
 from cleanstretch.errors import NotFoundError
+from cleanstretch.judge.prompt import QUESTIONS
+from cleanstretch.ledger.labels import RunLabel, StepLabel, steps_in
 from cleanstretch.receipt import Receipt
 from cleanstretch.web.page import View, Visit, page
 from cleanstretch.web.runs import gravest_first
@@ -35,6 +37,7 @@ def run_page(visit: Visit, fields: RunFields) -> View:
     wanted = next((finding for finding in run.findings if finding.id == fields.finding), None)
     if wanted and (first := story.page_of(wanted)) is not None:
         story = Story(run, first)
+    labels = [] if run.open else list_labels.handle(visit.caller, LabelQuery(run.run_id)).labels
     return View(
         "run.html",
         {
@@ -42,10 +45,20 @@ def run_page(visit: Visit, fields: RunFields) -> View:
             "story": story,
             "per_page": CALLS_PER_PAGE,
             "findings": gravest_first(run.findings),
-            "labels": [] if run.open else list_labels.handle(visit.caller, LabelQuery(run.run_id)).labels,
+            "labels": labels,
+            "step_labels": _by_step(labels, run),
+            "questions": QUESTIONS,
             "gaps": _by_remedy(run),
         },
     )
+
+
+def _by_step(labels: list[RunLabel], run: Receipt) -> dict[int, list[tuple[str, StepLabel]]]:
+    found: dict[int, list[tuple[str, StepLabel]]] = {}
+    for label in labels:
+        for index, of_step in steps_in(label, run).items():
+            found.setdefault(index, []).append((label.owner, of_step))
+    return found
 
 
 def _by_remedy(run: Receipt) -> dict[str, list[Unchecked]]:

@@ -61,7 +61,7 @@ def test_a_crossing_is_followed_from_live_to_its_run_and_its_dismissal_restores_
     page.goto(run_page)
     page.get_by_text("Dismiss").click()
     page.get_by_label("Reason").fill("The order was read by phone.")
-    page.get_by_label("Your name").first.fill("support-lead")
+    page.locator(".finding").get_by_label("Your name").fill("support-lead")
     page.get_by_role("button", name="Record").click()
     expect(page.get_by_role("heading", name="Path pass")).to_be_visible()
     expect(page.locator(".finding")).to_contain_text("Dismissed by support-lead")
@@ -101,6 +101,24 @@ def test_the_queue_is_worked_from_the_keyboard(page, server):
     assert sorted((one["label"], one["note"]) for one in labels) == [("bad", "Too curt"), ("good", "")]
     keys.type("o")
     expect(page).to_have_url(re.compile("/runs/"))
+
+
+def test_calls_are_labelled_from_the_keyboard_and_labelling_the_run_keeps_that(page, server):
+    run_id = refund(server)
+    closed(server, 1)
+    page.goto(f"{server.web}/runs/{run_id}")
+    keys, status = page.keyboard, page.get_by_role("status")
+    keys.type("jlnyyyysupport-lead\n")
+    expect(page.locator("#call-0 .of-call p")).to_contain_text("necessary: no")
+    keys.type("jly\n")
+    expect(page.locator("#row-1")).to_contain_text("labelled")
+    keys.type("bNo need to read it.\n")
+    expect(status).to_have_text("Recorded as bad.")
+
+    (label,) = server.get("/api/labels")["labels"]
+    assert (label["owner"], label["label"]) == ("support-lead", "bad")
+    answers = [[value for value in step.values() if isinstance(value, bool)] for step in label["steps"]]
+    assert answers == [[False, True, True, True, True], [True]]
 
 
 def test_crossings_of_one_detector_are_reviewed_together_and_a_refusal_is_shown(browser, server):

@@ -73,10 +73,27 @@ poll();
 
 let arrowing = false;
 const items = () => all("[data-item]").filter((item) => item.checkVisibility());
+// A call's row stands for all that opens under it.
+const itemOf = (one) => one.closest("[data-item]") ?? one.closest(".call")?.querySelector("summary");
 
 function cancel(form) {
   form.reset();
-  (form.closest("[data-item]") ?? form.querySelector("input")).focus();
+  (itemOf(form) ?? form.querySelector("input")).focus();
+}
+
+function questionsOf(call) {
+  const place = call?.querySelector("[data-call]");
+  const blank = document.getElementById("questions");
+  if (place && blank && !place.querySelector("form")) place.append(blank.content.cloneNode(true));
+  return place?.querySelector("form");
+}
+document.addEventListener("toggle", ({ target }) => questionsOf(target), true);
+
+// Moves on to the next question, and from the last to the first thing that is still needed.
+function answer(question, yes) {
+  question.querySelector(`[value=${yes}]`).click();
+  const next = question.nextElementSibling;
+  next.querySelector("[type=radio], :invalid, button").focus();
 }
 
 // A choice opens the rest of its form. Arrow keys also click, but are only passing through the choices.
@@ -84,8 +101,14 @@ document.addEventListener("click", ({ target }) => {
   if (!target.matches(".decide [type=radio]")) return;
   const { owner } = target.form.elements;
   if (owner) owner.value ||= localStorage.getItem("owner") ?? "";
-  if (!arrowing) target.form.querySelector("[type=text]").focus();
+  if (!arrowing && !target.closest(".question")) target.form.querySelector("[type=text]").focus();
 });
+
+function labelOfCall(form, call) {
+  const answers = Object.fromEntries(all(":checked", form).map((one) => [one.name, one.value === "true"]));
+  if (!Object.keys(answers).length) return null;
+  return { owner: form.elements.owner?.value, steps: [{ step: Number(call), ...answers }] };
+}
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
@@ -93,8 +116,10 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
   const fields = Object.fromEntries(new FormData(form));
-  const body = { ...JSON.parse(form.dataset.body), ...fields };
-  const item = form.closest("[data-item]");
+  const call = form.closest("[data-call]")?.dataset.call;
+  const body = call ? labelOfCall(form, call) : { ...JSON.parse(form.dataset.body), ...fields };
+  if (!body) return say("Not recorded. Answer a question first.");
+  const item = itemOf(form);
   const place = items().indexOf(item);
   form.ariaBusy = "true";
   try {
@@ -109,7 +134,7 @@ document.addEventListener("submit", async (event) => {
     return say(`Not recorded. ${error.message}`, 10);
   }
   if (fields.owner) localStorage.setItem("owner", fields.owner);
-  say(`Recorded as ${fields.decision ?? fields.label}.`);
+  say(call ? `Recorded for call ${call}.` : `Recorded as ${fields.decision ?? fields.label}.`);
   await refresh({ force: true });
   // A reviewed crossing leaves the queue, so the next one takes its place. A labelled run stays.
   const next = fields.label ? items()[place + 1] : document.getElementById(item?.id);
@@ -125,7 +150,17 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (key === "Escape" && target.form?.dataset.post) return cancel(target.form);
   if (target.matches("input:not([type=radio]), select")) return;
-  const item = target.closest("[data-item]");
+  const item = itemOf(target);
+  const question = target.closest(".question");
+  const questions = key === "l" && questionsOf(target.closest(".call"));
+  if (question && (key === "y" || key === "n")) {
+    event.preventDefault();
+    return answer(question, key === "y");
+  }
+  if (questions) {
+    questions.closest("details").open = true;
+    return questions.elements[0].focus();
+  }
   if (key === "j" || key === "k") {
     const list = items();
     list[item ? list.indexOf(item) + (key === "j" ? 1 : -1) : 0]?.focus();
