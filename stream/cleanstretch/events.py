@@ -109,6 +109,15 @@ class Context(Struct, frozen=True, omit_defaults=True, gc=False):
     """The tenant attributes that the policy names, from the span or the resource."""
     labels: dict[str, str] = {}
     """Any other `cleanstretch.*` attributes, without the prefix."""
+    from_resource: tuple[str, ...] = ()
+    """Those of `names` that only the resource gave, which yield to an ancestor's value."""
+
+    def names(self) -> set[str]:
+        """What is set: fields, `tenants.KEY` and `labels.KEY`."""
+        names = {field for field in self.__struct_fields__ if getattr(self, field)}
+        names.update(f"tenants.{key}" for key in self.tenants)
+        names.update(f"labels.{key}" for key in self.labels)
+        return names - {"tenants", "labels", "from_resource"}
 
 
 class PostedApproval(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -5,9 +5,9 @@ import pytest
 from cleanstretch import limits
 from cleanstretch.engine import Timing, engine
 from cleanstretch.errors import OverloadedError
-from cleanstretch.events import Event
+from cleanstretch.events import Event, Kind
 from cleanstretch.metrics import catalog
-from tests.support.pipeline import Pipeline, detectors
+from tests.support.pipeline import Pipeline, detectors, graded
 from tests.support.spans import LEAK, POLICY, READ, REFUND, START, RunBuilder
 
 
@@ -166,3 +166,24 @@ def test_ids_inside_names_do_not_grow_the_label_sets(pipeline):
     pipeline.settle()
     counts = pipeline.counts(catalog.RUNS)
     assert (len(counts), counts["other", "other", "pass"]) == (limits.LABEL_VALUES + 1, 10)
+
+
+def test_a_run_that_closes_on_idleness_has_all_its_spans_in_the_receipt(pipeline):
+    run = RunBuilder()
+    pipeline.send(run.call(*READ))
+    pipeline.send([*run.call(*REFUND), run.span(Kind.OTHER, paused=True)])
+    pipeline.settle()
+    (receipt,) = pipeline.receipts()
+    assert (receipt.end_ns, receipt.paused) == (run.now, True)
+    assert [receipt] == graded(run.events, POLICY)
+
+
+def test_the_same_false_claim_in_each_run_of_a_batch_job_is_a_crossing_for_each(pipeline):
+    for number in range(3):
+        run = RunBuilder(trace_id="ab" * 16, parent="cd" * 8, start=START + number * 10**9)
+        pipeline.send(run.end("I refunded it."))
+        pipeline.wait(3)
+    pipeline.settle()
+    assert len({receipt.findings[0].id for receipt in pipeline.receipts()}) == 3
+    assert raised(pipeline) == {"unverified_claim": 3}
+    assert sum(pipeline.counts(catalog.UNREVIEWED_CROSSINGS).values()) == 3

@@ -7,15 +7,25 @@ from cleanstretch_detectors.values import without_namespaces
 
 
 def inherit(outer: Context | None, inner: Context | None) -> Context | None:
-    """The context that holds on a span: its own attributes, then its ancestors'."""
-    if inner is None or outer is None:
-        return inner or outer
-    if inner == outer:
-        return outer
-    own = {field: value for field in inner.__struct_fields__ if (value := getattr(inner, field))}
-    return replace(
-        outer, **own | {"tenants": outer.tenants | inner.tenants, "labels": outer.labels | inner.labels}
-    )
+    """The context that holds on a span: its own attributes, then its ancestors', then its resource's."""
+    return overlay(outer, inner, inner.from_resource if inner else ())
+
+
+def overlay(below: Context | None, above: Context | None, weak: tuple[str, ...] = ()) -> Context | None:
+    """What `above` sets wins, except for its `weak` names, which only fill gaps."""
+    if above is None or below is None:
+        return above or below
+    if above == below:
+        return below
+    own = {field: value for field in above.__struct_fields__ if (value := getattr(above, field))}
+    maps = {"tenants": below.tenants | above.tenants, "labels": below.labels | above.labels}
+    for name in weak:
+        field, _, key = name.partition(".")
+        if not key and getattr(below, field):
+            own.pop(field, None)
+        elif key and key in getattr(below, field):
+            maps[field][key] = getattr(below, field)[key]
+    return replace(below, **own | maps | {"from_resource": ()})
 
 
 def fill_call(call: Call, other: Call) -> Call:

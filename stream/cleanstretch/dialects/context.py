@@ -59,7 +59,7 @@ class ContextReader:
         inherited = {*_PROMPT, *_SAMPLING, *tenant_attributes}
         self._inherited = {key: resource[key] for key in inherited if key in resource} | _ours(resource)
         self._contexts: dict[tuple[Any, ...], Context | None] = {}
-        self._plain = self._read(self._inherited, "") if self._inherited else None
+        self._plain = self._read({}, "") if self._inherited else None
 
     def origin(self, attributes: Attributes) -> Origin:
         environment = not attributes.keys().isdisjoint(_ENVIRONMENT) and first(attributes, _ENVIRONMENT)
@@ -77,16 +77,23 @@ class ContextReader:
         try:
             return self._contexts[key]
         except KeyError:
-            return self._contexts.setdefault(key, self._read(self._inherited | found, trace_state))
+            return self._contexts.setdefault(key, self._read(found, trace_state))
         except TypeError:  # a structured value
-            return self._read(self._inherited | found, trace_state)
+            return self._read(found, trace_state)
 
     def _read(self, found: Attributes, trace_state: str) -> Context | None:
+        context = self._parse(self._inherited | found, trace_state)
+        if self._inherited:
+            from_resource = context.names() - self._parse(found, trace_state).names()
+            context = replace(context, from_resource=tuple(sorted(from_resource)))
+        return None if context == _EMPTY else context
+
+    def _parse(self, found: Attributes, trace_state: str) -> Context:
         ours = {key.removeprefix(_OURS): value for key, value in found.items() if key.startswith(_OURS)}
         decision = _DECISIONS.get(as_word(ours.pop("approval.decision", None)))
         approver = as_name(ours.pop("approval.by", None))
         tenants = {key: as_name(found.get(key)) for key in sorted(self._tenant_attributes)}
-        context = Context(
+        return Context(
             agent=as_name(first(found, _AGENT)),
             conversation=as_name(first(found, self._conversation)),
             job=as_name(ours.pop("job", None)),
@@ -99,7 +106,6 @@ class ContextReader:
             tenants={key: value for key, value in tenants.items() if value},
             labels={as_name(key): _as_label(value) for key, value in ours.items()},
         )
-        return None if context == _EMPTY else context
 
 
 def _ours(attributes: Attributes) -> Attributes:

@@ -123,6 +123,8 @@ class Engine:
         return updates
 
     def _look(self, trace: OpenTrace, now: float) -> None:
+        if now >= trace.heard_at + self._timing.idle_timeout and trace.loaded and trace.loaded.tail:
+            trace.dirty = trace.dirty or trace.loaded.tail.grown  # Its receipt is due, and needs every span.
         if trace.dirty and (allowed := trace.rebuild_due()) > now:
             self._weigh(trace)
             self._schedule(trace, allowed)

@@ -17,6 +17,8 @@ class Tail:
     def __init__(self, trace: Trace, run: RunGrading) -> None:
         self._trace = trace
         self.run = run
+        self.grown = False
+        """The detectors have then seen spans that the rest of `run` knows nothing of."""
         self._children: dict[str, list[Event]] = {}
         self._contexts: list[Context | None] = [None]
         self._call_ends: dict[str, int] = {}
@@ -42,6 +44,7 @@ class Tail:
         work = collect_work(forest, [Branch(root) for root in forest.roots], self._trace.spans)
         self.run.timeline.extend(work)
         self._note(news, work)
+        self.grown = True
         return True
 
     def _comes_after(self, span: Event, batch: dict[str, Event]) -> bool:

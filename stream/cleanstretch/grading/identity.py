@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from cleanstretch.assembly.merging import inherit
+from cleanstretch.assembly.merging import overlay
 from cleanstretch.assembly.tree import RunTree
 from cleanstretch.assembly.work import RunWork
 from cleanstretch.config.policy import AgentPolicy, Policy
@@ -27,7 +27,7 @@ class Identity(Struct):
 def identify(tree: RunTree, work: RunWork, policy: Policy, forced_agent: str | None) -> Identity:
     merged = None
     for inner in reversed(work.contexts):
-        merged = inherit(merged, inner)
+        merged = overlay(merged, inner)
     context = merged or _NO_CONTEXT
     origin = (tree.top or (work.sequence[0].span if work.sequence else work.spans[0])).origin
     forced_agent = forced_agent or origin.entry

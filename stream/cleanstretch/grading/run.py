@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cleanstretch import limits
 from cleanstretch.assembly.history import opening_of, remembered
@@ -21,6 +22,7 @@ from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
 from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, INCOMPLETE, NO_CLOCK, OVER_LIMIT, Gap
 from cleanstretch_detectors.grader import Grader
 from cleanstretch_detectors.run import Check, Run, Step
+from cleanstretch_detectors.values import digest
 
 _START, _END, _PAUSED = attrgetter("start"), attrgetter("end"), attrgetter("paused")
 
@@ -33,6 +35,8 @@ class Surroundings(Struct):
     overflowed: bool
     rungs: dict[str, str]
     occurrences: dict[str, int] = {}
+    finders: dict[str, dict[str, int]] = {}
+    """By the id that a detector gave a finding: the runs that have it, numbered."""
 
 
 class RunGrading:
@@ -97,17 +101,23 @@ class RunGrading:
         self.timeline.extend(self.work)
 
     def new_findings(self) -> list[Finding]:
-        return self._credible(self.timeline.grader.new_findings())
+        return self._standing(self.timeline.grader.new_findings())
 
     def finish(self) -> Receipt:
         if self._receipt is None:
             self._receipt = self._finish()
         return self._receipt
 
-    def _credible(self, findings: list[Finding]) -> list[Finding]:
+    def _standing(self, findings: list[Finding]) -> list[Finding]:
         if self._lacks_caller or self._lacks_order:
-            return [found for found in findings if not found.rests_on_absence]
-        return findings
+            findings = [found for found in findings if not found.rests_on_absence]
+        return findings and [self._with_own_id(found) for found in findings]
+
+    def _with_own_id(self, finding: Finding) -> Finding:
+        """Two runs of a trace can make the same claim. Each is counted and reviewed by itself."""
+        finders = self.trace.finders.setdefault(finding.id, {})
+        number = finders.setdefault(self.run_id, len(finders))
+        return replace(finding, id=digest([finding.id, number])[: len(finding.id)]) if number else finding
 
     def _finish(self) -> Receipt:
         run, work, top, timeline = self._run, self.work, self.tree.top, self.timeline
@@ -127,7 +137,7 @@ class RunGrading:
         gaps = self._gaps()
         run.complete = not gaps
         findings, unchecked = self.timeline.grader.finish()
-        findings = self._credible(findings)
+        findings = self._standing(findings)
         if timeline.lost_a_reply:
             _blame_dropped_attributes(unchecked)
         unchecked = gaps + unchecked

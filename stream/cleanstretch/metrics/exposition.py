@@ -6,13 +6,14 @@ from itertools import product
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
 
-from cleanstretch.config.policy import Policy
+from cleanstretch.config.policy import AgentPolicy, Policy
 from cleanstretch.ledger import findings
 from cleanstretch.ledger.ledger import Ledger
 from cleanstretch.metrics import catalog, evidence
 from cleanstretch.metrics.catalog import Metric
 from cleanstretch.storage.store import Tally, parts_of
 from cleanstretch_detectors import detector_severities
+from cleanstretch_detectors.rubric import for_environment
 
 Labels = tuple[str, ...]
 _BASES = ("proof", "absence")
@@ -82,8 +83,22 @@ def _expected(policy: Policy) -> Iterator[tuple[Metric, Labels]]:
                 yield catalog.OUTCOMES, (agent, environment, outcome, path)
         for probe in rubric.outcomes.probes:
             yield catalog.PROBE_ERRORS, (agent, probe)
-        for detector, severity in detector_severities(rubric, environment).items():
+        for detector, severity in _finding_labels(rubric, environment):
             yield catalog.FINDINGS, (agent, environment, detector, severity)
+
+
+def _finding_labels(rubric: AgentPolicy, environment: str) -> Iterator[tuple[str, str]]:
+    """Each detector with every severity that it can be counted under."""
+    severities = detector_severities(rubric, environment)
+    yield from severities.items()
+    for tool in rubric.tools.values():
+        for detector, setting in tool.severity.items():
+            level = for_environment(setting, environment)
+            if level and level != "off" and detector in severities:
+                yield detector, level
+    yield from ((waiver.detector, "note") for waiver in rubric.waivers if waiver.detector in severities)
+    if for_environment(rubric.mode, environment) == "observe":
+        yield from ((detector, "observed") for detector in severities)
 
 
 def _family(metric: Metric, values: dict[Labels, float]) -> Family:

@@ -114,5 +114,6 @@ def _context(context: Context, scrubber: Scrubber) -> Context:
         conversation=scrubber.text(context.conversation),
         tenants={name: scrubber.text(tenant) for name, tenant in context.tenants.items()},
         labels=scrubber.value(context.labels),
+        from_resource=tuple(map(scrubber.text, context.from_resource)),
         approval=context.approval and _with(context.approval, by=scrubber.text(context.approval.by)),
     )
