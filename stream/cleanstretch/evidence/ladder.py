@@ -147,6 +147,10 @@ class AgentLadder:
     @cached_property
     def _notes(self) -> list[str]:
         notes = []
+        if strays := self.evidence(PRODUCTION, self.release).strays:
+            notes.append(
+                f"The evidence includes {counted(strays, 'run')} that broke off or named no release."
+            )
         live = self.latest(PRODUCTION)
         if live and live.beside and not self._release:
             notes.append(

@@ -1,8 +1,8 @@
 """The rows and tallies that each fact adds, and takes back when it is replaced.
 
 They follow from the fact alone and nothing is read to write them, so writers never conflict here, and the
-sum is the same in any order. Clean runs are also tallied by day, by five minutes and by second, so that
-those after any instant can be counted in a few short reads.
+sum is the same in any order. Clean runs and strays are also tallied by day, by five minutes and by second,
+so that those after any instant can be counted in a few short reads.
 """
 
 from functools import lru_cache
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from cleanstretch.evidence.marks import CLEAN, FAILURES, WHOLE_AGENT, Fact, Mark
+from cleanstretch.grading.identity import UNVERSIONED
 from cleanstretch.storage.codec import Codec
 from cleanstretch.storage.store import Table, Tally, key_of, time_key
 from cleanstretch.storage.transaction import Transaction
@@ -33,10 +34,12 @@ KNOWN = "known"
 """agent, environment, action"""
 TOTAL = "total"
 """agent, environment, generation, action, rung, mark or flag"""
-CLEAN_RUNS = "clean"
+TIMED = "timed"
 """agent, environment, generation, action, mark, index into WIDTHS, bucket"""
 DAILY = "daily"
 """agent, environment, action, mark, day"""
+STRAYS = "strays"
+"""agent, environment, rubric hash, day, generation: runs that are not clean, and may have lost their release."""
 
 # Flags, which stand where a mark does.
 PASSED = "passed"
@@ -89,7 +92,7 @@ class _Keys(NamedTuple):
     totals: str
     marks: str
     daily: str
-    clean: tuple[str, ...]
+    timed: tuple[str, ...]
 
 
 @lru_cache(maxsize=4096)
@@ -100,7 +103,7 @@ def _keys(agent: str, environment: str, generation: str, action: str, rung: str,
         key_of(TOTAL, *series, rung, ""),
         key_of(MARK, *series, rung, mark, ""),
         key_of(DAILY, agent, environment, action, mark, ""),
-        tuple(key_of(CLEAN_RUNS, *series, mark, str(level), "") for level in range(len(WIDTHS))),
+        tuple(key_of(TIMED, *series, mark, str(level), "") for level in range(len(WIDTHS))),
     )
 
 
@@ -128,6 +131,7 @@ def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) ->
 
     tier = min((32 - lot_of(position).bit_length()) // 3, TIERS - 1)
     sighting = Sighting(fact.run_id, fact.release, fact.closed_ns, fact.incomplete or fact.crashed)
+    may_stray = sighting.cut_short or fact.release == UNVERSIONED
     put(key_of(RUN, *who, str(tier), position), SIGHTING.encode(sighting))
     for action in (fact.whole, *fact.actions):
         mark = fact.mark(action)
@@ -135,9 +139,11 @@ def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) ->
         put(keys.marks + position, run_id)
         tallies = [keys.known, keys.totals + mark, keys.daily + buckets[0]]
         tallies += [keys.totals + flag for flag in flags]
-        if mark in CLEAN:
-            tallies += map(str.__add__, keys.clean, buckets)
-        elif mark in FAILURES:
+        if mark in CLEAN or may_stray:
+            tallies += map(str.__add__, keys.timed, buckets)
+        if may_stray and mark not in CLEAN:
+            tallies.append(key_of(STRAYS, *who, fact.rubric_hash, buckets[0], generation))
+        if mark in FAILURES:
             put_failure(action.name, mark, mark)
         for tally in tallies:
             transaction.add(Tally.EVIDENCE, tally, amount)

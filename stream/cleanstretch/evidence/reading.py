@@ -8,9 +8,11 @@ from typing import NamedTuple
 from cleanstretch import limits
 from cleanstretch.config.bars import Bar
 from cleanstretch.evidence import projection
+from cleanstretch.evidence.actions import EVAL
 from cleanstretch.evidence.marks import BREAKS, CLEAN, FAILURES, MARKS, WHOLE_AGENT, Mark
 from cleanstretch.evidence.projection import DAY, SHARED_LINE, WIDTHS, Failure, bucket_key, time_of
 from cleanstretch.evidence.standing import RecentRun, Stretch
+from cleanstretch.grading.identity import UNVERSIONED
 from cleanstretch.storage.store import END, Store, Table, Tally, key_of, parts_of, time_key, under
 from cleanstretch.storage.transaction import scan_all
 
@@ -79,11 +81,54 @@ class Evidence:
     ) -> None:
         self._store, self._who = store, (agent, environment)
         self._shelves: dict[str, dict[_Shelf, int]] = {}
-        for release in releases:
-            span = under(projection.TOTAL, *self._who, projection.generation_of(release, rubric_hash))
-            for key, runs in store.totals(Tally.EVIDENCE, *span).items():
-                shelf = _Shelf(*parts_of(key)[3:])
-                self._shelves.setdefault(shelf.action, {})[shelf] = int(runs)
+        own = {projection.generation_of(release, rubric_hash) for release in releases}
+        for generation in sorted(own):
+            for shelf, runs in self._totals(generation).items():
+                self._shelves.setdefault(shelf.action, {})[shelf] = runs
+        self.strays = 0
+        """How many of the runs came without the spans that name their release."""
+        self._first = ""
+        self._adopt_strays(own, rubric_hash)
+
+    def _totals(self, generation: str) -> dict[_Shelf, int]:
+        totals = self._store.totals(Tally.EVIDENCE, *under(projection.TOTAL, *self._who, generation))
+        return {_Shelf(*parts_of(key)[3:]): int(runs) for key, runs in totals.items()}
+
+    def _adopt_strays(self, own: set[str], rubric_hash: str) -> None:
+        """A run that breaks off can lose its release with its top span. Left apart, it would hide its failure."""
+        whole = self._marked(WHOLE_AGENT, MARKS)
+        if not (firsts := self._rows(whole, "", END)):
+            return
+        self._first = min(firsts).position
+        prefix = key_of(projection.STRAYS, *self._who, rubric_hash, "")
+        found = self._store.totals(
+            Tally.EVIDENCE, prefix + bucket_key(time_of(self._first) // DAY), prefix + END
+        )
+        generations = {parts_of(key)[-1] for key in found} - own
+        # In eval the next release's attempts follow, while this one is still in production.
+        last = self._last(whole)[0].position if generations and self._who[1] == EVAL else ""
+        for generation in sorted(generations):
+            shelves = self._totals(generation)
+            named = generation != projection.generation_of(UNVERSIONED, rubric_hash)
+            if not (named and any(shelf.mark in CLEAN for shelf in shelves)):
+                self._adopt(shelves, last)
+
+    def _adopt(self, shelves: Iterable[_Shelf], last: str) -> None:
+        counted: dict[tuple[str, str], int] = {}
+        for shelf in shelves:
+            if shelf.mark in CLEAN or shelf.mark not in (*MARKS, SHARED_LINE):
+                continue
+            if not self._rows([shelf], self._first, last or END):
+                continue
+            runs = 0
+            if (
+                shelf.mark != SHARED_LINE and (shelf.action, shelf.mark) not in counted
+            ):  # One tally for all rungs.
+                runs = sum(self._by_day(shelf, self._first, None).values())
+                runs -= sum(self._by_day(shelf, last, None).values()) if last else 0
+                counted[shelf.action, shelf.mark] = runs
+            self._shelves.setdefault(shelf.action, {})[shelf] = runs
+        self.strays += sum(runs for (action, _), runs in counted.items() if action == WHOLE_AGENT)
 
     def counts(self, action: str) -> Counter[str]:
         """By mark and by flag, at every rung."""
@@ -120,7 +165,7 @@ class Evidence:
         clean = [shelf for shelf in self._marked(action, extending(bar)) if shelf.rung == rung]
         by_day: Counter[int] = Counter()
         for shelf in clean:
-            by_day.update(self._clean_by_day(shelf, cut.position if cut else "", before_day))
+            by_day.update(self._by_day(shelf, cut.position if cut else "", before_day))
         days = _since_last_silence(sorted(+by_day))
         if days:
             start = max(cut.position + "\x01" if cut else "", time_key(days[0] * DAY))
@@ -132,10 +177,10 @@ class Evidence:
             stretch.days = min(len(days), (max(times) - min(times)) // DAY)
         return stretch
 
-    def _clean_by_day(self, shelf: _Shelf, after: str, before_day: int | None) -> dict[int, int]:
+    def _by_day(self, shelf: _Shelf, after: str, before_day: int | None) -> dict[int, int]:
         def read(level: int, first: int, stop: int | None) -> dict[int, int]:
             series = (*self._who, shelf.generation, shelf.action, shelf.mark, str(level), "")
-            return buckets(self._store, key_of(projection.CLEAN_RUNS, *series), first, stop)
+            return buckets(self._store, key_of(projection.TIMED, *series), first, stop)
 
         if not after:
             return read(0, 0, before_day)
@@ -157,7 +202,7 @@ class Evidence:
         return key_of(projection.MARK, *self._who, *shelf, "")
 
     def _last(self, shelves: list[_Shelf], before: str = END, limit: int = 1) -> list[_Run]:
-        return sorted(self._rows(shelves, "", before, limit, reverse=True))[-limit:]
+        return sorted(self._rows(shelves, self._first, before, limit, reverse=True))[-limit:]
 
     def _rows(
         self, shelves: list[_Shelf], start: str, stop: str, limit: int = 1, *, reverse: bool = False
