@@ -128,8 +128,23 @@ def test_an_erasure_needs_a_name_and_takes_the_tokens(pipeline):
     ]
 
 
-def test_the_commands_preview_erase_and_list(pipeline, tmp_path, command):
+@pytest.mark.parametrize(
+    ("value", "reason", "kept"),
+    [
+        (GONE, "Initech's request", "[erased]'s request"),
+        ("48", "request 4821 by 48", "request 4821 by [erased]"),
+    ],
+)
+def test_the_reason_loses_the_value_and_nothing_else(pipeline, value, reason, kept):
+    erase(pipeline, value=value, reason=reason)
+    assert list_erasures.handle(pipeline.caller, Nothing()).erasures[0].reason == kept
+
+
+def test_the_commands_preview_erase_and_list(pipeline, tmp_path, command, monkeypatch):
     theirs, _ = send(pipeline, refund(tenant=GONE), refund())
+    code, _, error = command("erase", "--conversation", "pat@x.example", "--data", tmp_path)
+    assert (code, "holds no redaction key" in error) == (2, True)
+    monkeypatch.setenv("CLEANSTRETCH_REDACTION_KEY", "test key")
     assert "would erase 1 run in 1 trace" in command("erase", "--tenant", GONE, "--data", tmp_path)[1]
     assert len(pipeline.receipts()) == 2
     done = command(

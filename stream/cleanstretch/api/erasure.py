@@ -1,6 +1,7 @@
 """Erasing a tenant's or a conversation's runs."""
 
 import hmac
+import re
 import time
 from functools import partial
 from typing import Annotated
@@ -80,7 +81,9 @@ def _record_of(caller: Caller, request: EraseRequest) -> Erasure:
     station = caller.station
     named = f"{request.kind}:{request.value}".encode()
     fingerprint = hmac.new(station.redaction_key, named, "sha256").hexdigest()[:20]
-    reason = prose(caller, request.reason.replace(request.value, "[erased]"))
+    # As a whole word, or erasing the tenant 48 would spoil "request 4821".
+    mention = re.compile(rf"(?<![^\W_]){re.escape(request.value)}(?![^\W_])", re.IGNORECASE)
+    reason = prose(caller, mention.sub("[erased]", request.reason))
     return Erasure(request.kind, fingerprint, owner_of(caller, request.owner), reason, station.ledger.clock())
 
 
