@@ -2,6 +2,7 @@ import asyncio
 import base64
 import hmac
 import json
+import socket
 
 import pytest
 
@@ -184,3 +185,19 @@ def test_trace_text_stays_text_in_slack_and_is_redacted(start, receiver):
         assert not set(text["text"]) & set("<>")
     assert "&lt;!channel&gt;" in body["blocks"][0]["text"]["text"]
     assert b"4242 4242" not in post.body
+
+
+async def test_a_url_that_hangs_delays_no_other(start, receiver, monkeypatch):
+    monkeypatch.setattr(limits, "WEBHOOK_SECONDS", 600)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        pipeline = start(url={"staging": f"http://127.0.0.1:{silent.getsockname()[1]}", "*": receiver.url})
+        for environment in ["staging"] * 8 + ["production"]:
+            straying(pipeline, environment=environment)
+            pipeline.wait(0.1)
+        job = asyncio.create_task(Courier()(pipeline.station))
+        async with asyncio.timeout(30):
+            while not receiver.posts:
+                await asyncio.sleep(0.02)
+        job.cancel()
+        await asyncio.wait([job])
+    assert [json.loads(post.body)["finding"]["environment"] for post in receiver.posts] == ["production"]
