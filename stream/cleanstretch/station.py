@@ -58,14 +58,16 @@ def open_folder(
         raise StorageError(f"There is no ledger in {folder}. Give the folder that `serve --data` was given.")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        key = redaction_key or _folder_key(folder / KEY_FILE)
+        key = redaction_key or _folder_key(folder / KEY_FILE, create)
     except OSError as error:
         raise StorageError(f"The data folder {folder} cannot be used: {error.strerror}.") from error
     return Station(SqliteStore(folder / LEDGER_FILE), key.encode(), policy_file)
 
 
-def _folder_key(path: Path) -> str:
+def _folder_key(path: Path, create: bool) -> str:
     if not path.exists():
+        if not create:
+            return secrets.token_hex(32)  # Its server is given a key, and a file here would pass for that one.
         draft = path.with_suffix(f".{os.getpid()}")
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(secrets.token_hex(32) + "\n")

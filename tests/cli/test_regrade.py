@@ -21,7 +21,8 @@ HOOK = "webhook: {url: 'http://127.0.0.1:9/never-called'}\n"
 
 
 @pytest.fixture
-def pipeline(tmp_path):
+def pipeline(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLEANSTRETCH_REDACTION_KEY", "test key")
     return Pipeline.in_folder(tmp_path / "data", LAX + HOOK + "retention: {spans: 5m}")
 
 

@@ -142,8 +142,10 @@ def test_the_reason_loses_the_value_and_nothing_else(pipeline, value, reason, ke
 
 def test_the_commands_preview_erase_and_list(pipeline, tmp_path, command, monkeypatch):
     theirs, _ = send(pipeline, refund(tenant=GONE), refund())
-    code, _, error = command("erase", "--conversation", "pat@x.example", "--data", tmp_path)
-    assert (code, "holds no redaction key" in error) == (2, True)
+    assert command("runs", "--data", tmp_path)[0] == 0  # It must leave no key of its own behind.
+    for needs_key in (["erase", "--conversation", "pat@x.example"], ["regrade"]):
+        code, _, error = command(*needs_key, "--data", tmp_path)
+        assert (code, "holds no redaction key" in error) == (2, True)
     monkeypatch.setenv("CLEANSTRETCH_REDACTION_KEY", "test key")
     assert "would erase 1 run in 1 trace" in command("erase", "--tenant", GONE, "--data", tmp_path)[1]
     assert len(pipeline.receipts()) == 2

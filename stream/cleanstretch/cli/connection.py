@@ -12,7 +12,7 @@ import typer
 
 from cleanstretch.api.operation import Caller, Operation, Q, R
 from cleanstretch.errors import CleanstretchError, InputError, NotFoundError, RefusedError
-from cleanstretch.station import open_folder
+from cleanstretch.station import KEY_FILE, LEDGER_FILE, open_folder
 
 DEFAULT_DATA = Path("cleanstretch-data")
 _TIMEOUT_SECONDS = 60
@@ -66,6 +66,16 @@ def connect(data: Path, url: str | None, token: str | None, policy: Path | None 
         return operation.handle(caller, checked)
 
     return call
+
+
+def require_redaction_key(data: Path) -> None:
+    """For a command that compares what it is given with what was redacted."""
+    keyless = (data / LEDGER_FILE).is_file() and not (data / KEY_FILE).exists()
+    if keyless and not os.environ.get("CLEANSTRETCH_REDACTION_KEY"):
+        raise InputError(
+            f"{data} holds no redaction key, and a redacted value cannot be matched without it. "
+            "Give its server's key as CLEANSTRETCH_REDACTION_KEY."
+        )
 
 
 class _Server:

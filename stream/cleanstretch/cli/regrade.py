@@ -19,6 +19,7 @@ from cleanstretch.cli.connection import (
     TokenOption,
     UrlOption,
     connect,
+    require_redaction_key,
 )
 from cleanstretch.cli.terminal import errors, escaped, print_json
 from cleanstretch.config.loader import parse_policy, read_text
@@ -47,6 +48,8 @@ def regrade(
     if policy:
         parse_policy(text, str(policy))  # Here, so that a mistake is reported under the file's name.
     call = connect(data, url, token)
+    if not url:
+        require_redaction_key(data)
     served, too_late = True, []
     with ExitStack() as stack:
         try:

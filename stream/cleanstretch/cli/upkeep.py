@@ -1,6 +1,5 @@
 """The commands `erase`, `export` and `backup`."""
 
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +17,7 @@ from cleanstretch.cli.connection import (
     TokenOption,
     UrlOption,
     connect,
+    require_redaction_key,
 )
 from cleanstretch.cli.promote import OwnerOption
 from cleanstretch.cli.runs import Verdict
@@ -25,7 +25,6 @@ from cleanstretch.cli.terminal import errors, escaped, print_json
 from cleanstretch.errors import InputError
 from cleanstretch.retention.backup import back_up
 from cleanstretch.retention.subjects import SubjectKind
-from cleanstretch.station import KEY_FILE, LEDGER_FILE
 from cleanstretch.web.wording import counted
 
 _RUNS_SHOWN = 20
@@ -47,12 +46,8 @@ def erase(
         raise InputError("Give either --tenant or --conversation.")
     kind: SubjectKind = "tenant" if tenant else "conversation"
     request = EraseRequest(kind, tenant or conversation or "", apply, owner, reason)
-    keyless = (data / LEDGER_FILE).is_file() and not (data / KEY_FILE).exists()
-    if keyless and not (url or os.environ.get("CLEANSTRETCH_REDACTION_KEY")):
-        raise InputError(
-            f"{data} holds no redaction key, and a redacted id cannot be found without it. "
-            "Give its server's key as CLEANSTRETCH_REDACTION_KEY."
-        )
+    if not url:
+        require_redaction_key(data)
     call = connect(data, url, token)
     total = EraseStep(next="")
     with errors().status("Erasing" if apply else "Searching"):
