@@ -31,7 +31,7 @@ def bar_with(keys):
         ("error", "neutral", 3, 5, 1, 0),
         ("draft", "neutral", 3, 5, 1, 0),
         ("read", "clean", 3, 5, 1, 0),
-        ("leak", "clean", 1, 1, 0, 0),
+        ("leak", "line", 1, 1, 0, 0),
     ],
 )
 def test_what_each_kind_of_run_does(agent, kind, mark, refund, whole, note, failures):

@@ -138,11 +138,17 @@ class Evidence:
         return counts
 
     def recent(self, action: str, limit: int) -> list[RecentRun]:
-        """Oldest first."""
-        runs = self._last(self._marked(action, MARKS), limit=limit)
-        return [
-            RecentRun(run.run_id, time_of(run.position), MARKS[MARKS.index(run.shelf.mark)]) for run in runs
-        ]
+        """Oldest first, with the runs whose line breaks every action's stretch."""
+        shelves = self._marked(action, MARKS) + self._marked(WHOLE_AGENT, [SHARED_LINE])
+        runs: dict[str, RecentRun] = {}
+        for position, run_id, shelf in self._last(shelves, limit=2 * limit):
+            if shelf.mark == SHARED_LINE:
+                runs[position] = RecentRun(run_id, time_of(position), "line")
+            else:
+                runs.setdefault(
+                    position, RecentRun(run_id, time_of(position), MARKS[MARKS.index(shelf.mark)])
+                )
+        return list(runs.values())[-limit:]
 
     def last_rung(self, action: str, before: str) -> str:
         last = self._last(self._marked(action, MARKS), before)
