@@ -5,7 +5,7 @@ import pytest
 from cleanstretch import limits
 from cleanstretch.engine import Timing, engine
 from cleanstretch.errors import OverloadedError
-from cleanstretch.events import Event, Kind
+from cleanstretch.events import Event, Kind, Message
 from cleanstretch.metrics import catalog
 from tests.support.pipeline import Pipeline, detectors, graded
 from tests.support.spans import LEAK, POLICY, READ, REFUND, START, RunBuilder
@@ -187,3 +187,40 @@ def test_the_same_false_claim_in_each_run_of_a_batch_job_is_a_crossing_for_each(
     assert len({receipt.findings[0].id for receipt in pipeline.receipts()}) == 3
     assert raised(pipeline) == {"unverified_claim": 3}
     assert sum(pipeline.counts(catalog.UNREVIEWED_CROSSINGS).values()) == 3
+
+
+def test_a_sub_agent_that_ends_long_before_its_parent_is_not_judged_alone(pipeline):
+    run = RunBuilder()
+    pipeline.send(run.call(*READ))
+    helper = RunBuilder(trace_id=run.trace_id, parent=run.span_id, start=run.now)
+    helper.call(*REFUND)
+    pipeline.send(helper.end())
+    pipeline.wait(60)
+    assert (raised(pipeline), pipeline.receipts()) == ({}, [])
+    run.now = helper.now
+    pipeline.send(run.end())
+    pipeline.settle()
+    assert [(one.run_id, one.path, one.revision) for one in pipeline.receipts()] == [(run.run_id, "pass", 1)]
+
+
+def test_the_runs_of_a_batch_job_that_asked_a_model_for_its_plan_close_one_by_one(pipeline):
+    job = RunBuilder()
+    pipeline.send([job.respond(Message("assistant", "Start with order A100."))])
+    run = RunBuilder(trace_id=job.trace_id, parent=job.span_id, start=job.now + 10**9)
+    pipeline.send(run.end())
+    pipeline.wait(3)
+    assert [receipt.run_id for receipt in pipeline.receipts()] == [run.run_id]
+
+
+def test_a_handoff_that_its_instrumentation_hides_does_not_end_the_run(pipeline):
+    first = RunBuilder(parent="cd" * 8)
+    first.call(*READ)
+    first.respond(Message("assistant")).exchange.output = []
+    pipeline.send(first.end(None))
+    second = RunBuilder(trace_id=first.trace_id, parent=first.parent, start=first.now)
+    pipeline.send(second.call(*REFUND))
+    pipeline.wait(60)
+    workflow = Event(first.trace_id, first.parent, "", Kind.WORKFLOW, START - 1, second.now + 10**9)
+    pipeline.send([*second.end(), workflow])
+    pipeline.settle()
+    assert (raised(pipeline), sum(pipeline.counts(catalog.RUNS).values())) == ({}, 1)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
+from math import inf
 from operator import attrgetter
 
 from msgspec import Struct
@@ -35,6 +36,13 @@ class RunTree(Struct):
 def _anchored(root: Event) -> bool:
     """Whether nothing above this span can still come from its process."""
     return not root.parent_id or root.remote_parent
+
+
+def _asked_for_tools(span: Event) -> bool:
+    exchange = span.exchange if span.kind is Kind.MODEL else None
+    return exchange is not None and (
+        exchange.asked_for_tools or any(message.calls for message in exchange.output or ())
+    )
 
 
 class Forest:
@@ -80,6 +88,7 @@ class Forest:
             return runs
 
         runs = self._join_handoffs(sorted(runs, key=_top_order))
+        self._mark_sub_agents(runs, strays)
         unattached = [branch for run in runs if run.top is None for branch in run.branches]
         runs = [run for run in runs if run.top is not None]
         runs = self._with_parentless(runs, parentless)
@@ -118,7 +127,7 @@ class Forest:
             self._holds(top.span, Kind.TOOL) for top in tops
         )
 
-    def _handed_off(self, agent: Event) -> bool:
+    def _handed_off(self, agent: Event, *, parent_to_come: bool) -> bool:
         if agent.kind is not Kind.AGENT or agent.failed or (agent.exchange and agent.exchange.output):
             return False
         spans = self.subtree(agent)
@@ -128,7 +137,8 @@ class Forest:
         last = max(work, key=_order)
         if last.exchange is None:
             return last.kind is Kind.HANDOFF
-        return last.exchange.asked_for_tools or any(message.calls for message in last.exchange.output or ())
+        # Some instrumentations leave the handoff out of the output. The parent will tell.
+        return _asked_for_tools(last) or (parent_to_come and last.exchange.output == [])
 
     def _join_handoffs(self, runs: list[RunTree]) -> list[RunTree]:
         """A handoff makes sibling agent spans. They are one run, which has no top until their parent comes."""
@@ -143,11 +153,23 @@ class Forest:
                 run = first
             else:
                 joined.append(run)
-            if agent.parent_id and self._handed_off(agent):
+            if agent.parent_id and self._handed_off(agent, parent_to_come=not _anchored(root)):
                 waiting[agent.parent_id] = run
                 if not _anchored(root):
                     run.top = None
         return joined
+
+    def _mark_sub_agents(self, runs: list[RunTree], strays: list[Event]) -> None:
+        """A missing parent whose model has asked for tools is an agent at work. One under it is no top."""
+        parents = {run.root.parent_id for run in runs if run.root and not _anchored(run.root)}
+        at_work_since = {
+            stray.parent_id: stray.start
+            for stray in reversed(strays)
+            if stray.parent_id in parents and any(map(_asked_for_tools, self.subtree(stray)))
+        }
+        for run in runs:
+            if run.root and at_work_since.get(run.root.parent_id, inf) < run.root.start:
+                run.top = None
 
     def _with_parentless(self, runs: list[RunTree], roots: list[Event]) -> list[RunTree]:
         """Roots with work but no agent span join the agent that ran at the time, or else each other."""
