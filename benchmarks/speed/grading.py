@@ -2,28 +2,21 @@
 
 import json
 import subprocess
+import sys
 import time
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
-
-import orjson
 
 from benchmarks.speed.checks import require, require_equal
 from benchmarks.speed.floor import InProcess
 from benchmarks.speed.peers.environments import offline_variables, python_of, title_of
 from benchmarks.speed.report import Table, Target, times
 from benchmarks.speed.serving import scratch
-from benchmarks.speed.stories import AGENT, POLICY, as_json, as_transcript, backlog_story
+from benchmarks.speed.stories import POLICY, as_json, as_transcript, backlog_story
 from benchmarks.speed.workload import requests_of, spans_of
-from cleanstretch.assembly.trace import Trace
 from cleanstretch.config.loader import load_policy
-from cleanstretch.grading.memory import NoMemory
-from cleanstretch.grading.trace import grade_trace
-from cleanstretch.inputs.transcripts import read_transcript, transcript_events
-from cleanstretch.intake import Intake
 from cleanstretch.recorded import grade
 
 _CALLS, _RUNS = 300, 40
@@ -43,23 +36,18 @@ def _found_loop(receipt):
     return any(finding.detector == "loop" for finding in receipt.findings)
 
 
-def _grade_here(intake, line):
-    began = time.process_time()
-    ((trace_id, events),) = intake.admit(transcript_events(read_transcript(orjson.loads(line)))).items()
-    read = time.process_time()
-    (receipt,) = grade_trace(Trace(trace_id, events), intake.policy, NoMemory(), AGENT).receipts()
-    ended = time.process_time()
-    return Graded(ended - began, ended - read, len(receipt.steps), _found_loop(receipt))
+def _peer_grader(peer):
+    return _grader(peer, python_of(peer))
 
 
 @contextmanager
-def _peer_grader(peer):
+def _grader(peer, python):
     def grade_there(line):
         print(line, file=process.stdin, flush=True)
         require(answer := process.stdout.readline(), f"{peer} stopped:\n{log.read_text()[-2000:]}")
         return Graded(*json.loads(answer))
 
-    command = [python_of(peer), Path(__file__).parent / "peers" / f"time_{peer}.py"]
+    command = [python, Path(__file__).parent / "peers" / f"time_{peer}.py"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
         scratch() as folder,
@@ -72,7 +60,7 @@ def _peer_grader(peer):
 def beside_peers(scale):
     """A 300-call run, against tracelint and Dunetrace."""
     with ExitStack() as stack:
-        sides = {"cleanstretch": partial(_grade_here, Intake(load_policy(POLICY), b"benchmark"))}
+        sides = {"cleanstretch": stack.enter_context(_grader("cleanstretch", sys.executable))}
         sides |= {
             title_of(peer): stack.enter_context(_peer_grader(peer)) for peer in ("tracelint", "dunetrace")
         }

@@ -133,10 +133,8 @@ class Timeline:
                 results.append(message)
             elif message.role == "assistant":
                 if results:
-                    asked, results = (
-                        self._play_results(Requests(span, context, asked, self._round), results),
-                        [],
-                    )
+                    asked = self._play_results(Requests(span, context, asked, self._round), results)
+                    results = []
                 asked += message.calls
                 if not lane and (message.text or (message.truncated and not message.calls)):
                     self._reply(message, span.end)

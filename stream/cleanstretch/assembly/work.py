@@ -21,7 +21,7 @@ class Agent(Struct, eq=False):
     lane: str = ""
 
 
-class ToolWork(Struct, eq=False):
+class ToolWork(Struct, eq=False, gc=False):
     span: Event
     call: Call
     context: Context | None
@@ -39,7 +39,7 @@ class ToolWork(Struct, eq=False):
         return self.holds_agent or (self.holds_model and self.holds_tool)
 
 
-class ModelWork(Struct, eq=False):
+class ModelWork(Struct, eq=False, gc=False):
     span: Event
     exchange: Exchange
     context: Context | None

@@ -67,11 +67,15 @@ def build_app(arguments: list[str]) -> typer.Typer:
     return app
 
 
+def collect_garbage_rarely() -> None:
+    """Grading makes many small objects and no cycles, so the collector's usual pace costs a sixth of the time."""
+    gc.set_threshold(50_000, 10, 10)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit. An error that names its cause exits with 2, and no traceback."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    # Grading makes many small objects and no cycles, so the collector's usual pace costs a sixth of the time.
-    gc.set_threshold(50_000, 10, 10)
+    collect_garbage_rarely()
     try:
         build_app(arguments)(arguments, prog_name="cleanstretch")
     except CleanstretchError as error:

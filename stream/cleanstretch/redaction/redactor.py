@@ -1,5 +1,6 @@
 """Redacts events, and the policy that will grade them."""
 
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from cleanstretch.redaction.scrubber import Rules, Scrubber
 
 S = TypeVar("S", bound=Struct)
 
+_GROUP = 16
 _encode = msgspec.json.Encoder().encode
 
 
@@ -27,16 +29,18 @@ class Redactor:
         """Redacts a batch. A field's value is also replaced wherever its trace repeats it in this batch."""
         passes: dict[str, Scrubber] = {}
         redacted = list(events)
-        for index, event in enumerate(events):
-            if self._suspect(event):
-                if event.trace_id not in passes:
-                    passes[event.trace_id] = Scrubber(self._rules)
-                redacted[index] = _event(event, passes[event.trace_id])
-        again = {trace: Scrubber(self._rules, done.learned) for trace, done in passes.items() if done.learned}
-        if again:
-            for index, event in enumerate(events):
-                if event.trace_id in again and passes[event.trace_id].learned.may_be_in(_content(event)):
-                    redacted[index] = _event(event, again[event.trace_id])
+        # A user's pattern may be anchored or match a quote, so the encoded form says nothing about it.
+        for index in range(len(events)) if self._rules.patterns else _those_where(self._rules.hinted, events):
+            event = events[index]
+            if event.trace_id not in passes:
+                passes[event.trace_id] = Scrubber(self._rules)
+            redacted[index] = _event(event, passes[event.trace_id])
+        for trace_id, done in passes.items():
+            if done.learned:
+                again = Scrubber(self._rules, done.learned)
+                for index in _those_where(done.learned.may_be_in, events):
+                    if events[index].trace_id == trace_id:
+                        redacted[index] = _event(events[index], again)
         return redacted
 
     def event(self, event: Event) -> Event:
@@ -53,19 +57,17 @@ class Redactor:
         """The policy to grade redacted events with. Its rubric hashes are those of the original."""
         return redacted_policy(policy, Scrubber(self._rules), self._rules.names)
 
-    def _suspect(self, event: Event) -> bool:
-        if not (event.call or event.exchange or event.query or event.checks or event.context):
-            return False
-        # A user's pattern may be anchored or match a quote, so the encoded form says nothing about it.
-        if self._rules.patterns:
-            return True
-        return bool(self._rules.hinted(_content(event)))
 
-
-def _content(event: Event) -> bytes:
-    """As JSON: all that could need redacting."""
-    said = event.exchange and (event.exchange.input, event.exchange.output)
-    return _encode((event.call, said, event.query, event.checks, event.context))
+def _those_where(suspect: Callable[[bytes], object], events: list[Event]) -> Iterator[int]:
+    """The places of the events whose content, as JSON, is suspect. Most groups of them hold none."""
+    for first in range(0, len(events), _GROUP):
+        contents = [
+            (event.call, said and said.input, said and said.output, event.query, event.checks, event.context)
+            for event in events[first : first + _GROUP]
+            for said in [event.exchange]
+        ]
+        if suspect(_encode(contents)):
+            yield from (index for index, one in enumerate(contents, first) if suspect(_encode(one)))
 
 
 def _with(struct: S, **changes: Any) -> S:

@@ -71,7 +71,9 @@ def node_packages():
     """A folder whose node_modules hold what package.json pins."""
 
     def install(folder):
-        _run(["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error"], cwd=folder)
+        _run(
+            ["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error"], cwd=folder
+        )
 
     return _cached("node", HERE / "package.json", install)
 

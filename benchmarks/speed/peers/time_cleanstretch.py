@@ -1,0 +1,34 @@
+"""Times cleanstretch as its peers are timed: in a process of its own, one transcript a line."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import orjson
+
+from cleanstretch.assembly.trace import Trace
+from cleanstretch.cli import collect_garbage_rarely
+from cleanstretch.config.loader import load_policy
+from cleanstretch.grading.memory import NoMemory
+from cleanstretch.grading.trace import grade_trace
+from cleanstretch.inputs.transcripts import read_transcript, transcript_events
+from cleanstretch.intake import Intake
+
+
+def grade_line(intake, line):
+    began = time.process_time()
+    ((trace_id, events),) = intake.admit(transcript_events(read_transcript(orjson.loads(line)))).items()
+    read = time.process_time()
+    (agent,) = intake.policy.agents
+    (receipt,) = grade_trace(Trace(trace_id, events), intake.policy, NoMemory(), agent).receipts()
+    ended = time.process_time()
+    loop = any(finding.detector == "loop" for finding in receipt.findings)
+    return [ended - began, ended - read, len(receipt.steps), loop]
+
+
+if __name__ == "__main__":
+    collect_garbage_rarely()
+    intake = Intake(load_policy(Path(__file__).parents[1] / "policy.yaml"), b"benchmark")
+    for line in sys.stdin:
+        print(json.dumps(grade_line(intake, line)), flush=True)
