@@ -67,9 +67,8 @@ def open_folder(
 def _folder_key(path: Path, create: bool) -> str:
     if not path.exists():
         if not create:
-            return secrets.token_hex(
-                32
-            )  # Its server is given a key, and a file here would pass for that one.
+            # Its server is given a key, and a file here would pass for that one.
+            return secrets.token_hex(32)
         draft = path.with_suffix(f".{os.getpid()}")
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(secrets.token_hex(32) + "\n")
