@@ -50,7 +50,10 @@ def as_text(value: Any) -> str:
 
 def shown(value: Any, width: int = 80) -> str:
     """A value for a finding's message."""
-    text = canonical(value).decode()
+    return clip(canonical(value).decode(), width)
+
+
+def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 

@@ -11,6 +11,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from cleanstretch_detectors.limits import SQL_DEPTH
 from cleanstretch_detectors.sql.reading import UnreadableError
+from cleanstretch_detectors.values import clip
 
 # Its warnings quote the statement, which is a trace's text.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -124,4 +125,4 @@ def parameter(node: exp.Expr) -> str | None:
 def quoted(node: exp.Expr) -> str:
     """A piece of the statement, for a message."""
     text = node.sql(comments=False, unsupported_level=ErrorLevel.IGNORE).replace(_MARK, "")
-    return text if len(text) <= 100 else text[:99] + "…"
+    return clip(text, 100)

@@ -11,7 +11,7 @@ from rich.text import Text
 from cleanstretch.cli.terminal import plain
 from cleanstretch.receipt import Receipt, ReceiptStep
 from cleanstretch_detectors.finding import Finding
-from cleanstretch_detectors.values import as_text
+from cleanstretch_detectors.values import as_text, clip
 
 _STYLES = {
     "pass": "green",
@@ -35,10 +35,6 @@ def started(receipt: Receipt) -> str:
     return (
         f"{datetime.fromtimestamp(receipt.start_ns / 1e9, UTC):%Y-%m-%d %H:%M:%S}" if receipt.start_ns else ""
     )
-
-
-def shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def headline(receipt: Receipt) -> Text:
@@ -81,9 +77,9 @@ def print_receipt(console: Console, receipt: Receipt, *, whole: bool = False) ->
     width = 4000 if whole else 300
     request = next((message.text for message in reversed(receipt.messages) if message.role == "user"), None)
     if whole and request:
-        facts.add_row("Request", plain(shortened(request, width), lines=True))
+        facts.add_row("Request", plain(clip(request, width), lines=True))
     if receipt.answer is not None:
-        facts.add_row("Answer", plain(shortened(receipt.answer.strip(), width), lines=whole))
+        facts.add_row("Answer", plain(clip(receipt.answer.strip(), width), lines=whole))
     for finding in receipt.findings:
         if not finding.steps:
             facts.add_row("Finding", _finding(finding, whole))
@@ -193,11 +189,11 @@ def _call(step: ReceiptStep, width: int) -> Text:
     if approval := step.approval:
         remarks.append(f"{approval.decision} by {approval.by}" if approval.by else approval.decision)
     aside = plain(f" ({', '.join(remarks)})" if remarks else "", "cyan")
-    return Text.assemble(by, plain(step.tool, "bold"), " ", plain(shortened(arguments, width)), aside)
+    return Text.assemble(by, plain(step.tool, "bold"), " ", plain(clip(arguments, width)), aside)
 
 
 def _result(step: ReceiptStep, width: int) -> Text:
     result = (step.error or "(not captured)") if "result" in step.missing else as_text(step.result)
     # With room after each comma, JSON wraps between fields and not inside them.
-    spaced = shortened(result, width).replace(',"', ', "')
+    spaced = clip(result, width).replace(',"', ', "')
     return Text.assemble(marked(step.status), " ", plain(spaced, "dim"))

@@ -9,6 +9,7 @@ from rich.table import Table
 from cleanstretch.cli.junit import TestCase, junit_report
 from cleanstretch.cli.terminal import escaped, plain
 from cleanstretch.evals.gate.scorecard import Contender, Rate, Row, Scorecard, counted, percent
+from cleanstretch_detectors.values import clip
 
 _DETAILS_SHOWN = 8
 _NAME_SHOWN = 60
@@ -52,7 +53,7 @@ def _case_table(card: Scorecard) -> list[list[str]]:
         k = max(score.pass_k, default=0)
         table.append(
             [
-                score.case if len(score.case) <= _NAME_SHOWN else score.case[: _NAME_SHOWN - 1] + "…",
+                clip(score.case, _NAME_SHOWN),
                 score.kind or "-",
                 _rate(score.completion if checked else None, interval=True),
                 _rate(score.baseline_completion if checked else None),

@@ -14,12 +14,13 @@ from cleanstretch.metrics import catalog
 from cleanstretch.storage.store import Tally, under
 from cleanstretch.web import wording
 from cleanstretch.web.page import View, Visit
+from cleanstretch_detectors.values import clip
 
 _ASSETS = {"style.css": "text/css", "script.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _FILTERS = (
+    clip,
     wording.ago,
     wording.at_most,
-    wording.clip,
     wording.counted,
     wording.day,
     wording.duration,

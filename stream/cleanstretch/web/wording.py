@@ -10,6 +10,7 @@ import msgspec
 
 from cleanstretch_detectors.explanations import summary
 from cleanstretch_detectors.rules import built_in
+from cleanstretch_detectors.values import clip
 
 # Controls, direction marks, and characters that draw nothing. The joiners stay: scripts and emoji need them.
 _UNSEEN = re.compile(
@@ -22,10 +23,6 @@ _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 def visible(text: str) -> str:
     """With an escape in place of each character that could hide or reorder its neighbours."""
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def clip(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def number(value: float) -> str:
