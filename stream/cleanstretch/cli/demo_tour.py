@@ -21,8 +21,9 @@ from cleanstretch.demo.clocks import Clock
 from cleanstretch.demo.sender import Sender
 from cleanstretch.demo.watching import closed, expect, wait_for
 from cleanstretch.evidence.marks import WHOLE_AGENT
-from cleanstretch.evidence.requirements import counted, percent
+from cleanstretch.evidence.requirements import percent
 from cleanstretch.evidence.standing import Standing
+from cleanstretch.plurals import counted
 from cleanstretch.receipt import Receipt
 from cleanstretch.server.single import Serving
 from cleanstretch.station import Station

@@ -15,9 +15,9 @@ from cleanstretch.cli.terminal import output as console_output
 from cleanstretch.cli.terminal import plain
 from cleanstretch.evals.attempt_trace import TRIAL
 from cleanstretch.evals.case import load_cases
-from cleanstretch.evals.gate.scorecard import counted
 from cleanstretch.evals.manifest import ATTEMPTS_FOLDER
 from cleanstretch.evals.runner import Evaluation, Plan
+from cleanstretch.plurals import counted
 from cleanstretch.receipt import Receipt
 from cleanstretch.recorded import read_sources
 from cleanstretch.recording import record as record_runs

@@ -6,12 +6,12 @@ from rich.table import Table
 from cleanstretch import limits
 from cleanstretch.api.judge import Opinions
 from cleanstretch.cli.terminal import plain
-from cleanstretch.evidence.requirements import counted
 from cleanstretch.judge.agreement import ENOUGH_KAPPA, ENOUGH_OF_EACH, ENOUGH_RUNS, Calibration, Rate
 from cleanstretch.judge.prompt import QUESTIONS
 from cleanstretch.judge.sample import Draw
 from cleanstretch.judge.sitting import Sitting
 from cleanstretch.ledger.judgments import JudgedStep
+from cleanstretch.plurals import counted
 
 
 def _say(console: Console, text: str, style: str = "") -> None:

@@ -21,9 +21,10 @@ from cleanstretch.cli.connection import (
 )
 from cleanstretch.cli.terminal import output, plain, print_json
 from cleanstretch.evidence.marks import BREAKS, CLEAN, WHOLE_AGENT, Mark
-from cleanstretch.evidence.requirements import counted, percent
+from cleanstretch.evidence.requirements import percent
 from cleanstretch.evidence.standing import Standing
 from cleanstretch.ledger.history import Decision
+from cleanstretch.plurals import counted
 
 ReleaseOption = Annotated[str, typer.Option(help="By default, the one that runs in production.")]
 

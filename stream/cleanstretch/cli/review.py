@@ -19,7 +19,7 @@ from cleanstretch.cli.ladder import moment, print_decision
 from cleanstretch.cli.promote import OwnerOption
 from cleanstretch.cli.terminal import output, plain, print_json
 from cleanstretch.errors import InputError
-from cleanstretch.evidence.requirements import counted
+from cleanstretch.plurals import counted
 
 _DECISIONS_SHOWN = 10
 

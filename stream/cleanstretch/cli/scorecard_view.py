@@ -8,7 +8,8 @@ from rich.table import Table
 
 from cleanstretch.cli.junit import TestCase, junit_report
 from cleanstretch.cli.terminal import escaped, plain
-from cleanstretch.evals.gate.scorecard import Contender, Rate, Row, Scorecard, counted, percent
+from cleanstretch.evals.gate.scorecard import Contender, Rate, Row, Scorecard, percent
+from cleanstretch.plurals import counted
 from cleanstretch_detectors.values import clip
 
 _DETAILS_SHOWN = 8

@@ -13,6 +13,7 @@ from cleanstretch.evidence.marks import WHOLE_AGENT
 from cleanstretch.ledger import history
 from cleanstretch.ledger.entry import Entry
 from cleanstretch.ledger.history import Decision
+from cleanstretch.plurals import counted
 from cleanstretch.storage.store import Table
 from cleanstretch_detectors.rubric import for_environment
 from cleanstretch_detectors.rubric.rungs import Rung, Rungs
@@ -77,7 +78,7 @@ def carry_over(entry: Entry, ladder: AgentLadder, source: str, target: str, sign
     parts = requirements.of_evals(ladder.evals(WHOLE_AGENT, target), whole.bar)
     missing = [part.missing for part in parts if part.missing]
     if lines := ladder.evidence(EVAL, target).counts(WHOLE_AGENT)["line"]:
-        missing.append(f"no crossed line in eval ({requirements.counted(lines, 'run')} crossed one)")
+        missing.append(f"no crossed line in eval ({counted(lines, 'run')} crossed one)")
     _require(missing, f"The release {target!r} has not passed its evals", signed)
     entry.transaction.put(Table.HISTORY, key, RELEASES.encode(releases))
     decision = Decision(

@@ -10,12 +10,12 @@ from cleanstretch.evidence.marks import MARKS, WHOLE_AGENT
 from cleanstretch.evidence.projection import PASSED, SAMPLED, generation_of
 from cleanstretch.evidence.reading import Evidence, known_actions, latest_failures
 from cleanstretch.evidence.releases import Running, running
-from cleanstretch.evidence.requirements import counted
 from cleanstretch.evidence.standing import EvalEvidence, Standing
 from cleanstretch.ledger import findings, history
 from cleanstretch.ledger.entry import OTHER
 from cleanstretch.ledger.history import Decision
 from cleanstretch.metrics import catalog
+from cleanstretch.plurals import counted
 from cleanstretch.storage.codec import Codec
 from cleanstretch.storage.store import Store, Table, Tally, key_of, parts_of, under
 

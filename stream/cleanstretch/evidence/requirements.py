@@ -7,14 +7,11 @@ from cleanstretch.evidence.bound import runs_to_rule_out, upper_bound
 from cleanstretch.evidence.marks import FAILURES, MARKS
 from cleanstretch.evidence.reading import extending
 from cleanstretch.evidence.standing import EvalEvidence, FailureRate, Requirement, Stretch
+from cleanstretch.plurals import counted
 
 
 def percent(share: float) -> str:
     return f"{share * 100:.3g}%" if share < 0.999 else f"{share * 100:.6g}%"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def failure_rate(counts: Counter[str], bar: Bar) -> FailureRate:

@@ -11,9 +11,10 @@ from cleanstretch.evals.gate import rows
 from cleanstretch.evals.gate.attempts import NO_CASE, Attempt, Side
 from cleanstretch.evals.gate.exam import Exam, exam_row, examine
 from cleanstretch.evals.gate.rates import Measure, rate_row, tally
-from cleanstretch.evals.gate.scorecard import CaseScore, Contender, Rate, Row, Scorecard, counted
+from cleanstretch.evals.gate.scorecard import CaseScore, Contender, Rate, Row, Scorecard
 from cleanstretch.evals.gate.statistics import interval, pass_power
 from cleanstretch.evals.manifest import POLICY_FILE, read_manifest
+from cleanstretch.plurals import counted
 
 _HIGHEST_K = 8
 

@@ -9,8 +9,9 @@ from cleanstretch.config.loader import read_model
 from cleanstretch.config.policy import Policy
 from cleanstretch.errors import InputError
 from cleanstretch.evals.gate.attempts import NO_CASE, Side
-from cleanstretch.evals.gate.scorecard import Row, counted
+from cleanstretch.evals.gate.scorecard import Row
 from cleanstretch.evals.manifest import Manifest, gate_hash, write_model
+from cleanstretch.plurals import counted
 from cleanstretch_detectors.rubric.base import Section
 
 _RECORDS_FILE = "rebaselines.yaml"

@@ -6,8 +6,9 @@ from typing import Literal
 
 from cleanstretch.config.release_gate import Gate
 from cleanstretch.evals.gate.attempts import Attempt
-from cleanstretch.evals.gate.scorecard import Row, counted, percent
+from cleanstretch.evals.gate.scorecard import Row, percent
 from cleanstretch.evals.gate.statistics import Tally, mean_rate, noise
+from cleanstretch.plurals import counted
 
 Measure = Literal["completion", "clean_paths"]
 Cases = Mapping[str, Sequence[Attempt]]

@@ -52,9 +52,5 @@ class Scorecard(Struct, kw_only=True):
     format: int = 1
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def percent(share: float) -> str:
     return f"{share * 100:.1f}".removesuffix(".0") + "%"
