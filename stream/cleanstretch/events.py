@@ -79,8 +79,6 @@ class Exchange(Struct, omit_defaults=True, gc=False):
     """None when it was not captured. Empty when it was, and nothing was said."""
     input_base: str = ""
     """The span whose input this one continues. `input` then starts at or before its last reply."""
-    input_skipped: int = 0
-    """How many messages of that span's whole input come before `input`."""
     model: str = ""
     """The model that answered, else the one asked for."""
     input_tokens: int | None = None

@@ -133,7 +133,7 @@ def test_a_rebaseline_regrades_the_old_runs_under_the_new_rubric(command, folder
         "json",
     )
     assert "for the baseline, and is now" in json.loads(command(*arguments)[1])["rows"][-1]["details"][1]
-    command(*arguments, "--rebaseline", "--by", "support-lead", "--reason", "A budget.")
+    command(*arguments, "--rebaseline", "--owner", "support-lead", "--reason", "A budget.")
     card = json.loads(command(*arguments)[1])
     [case] = [case for case in card["cases"] if case["case"] == "everywhere"]
     assert (card["rows"][-1]["status"], case["baseline_clean_paths"]["passed"]) == ("pass", 0)

@@ -27,9 +27,7 @@ def share_inputs(events: list[Event]) -> None:
             continue
         used.add(span_id)
         if base and messages[: len(base)] == base:
-            event.exchange = replace(
-                exchange, input=messages[len(base) :], input_base=base_id, input_skipped=len(base)
-            )
+            event.exchange = replace(exchange, input=messages[len(base) :], input_base=base_id)
         base_id, base = span_id, messages
 
 

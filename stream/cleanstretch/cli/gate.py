@@ -36,12 +36,12 @@ def gate(
     rebaseline: Annotated[
         bool, typer.Option("--rebaseline", help="Accept a changed rubric or set of cases, on the record.")
     ] = False,
-    by: Annotated[str, typer.Option(help="With --rebaseline: who decides.")] = "",
+    by: Annotated[str, typer.Option("--owner", help="With --rebaseline: who decides.")] = "",
     reason: Annotated[str, typer.Option(help="With --rebaseline: why.")] = "",
 ) -> None:
     """Decide on a release from recorded runs. Exits 0 to ship, 1 to hold, 2 on bad input."""
     if (rebaseline or by or reason) and not (rebaseline and baseline and by.strip() and reason.strip()):
-        raise InputError("A re-baseline needs all of --rebaseline, --baseline, --by and --reason.")
+        raise InputError("A re-baseline needs all of --rebaseline, --baseline, --owner and --reason.")
     rules = policy_for(policy, files)
     candidate = read_side(files, rules, agent)
     before = read_side(baseline, rules, agent) if baseline else None

@@ -190,7 +190,7 @@ def test_the_exam_moves_only_on_the_record(gate, tmp_path):
     card = gate(candidate, baseline)
     assert (card["held"], len(card["exam"]["details"])) == (["exam"], 2)
     assert (
-        gate(candidate, baseline, "--rebaseline", "--by", "support-lead", "--reason", "New API.")["held"]
+        gate(candidate, baseline, "--rebaseline", "--owner", "support-lead", "--reason", "New API.")["held"]
         == []
     )
     [record] = yaml.safe_load((tmp_path / "baseline.rebaselines.yaml").read_text())["rebaselines"]
@@ -242,7 +242,7 @@ def test_it_needs_neither_policy_nor_baseline_and_bad_input_exits_with_2(command
             [good, "--policy", tmp_path / "policy.yaml"],
             "2: agents.a.gate.budget.cost: a budget for cost needs",
         ),
-        ([good, "--baseline", good, "--rebaseline"], "--by and --reason"),
+        ([good, "--baseline", good, "--rebaseline"], "--owner and --reason"),
     ]:
         code, output, error = command("gate", *arguments)
         assert (code, output, message in error) == (2, "", True)
