@@ -1,5 +1,7 @@
 """Spans per CPU-second of a real `serve` process."""
 
+from statistics import median
+
 from benchmarks.speed.peers.environments import title_of
 from benchmarks.speed.peers.receivers import agentevals_rate, phoenix_rate
 from benchmarks.speed.report import Table, Target, times
@@ -8,7 +10,8 @@ from benchmarks.speed.workload import SIZES, bytes_per_span, support_waves, work
 
 _SHARED_SPANS = 10_000
 _SUSTAINED_SPANS = 100_000
-_PEERS = {"agentevals": (agentevals_rate, 3), "phoenix": (phoenix_rate, 50)}
+_ROUNDS = 3
+_PEERS = {"agentevals": 3, "phoenix": 50}
 """Each with the multiple of its rate that is the target."""
 
 
@@ -17,10 +20,13 @@ def beside_peers(scale):
     rows, targets = [], []
     for size, history in SIZES.items():
         waves = list(support_waves(_SHARED_SPANS * scale, history=history))
-        ours = serve_rate(waves)
+        # The two quick sides take turns, since a shared machine's speed drifts.
+        rounds = [(serve_rate(waves), agentevals_rate(waves)) for _ in range(_ROUNDS)]
+        ours, agentevals = map(median, zip(*rounds, strict=True))
+        rates = {"agentevals": agentevals, "phoenix": phoenix_rate(waves)}
         rows.append([size, round(bytes_per_span(waves)), work_of(waves[1:]).spans, ours])
-        for peer, (rate_of, multiple) in _PEERS.items():
-            theirs = rate_of(waves)
+        for peer, multiple in _PEERS.items():
+            theirs = rates[peer]
             rows[-1] += [theirs, times(ours / theirs)]
             measure = f"Spans per CPU-second against {title_of(peer)}, {size} spans"
             targets.append(Target(measure, ours / theirs, "x", multiple, at_least=True))

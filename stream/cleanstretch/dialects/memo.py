@@ -32,6 +32,7 @@ class Toolset(NamedTuple):
 class Memo:
     def __init__(self) -> None:
         self._messages: dict[Hashable, list[Message]] = {}
+        self._by_role: dict[Role, dict[bytes, list[Message]]] = {"user": {}, "assistant": {}, "tool": {}}
         self._toolsets: dict[Hashable, Toolset] = {}
 
     def messages(self, value: Any, role: Role) -> list[Message] | None:
@@ -42,15 +43,18 @@ class Memo:
         if items is None:
             return captured(read_messages(value, role))
         found: list[Message] = []
+        known = self._by_role[role]
         for item in items:
-            key = (role, bytes(item))
-            messages = self._messages.get(key)
-            if messages is None:
-                usual = genai_message(key[1])
-                messages = [usual] if usual else read_messages(parse_json(key[1].decode()), role)
-                self._messages[key] = messages
-            found += messages
+            text = bytes(item)
+            found += known[text] if text in known else self._first_sight(text, role)
         return captured(found)
+
+    def _first_sight(self, text: bytes, role: Role) -> list[Message]:
+        if usual := genai_message(text):
+            # It names its own role, so it reads the same as an output and in the next input.
+            messages = self._by_role["user"][text] = self._by_role["assistant"][text] = [usual]
+            return messages
+        return self._by_role[role].setdefault(text, read_messages(parse_json(text.decode()), role))
 
     def message(
         self, read: Callable[[Label, Attributes], list[Message]], label: Label, fields: Attributes

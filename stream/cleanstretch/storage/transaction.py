@@ -50,10 +50,8 @@ class Transaction:
             self._writes[table] = {key: value}
 
     def add(self, tally: Tally, key: str, amount: float = 1) -> None:
-        try:
-            self._additions[tally][key] += amount
-        except KeyError:
-            self._additions.setdefault(tally, {})[key] = amount
+        amounts = self._additions.get(tally) or self._additions.setdefault(tally, {})
+        amounts[key] = amounts.get(key, 0) + amount
 
 
 def transact(store: Store, work: Callable[[Transaction], T]) -> T:
