@@ -13,6 +13,7 @@ from cleanstretch.cli.junit import TestCase, junit_report
 from cleanstretch.cli.receipt_view import headline, print_receipt
 from cleanstretch.cli.terminal import output, plain, print_json, progress_bar
 from cleanstretch.errors import InputError
+from cleanstretch.plurals import counted
 from cleanstretch.receipt import Receipt
 from cleanstretch.recorded import grade, read_sources
 
@@ -45,7 +46,7 @@ def check(
     """Grade recorded runs. Exits 0 if every path passes, 1 if one fails or is unknown, 2 on bad input."""
     paths: Counter[str] = Counter()
 
-    def counted(receipts: Iterable[Receipt]) -> Iterator[Receipt]:
+    def tallied(receipts: Iterable[Receipt]) -> Iterator[Receipt]:
         for receipt in receipts:
             paths[receipt.path] += 1
             yield receipt
@@ -59,10 +60,10 @@ def check(
             from cleanstretch.station import open_folder
 
             station = open_folder(data, policy, create=True, redaction_key=redaction_key)
-            receipts = counted(recording.record(station, inputs, agent, environment))
+            receipts = tallied(recording.record(station, inputs, agent, environment))
         else:
             key = redaction_key.encode() if redaction_key else None
-            receipts = counted(grade(inputs, policy, agent=agent, redaction_key=key))
+            receipts = tallied(grade(inputs, policy, agent=agent, redaction_key=key))
         if format is Format.JSON:
             for receipt in receipts:
                 print_json(receipt)
@@ -86,7 +87,7 @@ def _print_text(receipts: Iterable[Receipt], verbose: bool, has_policy: bool) ->
             console.print()
         else:
             console.print(headline(receipt), soft_wrap=True)
-    runs = f"{paths.total():,} run{'s' if paths.total() != 1 else ''}"
+    runs = counted(paths.total(), "run")
     console.print(
         f"{runs}: {paths['pass']:,} passed, {paths['fail']:,} failed, {paths['unknown']:,} unknown.",
         style="bold",

@@ -1,6 +1,5 @@
 """The command `judge`."""
 
-from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -29,7 +28,7 @@ from cleanstretch.cli.connection import (
     UrlOption,
     connect,
 )
-from cleanstretch.cli.runs import Verdict
+from cleanstretch.cli.runs import MomentOption, VerdictOption
 from cleanstretch.cli.terminal import output, print_json, progress_bar
 from cleanstretch.errors import InputError
 from cleanstretch.judge.endpoint import Endpoint, Reply
@@ -66,12 +65,12 @@ def judge(
     agent: str = "",
     environment: str = "",
     release: str = "",
-    path: Annotated[Verdict | None, typer.Option(case_sensitive=False)] = None,
-    outcome: Annotated[Verdict | None, typer.Option(case_sensitive=False)] = None,
+    path: VerdictOption = None,
+    outcome: VerdictOption = None,
     detector: str = "",
     tool: str = "",
-    since: Annotated[datetime | None, typer.Option(help="UTC.")] = None,
-    until: Annotated[datetime | None, typer.Option(help="UTC.")] = None,
+    since: MomentOption = None,
+    until: MomentOption = None,
     data: DataOption = DEFAULT_DATA,
     url: UrlOption = None,
     token: TokenOption = None,

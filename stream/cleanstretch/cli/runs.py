@@ -26,16 +26,20 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
+VerdictOption = Annotated[Verdict | None, typer.Option(case_sensitive=False)]
+MomentOption = Annotated[datetime | None, typer.Option(help="UTC.")]
+
+
 def runs(
     agent: str = "",
     environment: str = "",
     release: str = "",
-    path: Annotated[Verdict | None, typer.Option(case_sensitive=False)] = None,
-    outcome: Annotated[Verdict | None, typer.Option(case_sensitive=False)] = None,
+    path: VerdictOption = None,
+    outcome: VerdictOption = None,
     detector: str = "",
     tool: str = "",
-    since: Annotated[datetime | None, typer.Option(help="UTC.")] = None,
-    until: Annotated[datetime | None, typer.Option(help="UTC.")] = None,
+    since: MomentOption = None,
+    until: MomentOption = None,
     limit: Annotated[int, typer.Option(min=1, max=1000)] = 100,
     cursor: Annotated[str, typer.Option(help="Where the last page ended.")] = "",
     data: DataOption = DEFAULT_DATA,

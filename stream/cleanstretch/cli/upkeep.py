@@ -20,7 +20,7 @@ from cleanstretch.cli.connection import (
     require_redaction_key,
 )
 from cleanstretch.cli.promote import OwnerOption
-from cleanstretch.cli.runs import Verdict
+from cleanstretch.cli.runs import MomentOption, VerdictOption
 from cleanstretch.cli.terminal import errors, escaped, print_json
 from cleanstretch.errors import InputError
 from cleanstretch.retention.backup import back_up
@@ -98,12 +98,12 @@ def export(
     agent: str = "",
     environment: str = "",
     release: str = "",
-    path: Annotated[Verdict | None, typer.Option(case_sensitive=False)] = None,
-    outcome: Annotated[Verdict | None, typer.Option(case_sensitive=False)] = None,
+    path: VerdictOption = None,
+    outcome: VerdictOption = None,
     detector: str = "",
     tool: str = "",
-    since: Annotated[datetime | None, typer.Option(help="UTC.")] = None,
-    until: Annotated[datetime | None, typer.Option(help="UTC.")] = None,
+    since: MomentOption = None,
+    until: MomentOption = None,
     data: DataOption = DEFAULT_DATA,
     url: UrlOption = None,
     token: TokenOption = None,
