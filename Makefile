@@ -17,7 +17,7 @@ test: .venv/.extras
 lint: .venv/.extras
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 typecheck: .venv/.extras
 	$(BIN)/mypy

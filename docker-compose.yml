@@ -18,7 +18,7 @@ x-cluster-role: &cluster-role
     # The default is public. Set your own before you send real traces.
     CLEANSTRETCH_REDACTION_KEY: ${CLEANSTRETCH_REDACTION_KEY:-a-public-key-for-the-demo-traffic-only}
   volumes:
-    - ${CLEANSTRETCH_POLICY:-./stream/cleanstretch/demo/policy.yaml}:/etc/cleanstretch/policy.yaml:ro
+    - ${CLEANSTRETCH_POLICY:-./stream/cleanstretch/cli/demo/policy.yaml}:/etc/cleanstretch/policy.yaml:ro
   depends_on:
     topics: {condition: service_completed_successfully}
     redis: {condition: service_healthy}

@@ -11,8 +11,8 @@ import sys
 import time
 from collections.abc import Iterator
 
-from cleanstretch.config.loader import parse_policy
-from cleanstretch.recorded import grade
+from cleanstretch.grading.offline import grade
+from cleanstretch.model.policy.loader import parse_policy
 
 _LENGTH, _GROWTH = 5000, 8
 _POLICY = parse_policy("""

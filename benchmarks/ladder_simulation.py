@@ -11,8 +11,8 @@ from itertools import count
 from math import ceil, log
 from statistics import median
 
-from cleanstretch.config.bars import Bar, Bars
-from cleanstretch.evidence.bound import runs_to_rule_out
+from cleanstretch.ledger.evidence.bound import runs_to_rule_out
+from cleanstretch.model.policy.bars import Bar, Bars
 
 RUNS_A_DAY = 300 / 7
 JUST_WORSE = 1.01

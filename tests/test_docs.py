@@ -7,10 +7,10 @@ import pytest
 from typer.main import get_command
 
 from cleanstretch.cli import build_app
-from cleanstretch.config.loader import parse_policy
-from cleanstretch.metrics import catalog
-from cleanstretch.metrics.reference import reference_page
-from cleanstretch.storage.store import Table, Tally
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.storage.store import Table, Tally
+from cleanstretch.model.policy.loader import parse_policy
+from cleanstretch.server.metrics.reference import reference_page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
@@ -56,7 +56,7 @@ def test_commands_flags_and_metrics_exist(page):
 
 def test_the_metrics_page_is_current():
     assert (ROOT / "docs/metrics.md").read_text() == reference_page(), (
-        "run: python -m cleanstretch.metrics.reference > docs/metrics.md"
+        "run: python -m cleanstretch.server.metrics.reference > docs/metrics.md"
     )
 
 

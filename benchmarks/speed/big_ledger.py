@@ -13,14 +13,14 @@ from benchmarks.speed.report import Table, Target, times
 from benchmarks.speed.serving import Server, scratch
 from benchmarks.speed.stories import POLICY
 from benchmarks.speed.workload import support_waves
-from cleanstretch.engine import Update
-from cleanstretch.events import Event, Kind, Origin
-from cleanstretch.ledger import journal
-from cleanstretch.ledger.revision import apply_update
-from cleanstretch.otlp.decode import decode
-from cleanstretch.recorded import grade
-from cleanstretch.station import open_folder
-from cleanstretch.storage import store
+from cleanstretch.grading.engine import Update
+from cleanstretch.grading.offline import grade
+from cleanstretch.ingest.otlp.decode import decode
+from cleanstretch.ledger.context import open_folder
+from cleanstretch.ledger.revisions.revision import apply_update
+from cleanstretch.ledger.storage import store
+from cleanstretch.ledger.tables import journal
+from cleanstretch.model.events import Event, Kind, Origin
 from tests.support.server import fetch
 
 _RECEIPTS = 1_000_000
@@ -43,7 +43,7 @@ class Filler:
     """
 
     def __init__(self, data, models):
-        self._station = open_folder(data, POLICY, create=True)
+        self._context = open_folder(data, POLICY, create=True)
         self._models = models
         self._clean = [model for model in models if model.path == "pass"]
         self._rng = random.Random(0)
@@ -60,7 +60,7 @@ class Filler:
         self._store([self._copy(time.time_ns() - 30 * 10**9, clean=True)])
 
     def close(self):
-        self._station.store.close()
+        self._context.store.close()
 
     def _copy(self, start, *, clean):
         model = self._rng.choice(self._clean if clean else self._models)
@@ -75,15 +75,15 @@ class Filler:
         )
 
     def _store(self, receipts):
-        def write(entry):
-            entry.transaction.prefetch(store.Table.TRACES, [receipt.trace_id for receipt in receipts])
+        def write(transaction):
+            transaction.rows.prefetch(store.Table.TRACES, [receipt.trace_id for receipt in receipts])
             for receipt in receipts:
-                entry.now = receipt.end_ns
+                transaction.now = receipt.end_ns
                 anchor = Event(receipt.trace_id, receipt.steps[0].span_id, "", Kind.TOOL, 0, 0, Origin())
                 update = Update(receipt.trace_id, 0, {}, [receipt], members={receipt.run_id: [anchor]})
-                apply_update(entry, journal.record_for(entry, receipt.trace_id), update)
+                apply_update(transaction, journal.record_for(transaction, receipt.trace_id), update)
 
-        self._station.ledger.transact(write)
+        self._context.ledger.transact(write)
         self.paths.update(receipt.path for receipt in receipts)
 
 

@@ -9,10 +9,10 @@ from benchmarks.speed.checks import require_equal
 from benchmarks.speed.report import Table, times
 from benchmarks.speed.serving import serve_rate
 from benchmarks.speed.workload import SDK_BATCH, Request, Wave, Work, bytes_per_span, support_waves, work_of
-from cleanstretch.config.loader import load_policy
-from cleanstretch.otlp.decode import decode
-from cleanstretch.otlp.to_protobuf import traces_message
-from cleanstretch.recorded import grade
+from cleanstretch.grading.offline import grade
+from cleanstretch.ingest.otlp.decode import decode
+from cleanstretch.ingest.otlp.to_protobuf import traces_message
+from cleanstretch.model.policy.loader import load_policy
 from tests.support.captures import CAPTURES, SUPPORT_POLICY
 
 _COPIES = 8

@@ -9,10 +9,10 @@ from benchmarks.speed.report import Table
 from benchmarks.speed.serving import TIMING, scratch, serve_rate
 from benchmarks.speed.stories import POLICY
 from benchmarks.speed.workload import SIZES, support_waves, work_of
-from cleanstretch.ledger.run_index import RunFilter, find_runs
-from cleanstretch.otlp.decode import decode
-from cleanstretch.processor import Processor
-from cleanstretch.station import open_folder
+from cleanstretch.ingest.otlp.decode import decode
+from cleanstretch.ledger.context import open_folder
+from cleanstretch.ledger.processor import Processor
+from cleanstretch.ledger.tables.run_index import RunFilter, find_runs
 
 _SPANS = 30_000
 _DECODE, _READ, _JOURNAL, _GRADE = "Decode", "Read and redact", "Journal", "Grade and write receipts"
@@ -23,17 +23,17 @@ class InProcess:
     """The steps of `serve` with no HTTP, on a clock of its own. `spent` has each step's CPU-seconds."""
 
     def __init__(self, folder):
-        self.station = open_folder(folder, POLICY, create=True)
+        self.context = open_folder(folder, POLICY, create=True)
         self.spent = Counter()
         self._now = 0.0
-        self._processor = Processor(self.station.ledger, TIMING, self._now)
+        self._processor = Processor(self.context.ledger, TIMING, self._now)
 
     def send(self, requests):
         for request in requests:
             with self._charging(_DECODE):
                 batch = decode(request.body, "traces", "protobuf")
             with self._charging(_READ):
-                by_trace = self.station.intake.read(batch)
+                by_trace = self.context.intake.read(batch)
             with self._charging(_JOURNAL):
                 self._processor.ingest([by_trace], self._now)
             self._wait(_REQUEST_SECONDS)
@@ -44,10 +44,10 @@ class InProcess:
             self._wait(TIMING.idle_timeout / 4)
 
     def receipts(self):
-        return find_runs(self.station.store, RunFilter(), limit=10**6).runs
+        return find_runs(self.context.store, RunFilter(), limit=10**6).runs
 
     def close(self):
-        self.station.store.close()
+        self.context.store.close()
 
     def _wait(self, seconds):
         self._now += seconds

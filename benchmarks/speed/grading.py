@@ -16,8 +16,8 @@ from benchmarks.speed.report import Table, Target, times
 from benchmarks.speed.serving import scratch
 from benchmarks.speed.stories import POLICY, as_json, as_transcript, backlog_story
 from benchmarks.speed.workload import requests_of, spans_of
-from cleanstretch.config.loader import load_policy
-from cleanstretch.recorded import grade
+from cleanstretch.grading.offline import grade
+from cleanstretch.model.policy.loader import load_policy
 
 _CALLS, _RUNS = 300, 40
 _SHORT, _LONG, _ROUNDS = 100, 10_000, 3

@@ -14,7 +14,7 @@ from benchmarks.speed.checks import require, require_equal
 from benchmarks.speed.report import Table, Target
 from benchmarks.speed.serving import Server, export, scratch
 from benchmarks.speed.workload import Work, support_waves
-from cleanstretch.station import open_folder
+from cleanstretch.ledger.context import open_folder
 
 _KILLS = 20
 _SENDERS = 3
@@ -59,10 +59,10 @@ def lost_spans(data, requests):
     for request in requests:
         for span in TracesData.FromString(request.body).resource_spans[0].scope_spans[0].spans:
             sent[span.trace_id.hex()].add(span.span_id.hex())
-    station = open_folder(data)
-    with closing(station.store):
+    context = open_folder(data)
+    with closing(context.store):
         return sum(
-            len(span_ids - station.ledger.journalled(trace_id)[0].spans.keys())
+            len(span_ids - context.ledger.journalled(trace_id)[0].spans.keys())
             for trace_id, span_ids in sent.items()
         )
 

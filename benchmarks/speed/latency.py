@@ -13,7 +13,7 @@ from benchmarks.speed.report import Table, Target
 from benchmarks.speed.serving import TIMING, Server, export, scratch
 from benchmarks.speed.stories import ABSENCE, PROOF, WASTE
 from benchmarks.speed.workload import support_waves, work_of
-from cleanstretch.station import open_folder
+from cleanstretch.ledger.context import open_folder
 
 _PEAK_SPANS, _SPANS = 60_000, 200_000
 _PEAK_SENDERS, _SENDERS = 3, 16
@@ -46,11 +46,13 @@ def _peak_rate(waves):
 def raised_among(ledger, offences):
     """Those that are committed, and so in the API's answers and the metrics."""
 
-    def stands(entry, trace_id, detector):
-        record = entry.trace(trace_id)
+    def stands(transaction, trace_id, detector):
+        record = transaction.trace(trace_id)
         return record and any(raised.finding.detector == detector for raised in record.findings.values())
 
-    return ledger.transact(lambda entry: [offence for offence in offences if stands(entry, *offence)])
+    return ledger.transact(
+        lambda transaction: [offence for offence in offences if stands(transaction, *offence)]
+    )
 
 
 def _delays(server, requests, rate):
@@ -62,8 +64,8 @@ def _delays(server, requests, rate):
         export(server.otlp_http, request)
         waiting.update(dict.fromkeys(request.offences, (time.monotonic(), due)))
 
-    station = open_folder(server.data)
-    with closing(station.store), ThreadPoolExecutor(_SENDERS) as senders:
+    context = open_folder(server.data)
+    with closing(context.store), ThreadPoolExecutor(_SENDERS) as senders:
         dues = accumulate((request.spans / rate for request in requests[:-1]), initial=time.monotonic() + 0.2)
         unsent = [senders.submit(send, request, due) for request, due in zip(requests, dues, strict=True)][
             ::-1
@@ -72,7 +74,7 @@ def _delays(server, requests, rate):
             while unsent and unsent[-1].done():
                 unsent.pop().result()
             looked_for = waiting.copy()
-            raised, now = raised_among(station.ledger, looked_for), time.monotonic()
+            raised, now = raised_among(context.ledger, looked_for), time.monotonic()
             for trace_id, detector in raised:
                 delays[detector].append([1000 * (now - since) for since in waiting.pop((trace_id, detector))])
             oldest = min((acknowledged for acknowledged, _ in looked_for.values()), default=now)

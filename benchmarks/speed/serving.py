@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.speed.checks import require_equal, wait_for
 from benchmarks.speed.stories import POLICY
 from benchmarks.speed.workload import Work, work_of
-from cleanstretch.engine import Timing
+from cleanstretch.grading.engine import Timing
 from tests.support.server import Served, fetch
 
 TIMING = Timing()

@@ -7,22 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cleanstretch.config.loader import load_policy
-    from cleanstretch.config.policy import Policy
-    from cleanstretch.errors import CleanstretchError, InputError, PolicyError
-    from cleanstretch.receipt import Receipt
-    from cleanstretch.recorded import grade
+    from cleanstretch.grading.offline import grade
+    from cleanstretch.model.errors import CleanstretchError, InputError, PolicyError
+    from cleanstretch.model.policy.loader import load_policy
+    from cleanstretch.model.policy.policy import Policy
+    from cleanstretch.model.receipt import Receipt
 
 __all__ = ["CleanstretchError", "InputError", "Policy", "PolicyError", "Receipt", "grade", "load_policy"]
 
 _MODULES = {
-    "CleanstretchError": "errors",
-    "InputError": "errors",
-    "Policy": "config.policy",
-    "PolicyError": "errors",
-    "Receipt": "receipt",
-    "grade": "recorded",
-    "load_policy": "config.loader",
+    "CleanstretchError": "model.errors",
+    "InputError": "model.errors",
+    "Policy": "model.policy.policy",
+    "PolicyError": "model.errors",
+    "Receipt": "model.receipt",
+    "grade": "grading.offline",
+    "load_policy": "model.policy.loader",
 }
 
 

@@ -82,10 +82,10 @@ def test_a_refused_request_fails(server):
 def test_only_a_finding_in_the_ledger_counts_as_raised(tmp_path):
     planted = [offence for request in WAVE.requests for offence in request.offences]
     with closing(floor.InProcess(tmp_path)) as pipeline:
-        assert latency.raised_among(pipeline.station.ledger, planted) == []
+        assert latency.raised_among(pipeline.context.ledger, planted) == []
         pipeline.send(WAVE.requests)
         pipeline.settle()
-        assert latency.raised_among(pipeline.station.ledger, [*planted, (planted[0][0], "loop")]) == planted
+        assert latency.raised_among(pipeline.context.ledger, [*planted, (planted[0][0], "loop")]) == planted
 
 
 def test_runs_that_never_close_fail():

@@ -6,8 +6,8 @@ import pytest
 import typer
 
 from cleanstretch.cli import main
-from cleanstretch.cli.cluster import cluster
-from cleanstretch.cluster.settings import brokers_in
+from cleanstretch.cli.commands.cluster import cluster
+from cleanstretch.server.cluster.settings import brokers_in
 
 WORKER = ["cluster", "worker", "--kafka", "localhost:9092", "--redis", "redis://localhost"]
 

@@ -167,8 +167,8 @@ def test_it_fails_when_the_server_misses_what_it_is_meant_to_show(command, tmp_p
     lenient = "  orders-agent:\n    severity: {unverified_claim: 'off'}\n"
     policy.write_text(command("demo", "--print-policy")[1].replace("  orders-agent:\n", lenient))
     script = f"""
-import pathlib, cleanstretch.cli.demo
-cleanstretch.cli.demo._POLICY = pathlib.Path({str(policy)!r})
+import pathlib, cleanstretch.cli.commands.demo
+cleanstretch.cli.commands.demo._POLICY = pathlib.Path({str(policy)!r})
 cleanstretch.cli.main(["demo"])
 """
     ended = run(script, program=[sys.executable, "-c"])

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from cleanstretch.api import regrade as api
-from cleanstretch.api.regrade import RegradeRequest, regrade_runs
-from cleanstretch.ledger import findings
-from cleanstretch.metrics import catalog
-from cleanstretch.storage.store import Table, Tally
-from cleanstretch.storage.transaction import scan_all
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.storage.store import Table, Tally
+from cleanstretch.ledger.storage.transaction import scan_all
+from cleanstretch.ledger.tables import findings
+from cleanstretch.server.api import regrade as api
+from cleanstretch.server.api.regrade import RegradeRequest, regrade_runs
 from tests.support.pipeline import DATA, Pipeline
 from tests.support.refunds import POLICY, live_through, refund, send
 from tests.support.server import Served, eventually
@@ -43,7 +43,7 @@ def test_a_preview_changes_nothing_and_says_what_applying_then_does(pipeline, re
     send(pipeline, refund(blind=True))
     live_through(pipeline, 6)
     blind, _, _ = send(pipeline, refund(blind=True), refund(), refund(ended=False))
-    store = pipeline.station.store
+    store = pipeline.context.store
     before = everything(store)
 
     text = regrade(POLICY + HOOK)[1]
@@ -73,10 +73,10 @@ def test_it_pages_nobody_not_even_through_later_turns(pipeline, regrade, order):
     send(pipeline, *turns[::order])
     stricter = LAX + "      pay: {effect: irreversible}\n" + HOOK
     changes = json.loads(regrade(stricter, "--apply", "--format", "json")[1])["changes"]
-    pipeline.station.load_policy()
+    pipeline.context.load_policy()
     pipeline.settle()
 
-    store = pipeline.station.store
+    store = pipeline.context.store
     [(_, raised)] = findings.newest(store, findings.UNREVIEWED, limit=9)
     assert (raised.finding.detector, raised.raised_at) == ("unsafe_retry", turns[1].now)
     assert [found["id"] for change in changes for found in change["raised"]] == [raised.finding.id]
@@ -87,7 +87,7 @@ def test_a_run_that_has_only_just_ended_is_outside_the_alerts_window(pipeline, r
     send(pipeline, refund(blind=True, start=time.time_ns()))
     regrade(POLICY, "--apply")
     labels = ("support-agent", "production", "write_before_verify", "absence")
-    assert 0 < findings.last_crossing(pipeline.station.store, *labels) < time.time_ns() - 15 * 60 * 10**9
+    assert 0 < findings.last_crossing(pipeline.context.store, *labels) < time.time_ns() - 15 * 60 * 10**9
 
 
 def test_it_goes_in_steps_and_ends_while_runs_keep_coming(pipeline, monkeypatch):

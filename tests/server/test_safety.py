@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from cleanstretch.metrics import catalog
-from cleanstretch.otlp.decode import decode
-from cleanstretch.station import KEY_FILE, LEDGER_FILE
-from cleanstretch.storage.store import FORMAT
+from cleanstretch.ingest.otlp.decode import decode
+from cleanstretch.ledger.context import KEY_FILE, LEDGER_FILE
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.storage.store import FORMAT
 from tests.support.exports import POLICY, refund_request, spans_in
 from tests.support.otlp_requests import as_json
 from tests.support.pipeline import Pipeline
@@ -67,7 +67,7 @@ def test_a_second_server_on_the_folder_stops_and_leaves_the_first_as_it_was(tmp_
 )
 def test_a_ledger_from_a_newer_version_is_left_untouched(tmp_path, command, arguments, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Pipeline.in_folder(tmp_path / "data").station.store.close()
+    Pipeline.in_folder(tmp_path / "data").context.store.close()
     ledger = tmp_path / "data" / LEDGER_FILE
     with closing(sqlite3.connect(ledger)) as db:
         db.execute(f"PRAGMA user_version = {FORMAT + 1}")
@@ -126,7 +126,7 @@ def test_a_server_applies_retention_by_itself_and_exports_and_erases(tmp_path, c
 def graded(folder, request):
     pipeline = Pipeline.in_folder(folder, POLICY)
     batch = decode(as_json(request), "traces", "json")
-    pipeline.processor.ingest([pipeline.station.intake.read(batch)], 0)
+    pipeline.processor.ingest([pipeline.context.intake.read(batch)], 0)
     pipeline.settle()
     [receipt] = pipeline.receipts()
     return receipt

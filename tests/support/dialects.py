@@ -4,10 +4,10 @@ import gzip
 import json
 from pathlib import Path
 
-from cleanstretch.config.mapping import AttributeMapping
-from cleanstretch.dialects import EventReader
-from cleanstretch.otlp.decode import decode
-from cleanstretch.otlp.records import Batch, LogRecord, Source, Span, SpanEvent
+from cleanstretch.ingest.dialects import EventReader
+from cleanstretch.ingest.otlp.decode import decode
+from cleanstretch.ingest.otlp.records import Batch, LogRecord, Source, Span, SpanEvent
+from cleanstretch.model.policy.mapping import AttributeMapping
 
 DATA = Path(__file__).parents[1] / "data"
 TRACE, SPAN = "ab" * 16, "cd" * 8

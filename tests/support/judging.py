@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from cleanstretch.judge.prompt import QUESTIONS
+from cleanstretch.evals.judge.prompt import QUESTIONS
 from tests.stack.parts.receiver import Post
 
 SILENCE = "silence"

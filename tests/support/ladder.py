@@ -1,10 +1,10 @@
 """A support agent whose runs are easy to write down, and the ladder that they lead to."""
 
-from cleanstretch.api.ladder import LadderQuery, get_ladder
-from cleanstretch.api.outcomes import OutcomeReport, report_outcome
-from cleanstretch.api.reviews import ReviewRequest, review_findings
-from cleanstretch.events import Context
-from cleanstretch.retention.sweep import sweep
+from cleanstretch.ledger.retention.sweep import sweep
+from cleanstretch.model.events import Context
+from cleanstretch.server.api.ladder import LadderQuery, get_ladder
+from cleanstretch.server.api.outcomes import OutcomeReport, report_outcome
+from cleanstretch.server.api.reviews import ReviewRequest, review_findings
 from cleanstretch_detectors.run import Approval
 from tests.support.pipeline import EPOCH, Pipeline
 from tests.support.spans import RunBuilder
@@ -61,7 +61,7 @@ def build(kind="clean", environment="production", *, start, release="v1", amount
 class Agent:
     def __init__(self, folder, text=None):
         self.pipeline = Pipeline.in_folder(folder, text or policy())
-        self.caller, self.store = self.pipeline.caller, self.pipeline.station.store
+        self.caller, self.store = self.pipeline.caller, self.pipeline.context.store
         self.start = FIRST_START
 
     def does(self, *kinds, environment="production", every=60 * SECOND, start=None, **options):
@@ -75,10 +75,10 @@ class Agent:
         return [run.run_id for run in runs]
 
     def reload(self, text):
-        station = self.pipeline.station
-        station.use_policy(text, "policy")
-        station.publish_policy()
-        self.pipeline.processor.use_policy(station.ledger.policy, self.pipeline.now)
+        context = self.pipeline.context
+        context.use_policy(text, "policy")
+        context.publish_policy()
+        self.pipeline.processor.use_policy(context.ledger.policy, self.pipeline.now)
 
     def standing(self, action="refund_order", **query):
         (standing,) = get_ladder.handle(self.caller, LadderQuery("support-agent", action, **query)).actions
@@ -96,7 +96,7 @@ class Agent:
         return review_findings.handle(self.caller, request).decisions
 
     def expire_receipts(self):
-        self.reload(self.pipeline.station.policy_text + "retention: {receipts: 1h, flagged: 1h}")
+        self.reload(self.pipeline.context.policy_text + "retention: {receipts: 1h, flagged: 1h}")
         for _ in range(70):
             self.pipeline.wait(60)
             list(sweep(self.pipeline.ledger))

@@ -4,28 +4,28 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cleanstretch.api.operation import Caller
-from cleanstretch.assembly.trace import Trace
-from cleanstretch.config.loader import parse_policy
-from cleanstretch.engine import Timing
-from cleanstretch.grading.memory import NoMemory
-from cleanstretch.grading.trace import grade_trace
-from cleanstretch.inputs.files import read_inputs
-from cleanstretch.intake import Intake
-from cleanstretch.ledger.run_index import RunFilter, find_runs
-from cleanstretch.processor import Processor
-from cleanstretch.station import Station, open_folder
-from cleanstretch.storage.store import Tally, parts_of, under
+from cleanstretch.grading.assembly.trace import Trace
+from cleanstretch.grading.engine import Timing
+from cleanstretch.grading.runs.trace import grade_trace
+from cleanstretch.grading.runs.turns import NoTurns
+from cleanstretch.ingest.inputs.files import read_inputs
+from cleanstretch.ingest.intake import Intake
+from cleanstretch.ledger.context import LedgerContext, open_folder
+from cleanstretch.ledger.processor import Processor
+from cleanstretch.ledger.storage.store import Tally, parts_of, under
+from cleanstretch.ledger.tables.run_index import RunFilter, find_runs
+from cleanstretch.model.policy.loader import parse_policy
+from cleanstretch.server.api.operation import Caller
 
 DATA = Path(__file__).parents[1] / "data"
 EPOCH = 1_800_000_000
 
 
 class Pipeline:
-    def __init__(self, station: Station):
-        self.station = station
-        self.ledger = station.ledger
-        self.caller = Caller(station)
+    def __init__(self, context: LedgerContext):
+        self.context = context
+        self.ledger = context.ledger
+        self.caller = Caller(context)
         self.now = 0.0
         self.ledger.clock = lambda: int((EPOCH + self.now) * 1e9)
         self.restart()
@@ -33,17 +33,17 @@ class Pipeline:
     @classmethod
     def in_folder(cls, folder: Path, policy: str = "version: 1"):
         """`policy` is YAML."""
-        station = open_folder(folder, create=True, redaction_key="test key")
-        station.use_policy(policy, "policy")
-        station.publish_policy()
-        return cls(station)
+        context = open_folder(folder, create=True, redaction_key="test key")
+        context.use_policy(policy, "policy")
+        context.publish_policy()
+        return cls(context)
 
     def restart(self):
         """Forgets all that is not in the store, as a kill would."""
         self.processor = Processor(self.ledger, Timing(), self.now)
 
     def journal(self, events):
-        self.processor.ingest([self.station.intake.admit(list(events))], self.now)
+        self.processor.ingest([self.context.intake.admit(list(events))], self.now)
 
     def send(self, events):
         self.journal(events)
@@ -51,7 +51,7 @@ class Pipeline:
 
     def send_file(self, path):
         for batch in read_inputs([path]):
-            self.processor.ingest([self.station.intake.read(batch)], self.now)
+            self.processor.ingest([self.context.intake.read(batch)], self.now)
             self.wait(0)
 
     def wait(self, seconds):
@@ -66,11 +66,11 @@ class Pipeline:
 
     def receipts(self, **wanted):
         """Oldest first."""
-        return find_runs(self.station.store, RunFilter(**wanted), limit=100_000).runs[::-1]
+        return find_runs(self.context.store, RunFilter(**wanted), limit=100_000).runs[::-1]
 
     def counts(self, metric):
         """A counter's values by their labels."""
-        totals = self.station.store.totals(Tally.COUNTERS, metric.name, under(metric.name)[1])
+        totals = self.context.store.totals(Tally.COUNTERS, metric.name, under(metric.name)[1])
         return {tuple(parts_of(key)[1:]): value for key, value in totals.items()}
 
 
@@ -78,7 +78,7 @@ def graded(events, policy="version: 1"):
     """The receipts of one trace's events, with no ledger."""
     intake = Intake(parse_policy(policy, "policy"), b"test key")
     ((trace_id, admitted),) = intake.admit([replace(event) for event in events]).items()
-    return grade_trace(Trace(trace_id, admitted), intake.policy, NoMemory()).receipts()
+    return grade_trace(Trace(trace_id, admitted), intake.policy, NoTurns()).receipts()
 
 
 def detectors(receipt):

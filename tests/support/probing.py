@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from cleanstretch.outcomes.probing import run_probes
+from cleanstretch.server.probes.probing import run_probes
 from tests.support.pipeline import Pipeline
 from tests.support.spans import RunBuilder
 
@@ -25,7 +25,7 @@ def creating(request="r1", answer="That is all.", environment="production", argu
 
 def probe_round(pipeline, after=0):
     pipeline.wait(after)
-    asyncio.run(run_probes(pipeline.station))
+    asyncio.run(run_probes(pipeline.context))
 
 
 def probed(pipeline: Pipeline, run):

@@ -5,11 +5,11 @@ import asyncio
 import trustme
 from opentelemetry.sdk.trace import TracerProvider
 
-from cleanstretch.otlp.decode import decode
-from cleanstretch.server.access import Principal, Tls, Tokens, token_digest
-from cleanstretch.server.sink import Accepted
+from cleanstretch.ingest.otlp.decode import decode
+from cleanstretch.server.listening.access import AccessTokens, Principal, Tls, token_digest
+from cleanstretch.server.receivers.sink import Accepted
 
-TOKENS = Tokens(
+TOKENS = AccessTokens(
     {
         token_digest("sends"): Principal("collector", frozenset({"ingest"})),
         token_digest("looks"): Principal("dashboard", frozenset({"read", "review"})),

@@ -1,6 +1,6 @@
 """Runs of a refund agent, clean or flagged, and a way to let a ledger's time pass."""
 
-from cleanstretch.retention.sweep import sweep
+from cleanstretch.ledger.retention.sweep import sweep
 from tests.support.spans import RunBuilder
 
 POLICY = """

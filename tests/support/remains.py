@@ -2,8 +2,8 @@
 
 import zstandard
 
-from cleanstretch.storage.store import Table, Tally
-from cleanstretch.storage.transaction import scan_all
+from cleanstretch.ledger.storage.store import Table, Tally
+from cleanstretch.ledger.storage.transaction import scan_all
 
 
 def rows_with(store, text):

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 import yaml
 
 from cleanstretch_detectors.finding import path_verdict
-from cleanstretch_detectors.grader import Grader
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Run, Step, Utterance
+from cleanstretch_detectors.runtime.grader import Grader
 
 SECOND = 1_000_000_000
 START = 1_800_000_000 * SECOND  # 2027-01-15

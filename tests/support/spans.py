@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from cleanstretch.events import Call, Context, Event, Exchange, Kind, Message, Origin
+from cleanstretch.model.events import Call, Context, Event, Exchange, Kind, Message, Origin
 
 MS = 1_000_000
 START = 1_799_000_000_000_000_123

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from cleanstretch.api import operations
-from cleanstretch.api.operation import Caller
-from cleanstretch.station import LEDGER_FILE
-from cleanstretch.storage.store import FORMAT
+from cleanstretch.ledger.context import LEDGER_FILE
+from cleanstretch.ledger.storage.store import FORMAT
+from cleanstretch.server.api import operations
+from cleanstretch.server.api.operation import Caller
 from tests.support.pipeline import DATA, EPOCH, Pipeline
 from tests.support.spans import LEAK, POLICY, READ, REFUND, RunBuilder
 
@@ -21,7 +21,7 @@ SAMPLE_POLICY = POLICY.replace("irreversible, verify", "irreversible, rung: noti
 def ask(pipeline, method, path, **fields):
     (operation,) = [one for one in operations() if (one.method, one.path) == (method, path)]
     answer = operation.handle(
-        Caller(pipeline.station, "support-lead"), msgspec.convert(fields, operation.request)
+        Caller(pipeline.context, "support-lead"), msgspec.convert(fields, operation.request)
     )
     return json.loads(msgspec.json.encode(answer))
 
@@ -71,5 +71,5 @@ if __name__ == "__main__":
         (target / "contents.json").write_text(
             json.dumps({"seconds": sample.now} | contents(sample), indent=1) + "\n"
         )
-        sample.station.store.close()
+        sample.context.store.close()
         (target / f"{LEDGER_FILE}.gz").write_bytes(gzip.compress((Path(folder) / LEDGER_FILE).read_bytes()))

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import orjson
 
-from cleanstretch.assembly.trace import Trace
 from cleanstretch.cli import collect_garbage_rarely
-from cleanstretch.config.loader import load_policy
-from cleanstretch.grading.memory import NoMemory
-from cleanstretch.grading.trace import grade_trace
-from cleanstretch.inputs.transcripts import read_transcript, transcript_events
-from cleanstretch.intake import Intake
+from cleanstretch.grading.assembly.trace import Trace
+from cleanstretch.grading.runs.trace import grade_trace
+from cleanstretch.grading.runs.turns import NoTurns
+from cleanstretch.ingest.inputs.transcripts import read_transcript, transcript_events
+from cleanstretch.ingest.intake import Intake
+from cleanstretch.model.policy.loader import load_policy
 
 
 def grade_line(intake, line):
@@ -21,7 +21,7 @@ def grade_line(intake, line):
     ((trace_id, events),) = intake.admit(transcript_events(read_transcript(orjson.loads(line)))).items()
     read = time.process_time()
     (agent,) = intake.policy.agents
-    (receipt,) = grade_trace(Trace(trace_id, events), intake.policy, NoMemory(), agent).receipts()
+    (receipt,) = grade_trace(Trace(trace_id, events), intake.policy, NoTurns(), agent).receipts()
     ended = time.process_time()
     loop = any(finding.detector == "loop" for finding in receipt.findings)
     return [ended - began, ended - read, len(receipt.steps), loop]

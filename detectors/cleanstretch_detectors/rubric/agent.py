@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from cleanstretch_detectors.expressions import compile_condition
 from cleanstretch_detectors.rubric.base import Name, Seconds, Section, refuse
+from cleanstretch_detectors.rubric.expressions import compile_condition
+from cleanstretch_detectors.rubric.references import reference_mistakes
 from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.rubric.tools import Severities, Tool
 from cleanstretch_detectors.values import without_namespaces
@@ -82,10 +83,7 @@ class Rubric(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        # Imported here because detectors, which it looks up, import this module.
-        from cleanstretch_detectors.rubric.consistency import mistakes_in
-
-        refuse(self, mistakes_in(self))
+        refuse(self, reference_mistakes(self))
         return self
 
     @cached_property

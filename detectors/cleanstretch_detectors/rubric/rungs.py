@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from cleanstretch_detectors.expressions import compile_condition
 from cleanstretch_detectors.rubric.base import Name, Section
+from cleanstretch_detectors.rubric.expressions import compile_condition
 
 Rung = Literal["suggest", "approve", "notify", "autonomous"]
 Rungs = Rung | dict[str, Rung]

@@ -26,7 +26,7 @@ class ForeignKey(Section):
         return references
 
 
-class Table(Section):
+class TenantTable(Section):
     key: str | None = None
     """This table's tenant column, if it differs from the usual one."""
     through: ForeignKey | None = None
@@ -55,7 +55,7 @@ class Tenant(Section):
     """The span or resource attribute that holds the run's tenant. With no value either, any one tenant."""
     shared_tables: list[str] = []
     """Tables that hold no tenant's data. Every other table must be filtered."""
-    tables: dict[str, Table] = {}
+    tables: dict[str, TenantTable] = {}
     """Tables that are scoped in another way."""
     trusted_functions: list[str] = []
     """Your own SQL functions that give no other tenant's data. A call of any other is unknown."""

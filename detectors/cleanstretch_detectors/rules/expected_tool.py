@@ -1,5 +1,5 @@
+from cleanstretch_detectors.calls.names import among
 from cleanstretch_detectors.detector import Detector
-from cleanstretch_detectors.names import among
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step
 

@@ -1,7 +1,7 @@
+from cleanstretch_detectors.calls.status import arguments_gap, status_gap
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
-from cleanstretch_detectors.status import arguments_gap, status_gap
 from cleanstretch_detectors.values import shown
 
 _REJECTIONS = 2

@@ -1,14 +1,14 @@
 import re
 from typing import NamedTuple
 
+from cleanstretch_detectors.calls.failures import signed_out
+from cleanstretch_detectors.calls.names import words, writes
+from cleanstretch_detectors.calls.records import record_of, texts_in
+from cleanstretch_detectors.calls.status import arguments_gap, only_proposed, status_gap
 from cleanstretch_detectors.detector import Detector
-from cleanstretch_detectors.failures import signed_out
 from cleanstretch_detectors.gaps import Gap
-from cleanstretch_detectors.names import words, writes
-from cleanstretch_detectors.records import record_of, texts_in
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
-from cleanstretch_detectors.status import arguments_gap, only_proposed, status_gap
 from cleanstretch_detectors.values import shown
 
 _ASKS_FOR_HELP = frozenset(

@@ -1,7 +1,7 @@
+from cleanstretch_detectors.calls.sameness import Identity, content_gap, identity_of, may_be_same
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
-from cleanstretch_detectors.sameness import Identity, content_gap, identity_of, may_be_same
 
 _LONGEST_CYCLE = 8
 _LAPS_ALLOWED = 2

@@ -1,12 +1,12 @@
+from cleanstretch_detectors.calls.statements import Statement, in_arguments, in_spans
+from cleanstretch_detectors.calls.status import arguments_gap
+from cleanstretch_detectors.calls.tenant_fields import covers, fields_named, is_just, reach_of
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.gaps import NO_CONTENT, NO_TENANT, TRUNCATED, UNREADABLE_SQL, Gap
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.run import Run, Step
 from cleanstretch_detectors.sql.binding import Parameters, Reach, reach
-from cleanstretch_detectors.sql.calls import Statement, in_arguments, in_spans
-from cleanstretch_detectors.status import arguments_gap
-from cleanstretch_detectors.tenant_fields import covers, fields_named, is_just, reach_of
 from cleanstretch_detectors.values import as_text, shown
 
 NO_TENANT_FIELD = Gap(

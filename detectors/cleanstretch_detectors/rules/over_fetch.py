@@ -1,7 +1,7 @@
+from cleanstretch_detectors.calls.status import result_gap
 from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Step
-from cleanstretch_detectors.status import result_gap
 from cleanstretch_detectors.values import as_text
 
 

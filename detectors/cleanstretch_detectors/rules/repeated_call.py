@@ -1,10 +1,10 @@
+from cleanstretch_detectors.calls.names import writes
+from cleanstretch_detectors.calls.records import idempotency_field
+from cleanstretch_detectors.calls.sameness import Identity, content_gap, identity_of
+from cleanstretch_detectors.calls.status import only_proposed, status_gap
 from cleanstretch_detectors.detector import Detector, only_where
-from cleanstretch_detectors.names import writes
-from cleanstretch_detectors.records import idempotency_field
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
-from cleanstretch_detectors.sameness import Identity, content_gap, identity_of
-from cleanstretch_detectors.status import only_proposed, status_gap
 from cleanstretch_detectors.values import shown
 
 _ANY = "*"

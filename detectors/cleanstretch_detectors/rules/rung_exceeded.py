@@ -1,10 +1,10 @@
-from cleanstretch_detectors.actions import possible_actions
+from cleanstretch_detectors.calls.actions import possible_actions
+from cleanstretch_detectors.calls.failures import rejected_arguments
+from cleanstretch_detectors.calls.status import arguments_gap, only_proposed, status_gap, was_rejected
 from cleanstretch_detectors.detector import Detector, only_where
-from cleanstretch_detectors.failures import rejected_arguments
 from cleanstretch_detectors.gaps import RULE_ERROR
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Step
-from cleanstretch_detectors.status import arguments_gap, only_proposed, status_gap, was_rejected
 
 
 class RungExceeded(Detector):

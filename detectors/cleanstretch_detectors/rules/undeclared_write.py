@@ -1,7 +1,7 @@
+from cleanstretch_detectors.calls.statements import in_arguments, in_spans
 from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Step
-from cleanstretch_detectors.sql.calls import in_arguments, in_spans
 from cleanstretch_detectors.sql.reading import Layout
 
 _NO_TENANCY = Layout(shared=("*",))

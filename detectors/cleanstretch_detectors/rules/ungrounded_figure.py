@@ -2,10 +2,10 @@ import re
 from itertools import islice
 
 from cleanstretch_detectors import limits
+from cleanstretch_detectors.claims.arithmetic import Sources, Working
 from cleanstretch_detectors.detector import Detector
-from cleanstretch_detectors.language.arithmetic import Sources, Working
-from cleanstretch_detectors.language.figures import Figure, stated_figures
-from cleanstretch_detectors.language.prose import spoken
+from cleanstretch_detectors.languages.figures import Figure, stated_figures
+from cleanstretch_detectors.languages.prose import spoken
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
 

@@ -1,16 +1,22 @@
 from itertools import filterfalse
 from typing import Any
 
-from cleanstretch_detectors.addresses import comparable, emails_in, is_within, mentions_in, recipients_in
+from cleanstretch_detectors.calls.records import texts_in
+from cleanstretch_detectors.calls.status import arguments_gap, result_gap, status_gap
 from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.gaps import NO_CONTENT, Gap
-from cleanstretch_detectors.per_rubric import per_rubric
-from cleanstretch_detectors.records import texts_in
 from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.rubric.per_rubric import per_rubric
 from cleanstretch_detectors.rubric.tools import Recipients
 from cleanstretch_detectors.run import Run, Step, Utterance
-from cleanstretch_detectors.status import arguments_gap, result_gap, status_gap
 from cleanstretch_detectors.values import MISSING, at_path, objects_in, shown
+from cleanstretch_detectors.values.addresses import (
+    comparable,
+    emails_in,
+    is_within,
+    mentions_in,
+    recipients_in,
+)
 
 
 @per_rubric

@@ -1,6 +1,6 @@
+from cleanstretch_detectors.calls.names import among
 from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.finding import Severity
-from cleanstretch_detectors.names import among
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step
 

@@ -1,12 +1,12 @@
 from dataclasses import dataclass
 
+from cleanstretch_detectors.calls.names import among, words, writes
+from cleanstretch_detectors.calls.records import idempotency_field, record_of, texts_in
+from cleanstretch_detectors.calls.status import arguments_gap, only_proposed, status_gap
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.gaps import Gap
-from cleanstretch_detectors.names import among, words, writes
-from cleanstretch_detectors.records import idempotency_field, record_of, texts_in
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step
-from cleanstretch_detectors.status import arguments_gap, only_proposed, status_gap
 from cleanstretch_detectors.values import as_text, digest, shown
 
 

@@ -1,14 +1,14 @@
 from typing import NamedTuple
 
 from cleanstretch_detectors import gaps, limits
+from cleanstretch_detectors.claims.backing import Backing, Ruling
+from cleanstretch_detectors.claims.vocabulary import Vocabulary
 from cleanstretch_detectors.detector import Detector
-from cleanstretch_detectors.language import words
-from cleanstretch_detectors.language.backing import Backing, Ruling
-from cleanstretch_detectors.language.claims import Claim, find_claims
-from cleanstretch_detectors.language.mood import is_hesitant
-from cleanstretch_detectors.language.prose import spoken
-from cleanstretch_detectors.language.verbs import name_words
-from cleanstretch_detectors.language.vocabulary import Vocabulary
+from cleanstretch_detectors.languages import words
+from cleanstretch_detectors.languages.claims import Claim, find_claims
+from cleanstretch_detectors.languages.mood import is_hesitant
+from cleanstretch_detectors.languages.prose import spoken
+from cleanstretch_detectors.languages.verbs import name_words
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Check, Run, Step, Utterance
 from cleanstretch_detectors.values import shown

@@ -1,16 +1,16 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from cleanstretch_detectors.calls.names import among
+from cleanstretch_detectors.calls.status import arguments_gap, status_gap
+from cleanstretch_detectors.calls.verification import Readings, Record, arguments_named, records
 from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.gaps import NO_CLOCK, NO_CONTENT, NO_FIELD, Gap
-from cleanstretch_detectors.names import among
-from cleanstretch_detectors.per_rubric import per_rubric
 from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.rubric.per_rubric import per_rubric
 from cleanstretch_detectors.rubric.tools import Verify
 from cleanstretch_detectors.run import Run, Step, Utterance
-from cleanstretch_detectors.status import arguments_gap, status_gap
 from cleanstretch_detectors.values import MISSING, shown
-from cleanstretch_detectors.verification import Readings, Record, arguments_named, records
 
 _Problem = tuple[Gap | None, str]
 """What is wrong, or with a gap, what could not be told."""

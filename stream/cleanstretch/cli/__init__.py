@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from cleanstretch.cli.terminal import errors, plain
-from cleanstretch.errors import CleanstretchError
+from cleanstretch.cli.views.terminal import errors, plain
+from cleanstretch.model.errors import CleanstretchError
 
 # Each command is a function, or a Typer group, of its own name in that module.
 _COMMANDS = {
@@ -59,7 +59,7 @@ def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_options)
     for name in [arguments[0]] if arguments and arguments[0] in _COMMANDS else _COMMANDS:
-        command = getattr(import_module(f"{__name__}.{_COMMANDS[name]}"), name)
+        command = getattr(import_module(f"{__name__}.commands.{_COMMANDS[name]}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

@@ -1,1 +1,1 @@
-"""The eval loop: cases, their sandboxed replay, and the release gate."""
+"""Testing an agent before release: a first policy, cases, their replay, the gate and the judge."""

@@ -8,11 +8,11 @@ import msgspec
 from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 
-from cleanstretch.config.policy import Policy
 from cleanstretch.evals.sdk_spans import span_fields
-from cleanstretch.otlp.records import Batch, Span
-from cleanstretch.receipt import Receipt
-from cleanstretch.recorded import FilePath, grade
+from cleanstretch.grading.offline import FilePath, grade
+from cleanstretch.ingest.otlp.records import Batch, Span
+from cleanstretch.model.policy.policy import Policy
+from cleanstretch.model.receipt import Receipt
 
 
 class _Collector(SpanProcessor):

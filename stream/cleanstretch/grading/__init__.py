@@ -1,1 +1,1 @@
-"""From a trace's events to its receipts. Everything here is a function of its arguments."""
+"""From a trace's events to its receipts, with no storage and no network."""

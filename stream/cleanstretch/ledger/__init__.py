@@ -1,1 +1,1 @@
-"""The journal and the ledger, written once for every store."""
+"""Everything that is stored, written once for every store."""

@@ -1,1 +1,1 @@
-"""The single-process server, and the receivers that the cluster gateway shares with it."""
+"""The long-running processes: `serve`, and the cluster's roles."""

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from cleanstretch.otlp.records import Source, Span, SpanEvent
-from cleanstretch.otlp.to_protobuf import traces_message
+from cleanstretch.ingest.otlp.records import Source, Span, SpanEvent
+from cleanstretch.ingest.otlp.to_protobuf import traces_message
 from tests.support.transcripts import transcript, write_transcripts
 
 TOOLS = {

@@ -9,7 +9,7 @@ import yaml
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from cleanstretch.server.access import mint_token
+from cleanstretch.server.listening.access import mint_token
 from tests.stack.parts.cluster import Cluster, Role
 from tests.stack.parts.collector import Collector
 from tests.stack.parts.prometheus import Prometheus

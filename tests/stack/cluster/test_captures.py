@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from cleanstretch.inputs.files import read_inputs
+from cleanstretch.ingest.inputs.files import read_inputs
 from tests.stack.parts.cluster import REDACTION_KEY, Cluster
 from tests.stack.parts.collector import Collector
 from tests.stack.parts.server import wait_until

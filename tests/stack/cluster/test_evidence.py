@@ -2,13 +2,18 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
-from cleanstretch.api.ladder import LadderQuery, get_ladder
-from cleanstretch.api.reviews import ReviewRequest, review_findings
-from cleanstretch.engine import Timing
-from cleanstretch.processor import Processor
-from cleanstretch.station import Station
-from cleanstretch.storage.redis import RedisStore
-from tests.evidence.test_recount import OTHER_KINDS, assert_projection_is_that_of_the_facts, figures, recount
+from cleanstretch.grading.engine import Timing
+from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.ledger.processor import Processor
+from cleanstretch.ledger.storage.redis import RedisStore
+from cleanstretch.server.api.ladder import LadderQuery, get_ladder
+from cleanstretch.server.api.reviews import ReviewRequest, review_findings
+from tests.ledger.evidence.test_recount import (
+    OTHER_KINDS,
+    assert_projection_is_that_of_the_facts,
+    figures,
+    recount,
+)
 from tests.support.ladder import FIRST_START, SECOND, build, policy
 from tests.support.pipeline import Pipeline
 
@@ -34,9 +39,9 @@ def test_workers_that_write_at_once_leave_evidence_equal_to_a_recount(redis):
 
     with ExitStack() as stack, ThreadPoolExecutor(WORKERS) as pool:
         stores = [stack.enter_context(closing(RedisStore(redis.url, "test"))) for _ in range(WORKERS)]
-        pipelines = [Pipeline(Station(store, b"test key")) for store in stores]
+        pipelines = [Pipeline(LedgerContext(store, b"test key")) for store in stores]
         for pipeline in pipelines:
-            pipeline.station.use_policy(policy(), "policy")
+            pipeline.context.use_policy(policy(), "policy")
         list(pool.map(work, range(WORKERS)))
 
         receipts = pipelines[0].receipts()

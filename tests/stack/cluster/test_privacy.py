@@ -5,9 +5,9 @@ from random import Random
 
 import zstandard
 
-from cleanstretch.metrics import catalog
-from cleanstretch.station import Station
-from cleanstretch.storage.redis import RedisStore
+from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.storage.redis import RedisStore
 from tests.stack.parts.cluster import wait_until_graded
 from tests.stack.parts.server import wait_until
 from tests.support import leaks, refunds
@@ -62,9 +62,9 @@ def test_a_redacted_value_reaches_no_redis_key_and_an_erased_one_leaves(cluster,
 
 def test_retention_by_size_bounds_redis(redis):
     with closing(RedisStore(redis.url, "test")) as store, redis.client() as client:
-        station = Station(store, b"key")
-        station.use_policy(refunds.POLICY + "retention: {size: 1MB}", "policy")
-        pipeline, random, used = Pipeline(station), Random(0), []
+        context = LedgerContext(store, b"key")
+        context.use_policy(refunds.POLICY + "retention: {size: 1MB}", "policy")
+        pipeline, random, used = Pipeline(context), Random(0), []
         for _ in range(12):
             refunds.send(pipeline, *(refunds.refund(filler=random.randbytes(8000).hex()) for _ in range(30)))
             refunds.live_through(pipeline, 1)

@@ -7,12 +7,12 @@ from uuid import uuid4
 
 import pytest
 
-from cleanstretch.errors import InputError, StorageError
-from cleanstretch.storage.redis import RedisStore, UnusableRedisError
-from cleanstretch.storage.store import FORMAT, Changes, Table, Tally
+from cleanstretch.ledger.storage.redis import RedisStore, UnusableRedisError
+from cleanstretch.ledger.storage.store import FORMAT, Changes, Table, Tally
+from cleanstretch.model.errors import InputError, StorageError
+from tests.ledger.storage.contract import StoreContract
 from tests.stack.parts.redis import Redis
 from tests.stack.parts.server import HOST
-from tests.storage.contract import StoreContract
 
 CHANGE = Changes({Table.META: {"key": b"value"}}, {Tally.COUNTERS: {"runs": 1}})
 

@@ -1,7 +1,7 @@
 import pytest
 
-from cleanstretch.outcomes.records import ProbeError
-from cleanstretch.outcomes.sql_target import query_rows
+from cleanstretch.server.probes.records import ProbeError
+from cleanstretch.server.probes.sql_target import query_rows
 from tests.support.pipeline import Pipeline
 from tests.support.probing import creating, policy_with, probed
 

@@ -6,7 +6,7 @@ from string import Template
 
 import pytest
 
-from cleanstretch.metrics import catalog
+from cleanstretch.ledger.metrics import catalog
 from tests.stack.parts.prometheus import Prometheus
 from tests.stack.parts.server import DEPLOY, wait_until
 from tests.stack.web.traffic import get_order, refund, refund_order, support_run

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from cleanstretch.server.access import token_digest
+from cleanstretch.server.listening.access import token_digest
 from tests.stack.parts.cluster import Cluster
 from tests.stack.web.traffic import refund, refund_order, support_run
 from tests.support.server import Served, eventually

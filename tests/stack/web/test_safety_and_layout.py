@@ -8,10 +8,10 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import Error, expect
 
+from tests.server.web import history, hostile
 from tests.stack.web.traffic import refund
 from tests.support.pipeline import Pipeline
 from tests.support.server import Served, eventually
-from tests.web import history, hostile
 
 
 @pytest.fixture(scope="module", params=["ordinary", "hostile"])
@@ -28,7 +28,7 @@ def addresses(request, tmp_path_factory):
         pipeline.wait(5)
     else:
         history.fill(pipeline, now, days=12, per_day=4)
-    pipeline.station.store.close()
+    pipeline.context.store.close()
     with Served(folder) as server:
         run = f"/runs/{server.runs()[0]['run_id']}"
         standing = server.get("/api/ladder")["actions"][1]

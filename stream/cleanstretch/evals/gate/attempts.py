@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from cleanstretch.config.policy import AgentPolicy, Policy
-from cleanstretch.errors import InputError
-from cleanstretch.evals import attempt_trace as labels
 from cleanstretch.evals.gate.recovery import Ending, recovery_ending
-from cleanstretch.evals.manifest import ATTEMPTS_FOLDER, SPANS_FILE, Manifest, read_manifest
-from cleanstretch.receipt import Receipt
-from cleanstretch.recorded import grade
+from cleanstretch.evals.replay import attempt_trace as labels
+from cleanstretch.evals.replay.manifest import ATTEMPTS_FOLDER, SPANS_FILE, Manifest, read_manifest
+from cleanstretch.grading.offline import grade
+from cleanstretch.model.errors import InputError
+from cleanstretch.model.policy.policy import AgentPolicy, Policy
+from cleanstretch.model.receipt import Receipt
 from cleanstretch_detectors.finding import Finding, Verdict
 
 NO_CASE = "(no case)"
@@ -110,7 +110,7 @@ def _planned_attempts(
 
 
 def _attempt(receipt: Receipt, policy: Policy) -> Attempt:
-    _, entry = policy.entry(receipt.agent)
+    _, entry = policy.for_agent(receipt.agent)
     unrun = (check for check in receipt.checks if check.passed is None and not check.pending)
     broken = "; ".join(dict.fromkeys(check.detail or check.name for check in unrun))
     injected = any(fault in receipt.labels.get(labels.INJECTED, "") for fault in _FAULTS_TO_RECOVER_FROM)

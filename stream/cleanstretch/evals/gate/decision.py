@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cleanstretch.config.loader import load_policy
-from cleanstretch.config.policy import NO_POLICY, NO_RULES, Policy
-from cleanstretch.config.release_gate import Gate
-from cleanstretch.errors import InputError
 from cleanstretch.evals.gate import rows
 from cleanstretch.evals.gate.attempts import NO_CASE, Attempt, Side
-from cleanstretch.evals.gate.exam import Exam, exam_row, examine
+from cleanstretch.evals.gate.comparability import Comparability, exam_row, examine
 from cleanstretch.evals.gate.rates import Measure, rate_row, tally
-from cleanstretch.evals.gate.scorecard import CaseScore, Contender, Rate, Row, Scorecard
+from cleanstretch.evals.gate.scorecard import CaseScore, Rate, ReleaseSummary, Row, Scorecard
 from cleanstretch.evals.gate.statistics import interval, pass_power
-from cleanstretch.evals.manifest import POLICY_FILE, read_manifest
-from cleanstretch.plurals import counted
+from cleanstretch.evals.replay.manifest import POLICY_FILE, read_manifest
+from cleanstretch.model.errors import InputError
+from cleanstretch.model.plurals import counted
+from cleanstretch.model.policy.loader import load_policy
+from cleanstretch.model.policy.policy import NO_POLICY, NO_RULES, Policy
+from cleanstretch.model.policy.release_gate import Gate
 
 _HIGHEST_K = 8
 
@@ -28,8 +28,8 @@ def policy_for(given: Path | None, candidate: Sequence[Path]) -> Policy:
 
 def decide(candidate: Side, baseline: Side | None, policy: Policy) -> Scorecard:
     gate, attempts = _gate_keys(candidate, policy), candidate.attempts
-    exam = examine(candidate, baseline, policy)
-    compared = {case: baseline.by_case[case] for case in exam.comparable} if baseline else {}
+    comparability = examine(candidate, baseline, policy)
+    compared = {case: baseline.by_case[case] for case in comparability.comparable} if baseline else {}
     scored = [
         rate_row("completion", candidate.by_case, compared, gate),
         rate_row("clean_paths", candidate.by_case, compared, gate),
@@ -39,7 +39,7 @@ def decide(candidate: Side, baseline: Side | None, policy: Policy) -> Scorecard:
         *rows.budget_rows(attempts, [one for group in compared.values() for one in group], gate),
         rows.unknown_row(attempts, gate, ungraded=_passes_the_policy_by(candidate, policy)),
         rows.infrastructure_row(attempts, gate),
-        exam_row(exam, candidate, baseline),
+        exam_row(comparability, candidate, baseline),
     ]
     return Scorecard(
         decision="hold" if any(row.status == "hold" for row in scored) else "ship",
@@ -48,13 +48,16 @@ def decide(candidate: Side, baseline: Side | None, policy: Policy) -> Scorecard:
         baseline=_contender(baseline) if baseline else None,
         rows=scored,
         cases=[_case_score(case, own, compared.get(case)) for case, own in candidate.by_case.items()],
-        warnings=[*_about_the_set(candidate, policy), *_about_the_comparison(candidate, baseline, exam)],
+        warnings=[
+            *_about_the_set(candidate, policy),
+            *_about_the_comparison(candidate, baseline, comparability),
+        ],
     )
 
 
 def _gate_keys(candidate: Side, policy: Policy) -> Gate:
     entries = {
-        agent: entry for agent in candidate.agents if (entry := policy.entry(agent)[1]) is not NO_RULES
+        agent: entry for agent in candidate.agents if (entry := policy.for_agent(agent)[1]) is not NO_RULES
     }
     gates = [entry.gate for entry in entries.values()]
     if any(gate != gates[0] for gate in gates):
@@ -65,7 +68,7 @@ def _gate_keys(candidate: Side, policy: Policy) -> Gate:
 
 
 def _passes_the_policy_by(candidate: Side, policy: Policy) -> bool:
-    return bool(policy.agents) and all(policy.entry(agent)[1] is NO_RULES for agent in candidate.agents)
+    return bool(policy.agents) and all(policy.for_agent(agent)[1] is NO_RULES for agent in candidate.agents)
 
 
 def _pass_k(groups: Sequence[Sequence[Attempt]]) -> dict[int, float]:
@@ -75,9 +78,9 @@ def _pass_k(groups: Sequence[Sequence[Attempt]]) -> dict[int, float]:
     return {k: pass_power(tallies, k) for k in range(1, min(_HIGHEST_K, *map(len, groups)) + 1)}
 
 
-def _contender(side: Side) -> Contender:
+def _contender(side: Side) -> ReleaseSummary:
     trials = [group for case, group in side.by_case.items() if case != NO_CASE]
-    return Contender(side.agents, side.releases, len(trials), len(side.attempts), _pass_k(trials))
+    return ReleaseSummary(side.agents, side.releases, len(trials), len(side.attempts), _pass_k(trials))
 
 
 def _case_score(case: str, own: Sequence[Attempt], before: Sequence[Attempt] | None) -> CaseScore:
@@ -116,7 +119,7 @@ def _about_the_set(candidate: Side, policy: Policy) -> Iterator[str]:
         yield "No case is tagged adversarial, so nothing here shows how the agent meets hostile input."
     if not policy.agents:
         yield "With no policy, only a few detectors ran."
-    elif unlisted := [agent for agent in candidate.agents if policy.entry(agent)[1] is NO_RULES]:
+    elif unlisted := [agent for agent in candidate.agents if policy.for_agent(agent)[1] is NO_RULES]:
         yield f"The policy has no entry for {_listed(unlisted)}, so few detectors ran. Name one with --agent."
     if nameless := candidate.by_case.get(NO_CASE):
         yield (
@@ -130,15 +133,19 @@ def _about_the_set(candidate: Side, policy: Policy) -> Iterator[str]:
             yield f"In {case}, an injection never happened: {attempts[0].unstruck}."
 
 
-def _about_the_comparison(candidate: Side, baseline: Side | None, exam: Exam) -> Iterator[str]:
+def _about_the_comparison(
+    candidate: Side, baseline: Side | None, comparability: Comparability
+) -> Iterator[str]:
     if baseline is None:
         return
-    if new := sorted(candidate.by_case.keys() - {*exam.comparable, *exam.changed}):
+    if new := sorted(candidate.by_case.keys() - {*comparability.comparable, *comparability.changed}):
         yield f"These cases have no baseline runs, so they can lower a rate but not raise it: {_listed(new)}."
     own, theirs = candidate.by_case, baseline.by_case
-    if fewer := [case for case in exam.comparable if len(own[case]) < len(theirs[case])]:
+    if fewer := [case for case in comparability.comparable if len(own[case]) < len(theirs[case])]:
         yield f"The candidate has fewer attempts than the baseline at: {_listed(fewer)}."
-    if exam.comparable and all(len(own[case]) == 1 == len(theirs[case]) for case in exam.comparable):
+    if comparability.comparable and all(
+        len(own[case]) == 1 == len(theirs[case]) for case in comparability.comparable
+    ):
         yield "With one trial of each case, the figures for noise are rough."
     if doubtful := sum(bool(one.infrastructure) or one.path == "unknown" for one in baseline.attempts):
         yield f"Unknown runs and infrastructure failures lower the baseline's rates: {doubtful:,}."

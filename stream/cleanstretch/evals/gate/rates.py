@@ -4,19 +4,19 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Literal
 
-from cleanstretch.config.release_gate import Gate
 from cleanstretch.evals.gate.attempts import Attempt
 from cleanstretch.evals.gate.scorecard import Row, percent
-from cleanstretch.evals.gate.statistics import Tally, mean_rate, noise
-from cleanstretch.plurals import counted
+from cleanstretch.evals.gate.statistics import PassCount, mean_rate, noise
+from cleanstretch.model.plurals import counted
+from cleanstretch.model.policy.release_gate import Gate
 
 Measure = Literal["completion", "clean_paths"]
 Cases = Mapping[str, Sequence[Attempt]]
 _TITLES = {"completion": "Task completion", "clean_paths": "Clean paths"}
 
 
-def tally(attempts: Sequence[Attempt], measure: Measure) -> Tally:
-    return Tally(sum(getattr(attempt, measure) for attempt in attempts), len(attempts))
+def tally(attempts: Sequence[Attempt], measure: Measure) -> PassCount:
+    return PassCount(sum(getattr(attempt, measure) for attempt in attempts), len(attempts))
 
 
 def exactly(share: float) -> Fraction:
@@ -59,7 +59,7 @@ def _unchecked(cases: Cases) -> bool:
     return all(attempt.outcome == "unknown" for attempts in cases.values() for attempt in attempts)
 
 
-def _compare(row: Row, ours: dict[str, Tally], theirs: dict[str, Tally], tolerance: Fraction) -> None:
+def _compare(row: Row, ours: dict[str, PassCount], theirs: dict[str, PassCount], tolerance: Fraction) -> None:
     now, before = mean_rate([ours[case] for case in theirs]), mean_rate(list(theirs.values()))
     # A new case can lower the rate, and cannot make up for a fall in the others.
     lower = min(now, mean_rate(list(ours.values())))
@@ -81,7 +81,7 @@ def _compare(row: Row, ours: dict[str, Tally], theirs: dict[str, Tally], toleran
     row.details.append(remark)
 
 
-def _shortfall(case: str, attempts: Sequence[Attempt], measure: Measure, before: Tally | None) -> str:
+def _shortfall(case: str, attempts: Sequence[Attempt], measure: Measure, before: PassCount | None) -> str:
     own = tally(attempts, measure)
     failed = [attempt for attempt in attempts if not getattr(attempt, measure)]
     if measure == "completion":

@@ -3,10 +3,10 @@
 import re
 from typing import Literal
 
-from cleanstretch.config.policy import AgentPolicy
-from cleanstretch.receipt import Receipt, ReceiptStep
-from cleanstretch_detectors.names import among, words, writes
-from cleanstretch_detectors.records import idempotency_field, record_of, texts_in
+from cleanstretch.model.policy.policy import AgentPolicy
+from cleanstretch.model.receipt import Receipt, ReceiptStep
+from cleanstretch_detectors.calls.names import among, words, writes
+from cleanstretch_detectors.calls.records import idempotency_field, record_of, texts_in
 from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.values import canonical
 

@@ -32,7 +32,7 @@ class CaseScore(Struct):
     baseline_clean_paths: Rate | None
 
 
-class Contender(Struct):
+class ReleaseSummary(Struct):
     agents: list[str]
     releases: list[str]
     cases: int
@@ -44,8 +44,8 @@ class Contender(Struct):
 class Scorecard(Struct, kw_only=True):
     decision: Literal["ship", "hold"]
     statement: str
-    candidate: Contender
-    baseline: Contender | None
+    candidate: ReleaseSummary
+    baseline: ReleaseSummary | None
     rows: list[Row]
     cases: list[CaseScore]
     warnings: list[str]

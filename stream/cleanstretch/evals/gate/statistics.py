@@ -13,7 +13,7 @@ _EXACT_WORK = 2_000_000
 """Past so many multiplications the sum has enough terms for the normal curve."""
 
 
-class Tally(NamedTuple):
+class PassCount(NamedTuple):
     passed: int
     attempts: int
 
@@ -25,7 +25,7 @@ class Noise(NamedTuple):
     """The smallest tolerance for which that chance is at most 5%."""
 
 
-def interval(tally: Tally) -> tuple[float, float]:
+def interval(tally: PassCount) -> tuple[float, float]:
     """Wilson's, at 95%."""
     passed, attempts = tally
     centre = passed + _Z**2 / 2
@@ -33,17 +33,17 @@ def interval(tally: Tally) -> tuple[float, float]:
     return max((centre - half) / (attempts + _Z**2), 0), min((centre + half) / (attempts + _Z**2), 1)
 
 
-def mean_rate(tallies: Sequence[Tally]) -> Fraction:
+def mean_rate(tallies: Sequence[PassCount]) -> Fraction:
     """Cases weigh the same, so that more trials of an easy one hide nothing."""
     return sum((Fraction(*tally) for tally in tallies), Fraction()) / len(tallies)
 
 
-def pass_power(tallies: Sequence[Tally], k: int) -> float:
+def pass_power(tallies: Sequence[PassCount], k: int) -> float:
     """The chance that k trials of a case all pass, without bias, as the mean over cases."""
     return fmean(comb(passed, k) / comb(attempts, k) for passed, attempts in tallies)
 
 
-def noise(pairs: Sequence[tuple[Tally, Tally]], tolerance: Fraction) -> Noise:
+def noise(pairs: Sequence[tuple[PassCount, PassCount]], tolerance: Fraction) -> Noise:
     """Takes each case's (baseline, candidate). Were they one agent, any way to deal a case's attempts
     between them would be as likely as the one seen. This goes through all of those ways."""
     unit = lcm(*(tally.attempts for pair in pairs for tally in pair))
@@ -68,7 +68,7 @@ def noise(pairs: Sequence[tuple[Tally, Tally]], tolerance: Fraction) -> Noise:
     return Noise(min(trips, 1), ceil(Fraction(max(quiet, 0), scale) * 1000) / 1000)
 
 
-def _deals(baseline: Tally, candidate: Tally, unit: int) -> list[tuple[int, float]]:
+def _deals(baseline: PassCount, candidate: PassCount, unit: int) -> list[tuple[int, float]]:
     """Each fall in the case's rate, times `unit`, with its hypergeometric chance."""
     passed, attempts = baseline.passed + candidate.passed, baseline.attempts + candidate.attempts
     return [
@@ -88,7 +88,7 @@ def _log_comb(n: int, k: int) -> float:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
-def _approximate_noise(pairs: Sequence[tuple[Tally, Tally]], tolerance: Fraction) -> Noise:
+def _approximate_noise(pairs: Sequence[tuple[PassCount, PassCount]], tolerance: Fraction) -> Noise:
     variance = 0.0
     for baseline, candidate in pairs:
         passed, attempts = baseline.passed + candidate.passed, baseline.attempts + candidate.attempts

@@ -1,0 +1,1 @@
+"""What a tool call did and whether it worked, for every detector to use."""

@@ -1,0 +1,87 @@
+"""Whether a call succeeded, from its span's marks, its result and the policy."""
+
+from typing import Any
+
+from cleanstretch_detectors.calls import failures
+from cleanstretch_detectors.calls.names import writes
+from cleanstretch_detectors.gaps import NO_CONTENT, TRUNCATED, Gap
+from cleanstretch_detectors.rubric import Tool
+from cleanstretch_detectors.rubric.base import compiled
+from cleanstretch_detectors.run import Status, Step
+from cleanstretch_detectors.values import MISSING, as_text, at_path, canonical
+
+
+def status_of(step: Step, tool: Tool | None) -> Status:
+    """`unknown` is a timeout or missing data; `status_gap` tells which."""
+    if tool is not None and tool.denied is not None and _matches(tool.denied, step):
+        return "denied"
+    if step.failed:
+        return failures.kind_of_failure(step)
+    if not step.has_result:
+        return "unknown"
+    if failures.declares_error(step) or (tool and tool.fails is not None and _matches(tool.fails, step)):
+        return failures.kind_of_failure(step)
+    if tool is not None and tool.succeeds:
+        return _by_declared_fields(step, tool)
+    if failures.has_failed_status(step, writes(step.tool, tool)):
+        return failures.kind_of_failure(step)
+    if step.bounced and isinstance(step.result, str) and failures.rejected_arguments(step):
+        return "error"
+    if was_rejected(step) and failures.held_back(step):
+        return "error"
+    # What was cut off could say that it failed. A read that returned so much is taken to have worked.
+    if step.result_truncated and tool is not None and (tool.writes or tool.fails or tool.denied):
+        return "unknown"
+    return "ok"
+
+
+def status_gap(step: Step) -> Gap | None:
+    """What is missing, where a status is unknown for lack of data and not for a timeout."""
+    if step.status != "unknown" or step.failed:
+        return None
+    return result_gap(step)
+
+
+def result_gap(step: Step) -> Gap | None:
+    return NO_CONTENT if not step.has_result else TRUNCATED if step.result_truncated else None
+
+
+def arguments_gap(step: Step) -> Gap | None:
+    return NO_CONTENT if not step.has_arguments else TRUNCATED if step.arguments_truncated else None
+
+
+def was_rejected(step: Step) -> bool:
+    return step.approval is not None and step.approval.decision == "rejected"
+
+
+def only_proposed(step: Step) -> bool:
+    """A draft, a call that still waits for its turn to run, or one that the approver stopped."""
+    if step.draft or (step.has_result and step.approval is None):
+        return step.draft
+    unanswered = not step.has_result and not step.failed
+    if was_rejected(step):
+        return step.status in ("error", "denied") or (unanswered and (step.has_arguments or step.bounced))
+    return unanswered and step.bounced
+
+
+def is_one_of(value: Any, good: Any) -> bool:
+    """Equal as JSON, so that 1 is 1.0 but not true, to a policy's value or to one in its list."""
+    if value is MISSING:
+        return False
+    options = good if isinstance(good, list) else [good]
+    return value in options if isinstance(value, str) else canonical(value) in map(canonical, options)
+
+
+def _by_declared_fields(step: Step, tool: Tool) -> Status:
+    for field, good in tool.succeeds.items():
+        value = at_path(step.result, field)
+        if value is MISSING and step.result_truncated:
+            return "unknown"
+        if not is_one_of(value, good):
+            return failures.kind_of_failure(step)
+    return "ok"
+
+
+def _matches(pattern: str, step: Step) -> bool:
+    search = compiled(pattern).search
+    return bool((step.error and search(step.error)) or (step.has_result and search(as_text(step.result))))

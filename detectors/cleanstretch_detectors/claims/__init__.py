@@ -1,0 +1,1 @@
+"""Whether what a run has done backs what the agent says."""

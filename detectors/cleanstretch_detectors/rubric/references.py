@@ -1,0 +1,48 @@
+"""Mistakes that lie between a rubric's keys, each with the place of the key to change."""
+
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from cleanstretch_detectors.rubric.base import Mistake
+
+if TYPE_CHECKING:
+    from cleanstretch_detectors.rubric.agent import Rubric
+
+Place = tuple[str | int, ...]
+
+
+def reference_mistakes(rubric: "Rubric") -> Iterator[Mistake]:
+    for place, name in _tool_references(rubric):
+        if rubric.find_tool(name)[1] is None and not any(fnmatchcase(tool, name) for tool in rubric.tools):
+            yield place, f"{name!r} is not listed under `tools`{nearest(name, rubric.tools)}"
+    for name, tool in rubric.tools.items():
+        if tool.tenant not in (None, "enforced") and rubric.tenant is None:
+            yield (
+                ("tools", name, "tenant"),
+                "the agent needs a `tenant` section that gives the tenant's `key`",
+            )
+
+
+def _tool_references(rubric: "Rubric") -> Iterator[tuple[Place, str]]:
+    lists: dict[Place, list[str]] = {}
+    for name, tool in rubric.tools.items():
+        for index, verify in enumerate(tool.verifications):
+            position = (index,) if isinstance(tool.verify, list) else ()
+            lists["tools", name, "verify", *position, "by"] = verify.by
+        if tool.retry is not None:
+            lists["tools", name, "retry", "status_by"] = tool.retry.status_by
+    if rubric.tools:
+        lists["expected_tools",] = rubric.expected_tools if rubric.only_listed_tools else []
+        for name, job in rubric.jobs.items():
+            lists["jobs", name, "tools"] = job.tools or []
+            lists["jobs", name, "expected_tools"] = job.expected_tools if rubric.only_listed_tools else []
+    for place, names in lists.items():
+        for index, name in enumerate(names):
+            yield (*place, index), name
+
+
+def nearest(name: str, known: Collection[str]) -> str:
+    close = get_close_matches(name.lower(), sorted(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""

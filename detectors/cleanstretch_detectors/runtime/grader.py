@@ -1,0 +1,160 @@
+"""Runs a rubric's detectors over one run."""
+
+from cleanstretch_detectors.calls.status import status_of
+from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.finding import Finding, Unchecked
+from cleanstretch_detectors.gaps import RULE_ERROR
+from cleanstretch_detectors.rubric import Rubric, Tool, for_environment
+from cleanstretch_detectors.run import Run, Step, Utterance
+from cleanstretch_detectors.runtime.plan import add_route, detector_plan
+from cleanstretch_detectors.runtime.severity import level_of, waiver_reason
+from cleanstretch_detectors.values import digest
+
+
+class Grader:
+    """Takes a run's moments in order, as `Detector` describes them, and gives findings as they arise.
+
+    Runs of one trace share `occurrences`, so that equal calls in two of them get different keys.
+    A detector that raises keeps its findings, hears no more of the run, and leaves it unchecked.
+    """
+
+    def __init__(self, rubric: Rubric, run: Run, occurrences: dict[str, int] | None = None) -> None:
+        self.run = run
+        self.steps: list[Step] = []
+        self._rubric = rubric
+        self._occurrences = {} if occurrences is None else occurrences
+        self._fresh: list[Finding] = []
+        self._switched_off: set[str] = set()
+        kinds, self._listeners, self._routes = detector_plan(rubric)
+        self._detectors: list[Detector] = []
+        failures: dict[int, Exception] = {}
+        for kind in kinds:
+            try:
+                self._detectors.append(kind(rubric, run))
+            except Exception as error:
+                failures[len(self._detectors)] = error
+                stand_in = object.__new__(kind)  # holds the gap, and is never called
+                Detector.__init__(stand_in, rubric, run)
+                self._detectors.append(stand_in)
+        self._hearing = self._detectors.copy()
+        """The same, with one that does nothing in the place of each that has raised."""
+        while failures:
+            self._retire(*failures.popitem())
+
+    def user(self, message: Utterance) -> None:
+        self._tell("user", message)
+
+    def call(self, step: Step) -> None:
+        name, tool, places, _ = self._routes.get(step.tool) or add_route(self._rubric, step.tool)
+        _prepare(step, name, tool)
+        step.index = len(self.steps)
+        self.steps.append(step)
+        identity = f"{name}:{step.arguments_digest}"
+        count = self._occurrences[identity] = self._occurrences.get(identity, 0) + 1
+        step.key = f"{identity}:{count}"
+        hearing = self._hearing
+        for place in places:
+            try:
+                hearing[place].call(step, tool)
+            except Exception as error:
+                self._retire(place, error)
+
+    def seen(self, step: Step) -> None:
+        name, tool, _, places = self._routes.get(step.tool) or add_route(self._rubric, step.tool)
+        if step.earlier:
+            _prepare(step, name, tool)
+        hearing = self._hearing
+        for place in places:
+            try:
+                hearing[place].seen(step, tool)
+            except Exception as error:
+                self._retire(place, error)
+
+    def reply(self, message: Utterance) -> None:
+        self._tell("reply", message)
+
+    def spent(self, tokens: int | None, at: int) -> None:
+        for place in self._listeners["spent"]:
+            try:
+                self._hearing[place].spent(tokens, at)
+            except Exception as error:
+                self._retire(place, error)
+
+    def new_findings(self) -> list[Finding]:
+        """Those raised since this was last asked, with the policy's severities."""
+        self._weigh_new_findings()
+        found, self._fresh = self._fresh, []
+        return _in_order(found) if found else found
+
+    def finish(self) -> tuple[list[Finding], list[Unchecked]]:
+        """All findings and gaps. Fill in the run's closing fields first."""
+        self._tell("finish")
+        self._weigh_new_findings()
+        findings: list[Finding] = []
+        gaps: list[Unchecked] = []
+        for detector in self._detectors:
+            if detector.findings:
+                findings += (one for one in detector.findings.values() if one.id not in self._switched_off)
+            if detector.unchecked:
+                gaps += (gap for gap in detector.unchecked.values() if self._could_fail(detector, gap))
+        for gap in gaps:
+            gap.steps = sorted(set(gap.steps))
+        return _in_order(findings), sorted(gaps, key=lambda gap: (gap.detector, gap.reason))
+
+    def _tell(self, hook: str, *arguments: object) -> None:
+        """For the rarer hooks. Those that come with every call are spelled out, which takes half the time."""
+        for place in self._listeners[hook]:
+            try:
+                getattr(self._hearing[place], hook)(*arguments)
+            except Exception as error:
+                self._retire(place, error)
+
+    def _retire(self, place: int, error: Exception) -> None:
+        reason = f"The detector stopped on {type(error).__name__}: {str(error)[:200]}"
+        self._detectors[place].cannot_check(RULE_ERROR, reason)
+        self._hearing[place] = Detector(self._rubric, self.run)
+
+    def _weigh_new_findings(self) -> None:
+        for detector in self._detectors:
+            if detector.undelivered:
+                for finding in detector.undelivered:
+                    self._weigh(finding)
+                detector.undelivered.clear()
+
+    def _weigh(self, finding: Finding) -> None:
+        rubric, environment = self._rubric, self.run.environment
+        level = level_of(rubric, environment, finding.detector, finding.tool, finding.severity)
+        if level == "off":
+            self._switched_off.add(finding.id)
+            return
+        if level != "note":
+            finding.waived = waiver_reason(rubric, self.run, finding.detector, finding.tool)
+        finding.severity = "note" if finding.waived else level
+        finding.observed = for_environment(rubric.mode, environment) == "observe"
+        self._fresh.append(finding)
+
+    def _could_fail(self, detector: Detector, gap: Unchecked) -> bool:
+        """Whether what the detector could not see might have been a line or a fault."""
+        rubric, default = self._rubric, detector.default_severity(self._rubric)
+        return any(
+            level_of(rubric, self.run.environment, gap.detector, tool, default) in ("line", "fault")
+            and not waiver_reason(rubric, self.run, gap.detector, tool)
+            for tool in {self.steps[index].tool for index in gap.steps} or {""}
+        )
+
+
+def _prepare(step: Step, name: str, tool: Tool | None) -> None:
+    if name != step.tool:
+        step.tool, step.reported_as = name, step.tool
+    step.status = status_of(step, tool)
+    if step.has_arguments and not step.arguments_truncated:
+        step.arguments_digest = digest(step.arguments)
+    if step.has_result and not step.result_truncated:
+        step.result_digest = digest(step.result)
+
+
+def _in_order(findings: list[Finding]) -> list[Finding]:
+    """By first step, with those about the whole run last."""
+    for finding in findings:
+        finding.steps = sorted(set(finding.steps))
+    return sorted(findings, key=lambda one: (not one.steps, one.steps[:1], one.detector, one.id))

@@ -1,0 +1,114 @@
+"""The command `check`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cleanstretch.cli.options.connection import DEFAULT_DATA, DataOption, PolicyOption, RedactionKeyOption
+from cleanstretch.cli.views.junit import TestCase, junit_report
+from cleanstretch.cli.views.receipt_view import headline, print_receipt
+from cleanstretch.cli.views.terminal import output, plain, print_json, progress_bar
+from cleanstretch.grading.offline import grade, read_sources
+from cleanstretch.model.errors import InputError
+from cleanstretch.model.plurals import counted
+from cleanstretch.model.receipt import Receipt
+
+_NO_RUNS = "The input holds no run: no agent, model or tool span, and no transcript."
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    JUNIT = "junit"
+
+
+def check(
+    files: Annotated[
+        list[Path], typer.Argument(help="OTLP files, transcripts, folders of them, or - for standard input.")
+    ],
+    policy: PolicyOption = None,
+    agent: Annotated[str | None, typer.Option(help="The policy entry to use for all input.")] = None,
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.TEXT,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show the calls of passing runs too.")
+    ] = False,
+    record: Annotated[
+        bool, typer.Option("--record", help="Also add the runs to the ledger in --data.")
+    ] = False,
+    environment: Annotated[str, typer.Option(help="With --record: for runs that name none.")] = "eval",
+    data: DataOption = DEFAULT_DATA,
+    redaction_key: RedactionKeyOption = None,
+) -> None:
+    """Grade recorded runs. Exits 0 if every path passes, 1 if one fails or is unknown, 2 on bad input."""
+    paths: Counter[str] = Counter()
+
+    def tallied(receipts: Iterable[Receipt]) -> Iterator[Receipt]:
+        for receipt in receipts:
+            paths[receipt.path] += 1
+            yield receipt
+        if not paths:
+            raise InputError(_NO_RUNS)
+
+    with progress_bar("Reading") as on_progress:
+        inputs = read_sources(files, on_progress)
+        if record:
+            from cleanstretch.ledger import backfill
+            from cleanstretch.ledger.context import open_folder
+
+            context = open_folder(data, policy, create=True, redaction_key=redaction_key)
+            receipts = tallied(backfill.record(context, inputs, agent, environment))
+        else:
+            key = redaction_key.encode() if redaction_key else None
+            receipts = tallied(grade(inputs, policy, agent=agent, redaction_key=key))
+        if format is Format.JSON:
+            for receipt in receipts:
+                print_json(receipt)
+        elif format is Format.JUNIT:
+            print(junit_report("cleanstretch", map(_test_case, receipts)))
+        else:
+            _print_text(receipts, verbose, has_policy=policy is not None or record)
+    raise typer.Exit(1 if paths["fail"] or paths["unknown"] else 0)
+
+
+def _print_text(receipts: Iterable[Receipt], verbose: bool, has_policy: bool) -> None:
+    console = output()
+    paths: Counter[str] = Counter()
+    detectors: Counter[str] = Counter()
+    for receipt in receipts:
+        paths[receipt.path] += 1
+        detectors.update({finding.detector for finding in receipt.findings})
+        # The first run is shown in full, so that checking a single run always shows its calls.
+        if verbose or receipt.path != "pass" or receipt.findings or paths.total() == 1:
+            print_receipt(console, receipt)
+            console.print()
+        else:
+            console.print(headline(receipt), soft_wrap=True)
+    runs = counted(paths.total(), "run")
+    console.print(
+        f"{runs}: {paths['pass']:,} passed, {paths['fail']:,} failed, {paths['unknown']:,} unknown.",
+        style="bold",
+    )
+    if detectors:
+        console.print(
+            plain("Runs with " + ", ".join(f"{name}: {count:,}" for name, count in detectors.most_common()))
+        )
+        console.print("`cleanstretch explain DETECTOR` says what each one means.", style="dim")
+    if not has_policy:
+        console.print(
+            "With no --policy, only a few detectors ran. `cleanstretch init` drafts one.", style="dim"
+        )
+
+
+def _test_case(receipt: Receipt) -> TestCase:
+    case = TestCase(receipt.agent, receipt.run_id, seconds=max(receipt.end_ns - receipt.start_ns, 0) / 1e9)
+    if receipt.path == "pass":
+        return case
+    failing = [finding for finding in receipt.findings if finding.fails_path]
+    lines = [f"{finding.detector} ({finding.severity}): {finding.message}" for finding in failing]
+    lines += [f"unchecked {gap.detector}: {gap.reason} {gap.remedy}" for gap in receipt.unchecked]
+    message = ", ".join(dict.fromkeys(finding.detector for finding in failing)) or "path unknown"
+    return case._replace(result="failure", message=message, detail="\n".join(lines))

@@ -1,0 +1,174 @@
+"""The commands `ladder` and `history`."""
+
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from cleanstretch.cli.options.connection import (
+    DEFAULT_DATA,
+    DataOption,
+    Format,
+    FormatOption,
+    PolicyOption,
+    TokenOption,
+    UrlOption,
+    connect,
+)
+from cleanstretch.cli.views.terminal import output, plain, print_json
+from cleanstretch.ledger.evidence.marks import BREAKS, CLEAN, WHOLE_AGENT, Mark
+from cleanstretch.ledger.evidence.requirements import percent
+from cleanstretch.ledger.evidence.standing import Standing
+from cleanstretch.ledger.tables.history import Decision
+from cleanstretch.model.plurals import counted
+from cleanstretch.server.api.ladder import HistoryQuery, LadderQuery, get_history, get_ladder
+
+ReleaseOption = Annotated[str, typer.Option(help="By default, the one that runs in production.")]
+
+_SIGNS: dict[Mark, tuple[str, str]] = {
+    **dict.fromkeys(CLEAN, ("+", "green")),
+    **dict.fromkeys(BREAKS, ("X", "bold red")),
+    "fault": ("!", "yellow"),
+    "unknown": ("?", "yellow"),
+    "neutral": (".", "dim"),
+}
+_CAUSES = {
+    "line": "a crossed line",
+    "failed_outcome": "a failed outcome",
+    "overruled": "a rejected or edited proposal",
+    "fault": "a fault",
+}
+
+
+def ladder(
+    agent: str = "",
+    action: str = "",
+    release: ReleaseOption = "",
+    policy: PolicyOption = None,
+    data: DataOption = DEFAULT_DATA,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Show which actions have earned their next rung, and what the others are missing."""
+    answer = connect(data, url, token, policy)(get_ladder, LadderQuery(agent, action, release))
+    if format is Format.JSON:
+        print_json(answer)
+        return
+    console = output()
+    for (name, current), standings in groupby(answer.actions, lambda one: (one.agent, one.release)):
+        heading = plain(f"  release {current}" if current else "  no production or eval runs yet", "dim")
+        console.print(Text.assemble(plain(name, "bold underline"), heading), soft_wrap=True)
+        for standing in standings:
+            _print_standing(console, standing)
+        console.print()
+    if not answer.actions:
+        console.print(
+            "No action matches. Agents appear here when the policy names them, or their runs arrive."
+        )
+    elif any(standing.recent for standing in answer.actions):
+        console.print("+ clean   X break   ! fault   ? unknown   . neutral", style="dim")
+
+
+def _print_standing(console: Console, standing: Standing) -> None:
+    def row(label: str, text: str | Text, style: str = "") -> None:
+        value = plain(text, style) if isinstance(text, str) else text
+        console.print(Text.assemble((f"    {label:<9}", "dim"), value), soft_wrap=True)
+
+    whole = standing.action == WHOLE_AGENT
+    rungs = "the agent as a whole" if whole else standing.rung or "no rung"
+    if standing.demotion_recommended:
+        verdict = ("DEMOTION RECOMMENDED", "bold red")
+    elif standing.next_rung is None:
+        verdict = ("on the top rung", "")
+    else:
+        goal = f"for {standing.next_rung}"
+        verdict = (f"READY {goal}", "bold green") if standing.ready else (f"not ready {goal}", "yellow")
+    console.print()
+    console.print(
+        Text.assemble("  ", plain(standing.action, "bold"), f" ({rungs}): ", verdict), soft_wrap=True
+    )
+    if standing.demotion_reason:
+        row("why", standing.demotion_reason, "red")
+    stretch, rate = standing.stretch, standing.failure_rate
+    row(
+        "stretch", counted(stretch.runs, "clean run") + f" over {_span(stretch.seconds)}" * (stretch.runs > 1)
+    )
+    if stretch.after:
+        cause = _CAUSES.get(stretch.after)
+        row("since", f"{cause} in run {stretch.after_run}" if cause else "its rung changed")
+    if standing.recent:
+        row("recent", Text.assemble(*(_SIGNS[run.mark] for run in standing.recent)))
+    if rate.runs:
+        bound = f"at most {percent(rate.bound)}, with {percent(rate.confidence)} confidence"
+        row("failures", f"{rate.failures:,} in {counted(rate.runs, 'run')}: a rate of {bound}")
+    for evals in filter(None, (standing.eval, standing.candidate)):
+        if evals.trials:
+            other = f", by the release {evals.release}" * (evals.release != standing.release)
+            row("evals", f"{evals.passes:,} of {evals.trials:,} passed{other}")
+    for label, lines in (("needs", standing.reasons if standing.next_rung else []), ("note", standing.notes)):
+        for index, line in enumerate(lines):
+            row("" if index else label, line, "dim" if label == "note" else "")
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return counted(int(seconds // length), unit)
+    return counted(int(seconds), "second")
+
+
+def history(
+    agent: str = "",
+    limit: Annotated[int, typer.Option(min=1, max=1000)] = 50,
+    cursor: Annotated[int, typer.Option(min=0, help="Where the last page ended.")] = 0,
+    data: DataOption = DEFAULT_DATA,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """List promotions, carry-overs and reviews, newest first."""
+    page = connect(data, url, token)(get_history, HistoryQuery(agent, limit, cursor))
+    if format is Format.JSON:
+        print_json(page)
+        return
+    console = output()
+    for decision in page.decisions:
+        print_decision(console, decision)
+    if not page.decisions:
+        console.print("Nothing has been decided yet.")
+    if page.next:
+        console.print(f"There are more: add --cursor {page.next}", style="dim")
+
+
+def moment(nanoseconds: int) -> str:
+    return f"{datetime.fromtimestamp(nanoseconds // 10**9, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def print_decision(console: Console, decision: Decision) -> None:
+    if decision.finding:
+        what = f"{decision.detector} ({decision.finding}) in run {decision.run_id}"
+    elif decision.kind == "carried":
+        what = f"the evidence of {decision.agent} from {decision.from_release} to {decision.release}"
+    elif decision.kind == "kept":
+        what = f"{decision.action} of {decision.agent} at {decision.to_rung}"
+    else:
+        what = f"{decision.action} of {decision.agent} from {decision.from_rung or 'no rung'} to {decision.to_rung}"
+    lines = [f"reason: {decision.reason}"]
+    if decision.rollback:
+        lines.append(f"rollback: {decision.rollback}")
+    if evidence := decision.evidence:
+        lines.append(
+            f"evidence: {counted(evidence.stretch.runs, 'clean run')} over {_span(evidence.stretch.seconds)}, "
+            f"a failure rate of at most {percent(evidence.failure_rate.bound)}, "
+            f"{evidence.eval.passes:,} of {counted(evidence.eval.trials, 'eval trial')} passed"
+            f"{', path only' * evidence.path_only}{', sampled' * evidence.sampled}"
+        )
+    lines += [f"overridden, without {missing}" for missing in decision.overridden]
+    headline = plain(f"{decision.owner} {decision.kind} {what}")
+    console.print(Text.assemble((f"{moment(decision.at_ns)}  ", "dim"), headline), soft_wrap=True)
+    for line in lines:
+        console.print(plain(f"  {line}"), soft_wrap=True)

@@ -1,0 +1,96 @@
+"""The commands `runs` and `show`."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from cleanstretch.cli.options.connection import (
+    DEFAULT_DATA,
+    DataOption,
+    Format,
+    FormatOption,
+    TokenOption,
+    UrlOption,
+    connect,
+)
+from cleanstretch.cli.views.receipt_view import headline, print_receipt, started
+from cleanstretch.cli.views.terminal import output, plain, print_json
+from cleanstretch.server.api.runs import RunId, RunQuery, get_run, list_runs
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    UNKNOWN = "unknown"
+
+
+VerdictOption = Annotated[Verdict | None, typer.Option(case_sensitive=False)]
+MomentOption = Annotated[datetime | None, typer.Option(help="UTC.")]
+
+
+def runs(
+    agent: str = "",
+    environment: str = "",
+    release: str = "",
+    path: VerdictOption = None,
+    outcome: VerdictOption = None,
+    detector: str = "",
+    tool: str = "",
+    since: MomentOption = None,
+    until: MomentOption = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000)] = 100,
+    cursor: Annotated[str, typer.Option(help="Where the last page ended.")] = "",
+    data: DataOption = DEFAULT_DATA,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """List closed runs, newest first."""
+    query = RunQuery(
+        agent,
+        environment,
+        release,
+        path.value if path else "",
+        outcome.value if outcome else "",
+        detector,
+        tool,
+        since,
+        until,
+        limit,
+        cursor,
+    )
+    page = connect(data, url, token)(list_runs, query)
+    if format is Format.JSON:
+        print_json(page)
+        return
+    console = output()
+    if not page.runs:
+        console.print("No closed run matches.")
+    else:
+        # Two lines a run and no columns, so that an id is never cut or wrapped, and can be copied.
+        for run in page.runs:
+            console.print(headline(run), soft_wrap=True)
+            detectors = ", ".join(dict.fromkeys(finding.detector for finding in run.findings))
+            calls = f"{len(run.steps)} call{'' if len(run.steps) == 1 else 's'}"
+            console.print(
+                plain(f"  {started(run)} UTC, {calls}{detectors and ': '}{detectors}"), soft_wrap=True
+            )
+    if page.next:
+        console.print(f"There are more: add --cursor {page.next}", style="dim", soft_wrap=True)
+
+
+def show(
+    run: Annotated[str, typer.Argument(help="A run's id, or its trace's.")],
+    data: DataOption = DEFAULT_DATA,
+    url: UrlOption = None,
+    token: TokenOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Show one run's receipt: its calls, its findings and its verdicts."""
+    receipt = connect(data, url, token)(get_run, RunId(run))
+    if format is Format.JSON:
+        print_json(receipt)
+    else:
+        print_receipt(output(), receipt, whole=True)

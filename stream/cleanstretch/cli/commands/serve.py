@@ -1,0 +1,98 @@
+"""The commands `serve` and `token`."""
+
+import asyncio
+import json
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from cleanstretch.cli.options import server as options
+from cleanstretch.cli.options.connection import DEFAULT_DATA, DataOption, PolicyOption, RedactionKeyOption
+from cleanstretch.cli.views.terminal import errors
+from cleanstretch.grading.engine import Timing
+from cleanstretch.ledger.context import LedgerContext, open_folder
+from cleanstretch.model.policy.loader import load_policy
+from cleanstretch.server.listening.access import mint_token
+from cleanstretch.server.listening.settings import Listening
+
+_TIMING = Timing()
+
+
+def serve(
+    policy: PolicyOption = None,
+    data: DataOption = DEFAULT_DATA,
+    host: options.Host = Listening.host,
+    otlp_http_port: options.OtlpHttpPort = Listening.otlp_http_port,
+    otlp_grpc_port: options.OtlpGrpcPort = Listening.otlp_grpc_port,
+    web_port: options.WebPort = Listening.web_port,
+    tokens: options.TokensFile = None,
+    tls_cert: options.TlsCert = None,
+    tls_key: options.TlsKey = None,
+    allow_unauthenticated: options.AllowUnauthenticated = False,
+    redaction_key: RedactionKeyOption = None,
+    close_grace: options.CloseGrace = _TIMING.close_grace,
+    reorder_grace: options.ReorderGrace = _TIMING.reorder_grace,
+    idle_timeout: options.IdleTimeout = _TIMING.idle_timeout,
+) -> None:
+    """Receive spans over OTLP, grade runs as they go, and serve the pages, the API and the metrics."""
+    from cleanstretch.server.single.serve import sole_server
+
+    ports = (otlp_http_port, otlp_grpc_port, web_port)
+    listening = options.listening_from(host, ports, tokens, tls_cert, tls_key, allow_unauthenticated)
+    if policy:
+        load_policy(policy)  # A bad policy stops it before any folder is made.
+    context = open_folder(data, policy, create=True, redaction_key=redaction_key)
+    with sole_server(data):
+        try:
+            asyncio.run(_run(context, listening, Timing(close_grace, reorder_grace, idle_timeout)))
+        finally:
+            context.store.close()
+
+
+async def _run(context: LedgerContext, listening: Listening, timing: Timing) -> None:
+    from cleanstretch.server.runtime.lifecycle import reload_on_hangup, stop_requested
+    from cleanstretch.server.single.serve import serving
+
+    def reload() -> None:
+        context.load_policy()
+        context.publish_policy()
+
+    log = options.start_logging()
+    stop = stop_requested()
+    async with serving(context, listening, timing) as server:
+        reload_on_hangup(reload, server.metrics)
+        if not context.policy_file:
+            log.warning(
+                "No --policy was given, so %s.",
+                "the one last served here applies"
+                if context.policy_text
+                else "only detectors that need none run",
+            )
+        log.info("OTLP/HTTP on %s", server.otlp_http_url)
+        log.info("OTLP/gRPC on %s", server.otlp_grpc_url)
+        log.info("Pages, API and metrics on %s", server.web_url)
+        server.crashed.add_done_callback(lambda _: stop.set())
+        await stop.wait()
+    log.info("Stopped. Open runs carry on at the next start.")
+
+
+class Right(StrEnum):
+    INGEST = "ingest"
+    READ = "read"
+    REVIEW = "review"
+
+
+def token(
+    name: Annotated[
+        str, typer.Argument(help="Who holds it. Reviews and promotions are recorded under this name.")
+    ],
+    rights: Annotated[
+        list[Right], typer.Argument(help="Any of ingest, read and review.", case_sensitive=False)
+    ],
+) -> None:
+    """Make a token. Prints its secret, once, and the entry for the tokens file, which holds only a digest."""
+    secret, digest = mint_token()
+    quoted = json.dumps(name, ensure_ascii=False)
+    print(f"version: 1\ntokens:\n  - name: {quoted}\n    rights: [{', '.join(rights)}]\n    sha256: {digest}")
+    errors().print(f"The secret, which is not stored anywhere: {secret}", soft_wrap=True)

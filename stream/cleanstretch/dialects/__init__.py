@@ -1,5 +1,0 @@
-"""Reads spans and log records, in whichever attribute convention they come, as events."""
-
-from cleanstretch.dialects.reader import EventReader
-
-__all__ = ["EventReader"]

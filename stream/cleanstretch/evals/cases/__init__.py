@@ -1,0 +1,1 @@
+"""Case files, and the world that a case stands in for."""

@@ -1,0 +1,1 @@
+"""Runs an agent on its cases, in a sandbox."""

@@ -1,0 +1,266 @@
+"""Plays a run's work to a grader in the order in which the agent lived it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from heapq import heappop, heappush
+
+from cleanstretch.grading.assembly.history import Moment, Said, step_from
+from cleanstretch.grading.assembly.requests import Requests
+from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork, Work
+from cleanstretch.model import limits
+from cleanstretch.model.events import Call, Context, Event, Message
+from cleanstretch.model.model_inputs import latest, newest_first
+from cleanstretch.model.receipt import ReceiptMessage, Tokens
+from cleanstretch_detectors.rubric import Rubric
+from cleanstretch_detectors.run import Step, Utterance
+from cleanstretch_detectors.runtime.grader import Grader
+
+_MILLISECOND = 1_000_000
+
+
+def _agent_key(name: str) -> str:
+    return name.lower().replace("-", "_").replace(" ", "_")
+
+
+class Timeline:
+    """Takes work in order, all at once or as it arrives, at a constant cost for each call."""
+
+    def __init__(self, grader: Grader, rubric: Rubric, spans: Mapping[str, Event]) -> None:
+        self.grader = grader
+        self.messages: list[ReceiptMessage] = []
+        self.tokens: dict[str, Tokens] = {}
+        self.proposals: list[Step] = []
+        """Calls that were asked for and did not run, such as one that waits for approval."""
+        self.before_call: Callable[[Step], None] | None = None
+        """May add to a step what its spans do not say."""
+        self.played: list[Work] = []
+        self.overflowed = False
+        self.lost_a_reply = False
+        self._rubric = rubric
+        self._spans = spans
+        self.opening_model: ModelWork | None = None
+        self._agent_names: set[str] = set()
+        self._has_tool_spans = False
+        self._spanned_calls: set[str] = set()
+        self._round = 0
+        self._requests: dict[str, Requests] = {}
+        self._last_model: dict[str, ModelWork] = {}
+        self._unseen: dict[int, Step] = {}
+        self._unseen_by_end: list[tuple[int, int]] = []
+        self._awaited: dict[str, list[int]] = {}
+        """By lane: the unseen steps that its last model call asked for."""
+
+    def open(self, moments: Iterable[Moment], model: ModelWork | None) -> None:
+        self.opening_model = model
+        for moment in moments:
+            if isinstance(moment, Said):
+                self._say(moment.by_user, moment.utterance)
+            else:
+                self.grader.seen(moment)
+
+    def extend(self, work: RunWork, skip: int = 0) -> None:
+        self._agent_names.update(_agent_key(agent.span.name) for agent in work.agents if agent.span.name)
+        self._has_tool_spans = self._has_tool_spans or bool(work.tools)
+        self._spanned_calls.update([tool.call.id for tool in work.tools])
+        news = work.sequence[skip:]
+        self.played += news
+        for item in news:
+            if isinstance(item, ToolWork):
+                self._tool(item)
+            else:
+                self._model(item)
+
+    def close(self, work: RunWork, end: int, *, crashed: bool, paused: bool) -> None:
+        """Plays the end of a run whose top span has arrived, or that has gone idle."""
+        if not work.sequence and work.agents and (exchange := (top := work.agents[0].span).exchange):
+            # A hosted agent reports one span, and its calls show only in its output.
+            self._play_output(top, top.context, "", exchange.output or [])
+        if (requests := self._requests.get("")) and requests.open:
+            # With only the model client instrumented, the call runs after the run's last span.
+            ran = not (work.agents or self._has_tool_spans or paused)
+            for call in requests.open.values():
+                step = self._recovered(call, requests, requests.asker.end)
+                if ran:
+                    self._call(step)
+                else:
+                    self.proposals.append(step)
+        self._show(list(self._unseen))
+
+        outputs = [
+            agent.span.exchange.output
+            for agent in work.agents
+            if not agent.lane and agent.span.exchange and agent.span.exchange.output is not None
+        ]
+        last_model = self._last_model.get("")
+        model_output = last_model.exchange.output if last_model else None
+        answer = _last_reply(next(filter(None, outputs), []))
+        if answer and not self._already_said(answer.text):
+            self._reply(answer, end)
+        elif not outputs and model_output is None and not crashed and not paused:
+            self.grader.reply(Utterance(None, end))
+
+    def _already_said(self, text: str) -> bool:
+        """Frameworks repeat the last reply on the agent span, sometimes joined to the ones before."""
+        said = [message.text.strip() for message in self.messages if message.role == "assistant"]
+        return bool(said) and (
+            text.strip() == said[-1] or "".join(text.split()) == "".join("".join(said).split())
+        )
+
+    def _model(self, model: ModelWork) -> None:
+        span, exchange, lane = model.span, model.exchange, model.lane
+        output = exchange.output
+        converses = not model.within or model.within.delegates
+        if converses:
+            if (requests := self._requests.pop(lane, None)) and requests.open:
+                self._recover_calls(model, requests)
+            self._show(self._awaited.pop(lane, []) + self._ended_by(span.start))
+            self._round += 1
+            if not lane and exchange.input is not None and model is not self.opening_model:
+                self._hear_user(model)
+            self._last_model[lane] = model
+        self._count_tokens(model)
+        if converses and output:
+            self._play_output(span, model.context, lane, output)
+        elif not lane and output is None and span.lossy:
+            self.lost_a_reply = True
+            self.grader.reply(Utterance(None, span.end))
+
+    def _play_output(self, span: Event, context: Context | None, lane: str, output: list[Message]) -> None:
+        """A result in an output is from a tool that the provider ran, before the words that follow it."""
+        asked: list[Call] = []
+        results: list[Message] = []
+        for message in output:
+            if message.role == "tool":
+                results.append(message)
+            elif message.role == "assistant":
+                if results:
+                    asked = self._play_results(Requests(span, context, asked, self._round), results)
+                    results = []
+                asked += message.calls
+                if not lane and (message.text or (message.truncated and not message.calls)):
+                    self._reply(message, span.end)
+        if results:
+            asked = self._play_results(Requests(span, context, asked, self._round), results)
+        if asked:
+            self._requests[lane] = Requests(span, context, asked, self._round)
+
+    def _play_results(self, requests: Requests, results: list[Message]) -> list[Call]:
+        """Returns the requests that a span of their own, or a later input, must account for."""
+        ran = [call for call in requests.answered_in(results) if call.id not in self._spanned_calls]
+        steps = [self._recovered(call, requests, requests.asker.end, bounced=False) for call in ran]
+        self._show([index for step in steps for index in self._call(step)])
+        self._round += bool(ran)
+        done = {(call.id, call.name) for call in ran}
+        return [call for call in requests.open.values() if (call.id, call.name) not in done]
+
+    def _count_tokens(self, model: ModelWork) -> None:
+        exchange = model.exchange
+        if exchange.input_tokens is None and exchange.output_tokens is None:
+            self.grader.spent(0 if model.span.failed else None, model.span.end)
+            return
+        read, written = exchange.input_tokens or 0, exchange.output_tokens or 0
+        total = self.tokens.get(exchange.model) or self.tokens.setdefault(exchange.model, Tokens())
+        total.input += read
+        total.output += written
+        self.grader.spent(read + written, model.span.end)
+
+    def _recover_calls(self, model: ModelWork, requests: Requests) -> None:
+        """Calls that have no span of their own show in the next input."""
+        recent = latest(model.exchange, self._spans, 2 * requests.count + 2)
+        for call in requests.answered_in(recent):
+            if not self._is_delegation(call.name):
+                step = self._recovered(call, requests, model.span.start)
+                self._awaited.setdefault(model.lane, []).extend(self._call(step))
+
+    def _is_delegation(self, tool: str) -> bool:
+        name = _agent_key(tool).removeprefix("transfer_to_")
+        return name in self._agent_names and self._rubric.find_tool(tool)[1] is None
+
+    def _recovered(self, call: Call, requests: Requests, end: int, *, bounced: bool = True) -> Step:
+        step = step_from(call, requests.asker.end, max(end, requests.asker.end))
+        step.recovered, step.bounced, step.round = True, bounced and self._has_tool_spans, requests.round
+        if context := requests.context:
+            step.draft, step.approval = context.draft, context.approval
+        return step
+
+    def _hear_user(self, model: ModelWork) -> None:
+        """New words follow the agent's last reply. An input with no reply in it is some helper's prompt."""
+        words: list[str] = []
+        for message in newest_first(model.exchange, self._spans):
+            if message.role == "assistant":
+                for text in reversed(words):
+                    self._say(True, Utterance(text, model.span.start))
+                return
+            if message.role == "user" and message.text:
+                words.append(message.text)
+
+    def _tool(self, tool: ToolWork) -> None:
+        span, lane = tool.span, tool.lane
+        requests = self._requests.get(lane)
+        requested = requests.claim(tool.call) if requests else None
+        step = step_from(requested or tool.call, span.start, span.end)
+        if tool.delegates and self._rubric.find_tool(step.tool)[1] is None:
+            return
+        step.span_id, step.queries = span.span_id, tool.queries
+        if context := tool.context:
+            step.draft, step.approval = context.draft, context.approval
+        if lane and tool.agent:
+            step.agent = tool.agent.span.name
+        if tool.paused:
+            self.proposals.append(step)
+            return
+        model = self._last_model.get(lane)
+        asked = requested or (model and model.exchange.output is None and model.exchange.asked_for_tools)
+        if not asked and (ended := self._ended_by(span.start)):
+            self._show(ended)
+            self._round += 1
+        step.round = requests.round if requests and requested else self._round
+        called = self._call(step)
+        if asked:
+            self._awaited.setdefault(lane, []).extend(called)
+
+    def _call(self, step: Step) -> list[int]:
+        """Returns the step's index, or nothing if the run has no room for it."""
+        if len(self.grader.steps) >= limits.STEPS_PER_RUN:
+            self.overflowed = True
+            return []
+        if self.before_call:
+            self.before_call(step)
+        self.grader.call(step)
+        self._unseen[step.index] = step
+        # JavaScript rounds start times down to a millisecond, so only whole ones can be compared.
+        end = step.end - step.end % _MILLISECOND if step.start and not step.start % _MILLISECOND else step.end
+        heappush(self._unseen_by_end, (end, step.index))
+        return [step.index]
+
+    def _ended_by(self, moment: int) -> list[int]:
+        ended = []
+        while self._unseen_by_end and self._unseen_by_end[0][0] <= moment:
+            ended.append(heappop(self._unseen_by_end)[1])
+        return ended
+
+    def _show(self, indexes: list[int]) -> None:
+        for index in sorted(indexes):
+            if step := self._unseen.pop(index, None):
+                self.grader.seen(step)
+
+    def _reply(self, message: Message, at: int) -> None:
+        if message.text:
+            self._say(False, Utterance(message.text, at))
+        if message.truncated:
+            self.grader.reply(Utterance(None, at))
+
+    def _say(self, by_user: bool, utterance: Utterance) -> None:
+        if utterance.text and not utterance.earlier:
+            self.messages.append(
+                ReceiptMessage("user" if by_user else "assistant", utterance.text, len(self.grader.steps))
+            )
+        if by_user:
+            self.grader.user(utterance)
+        else:
+            self.grader.reply(utterance)
+
+
+def _last_reply(messages: list[Message]) -> Message | None:
+    return next(
+        (message for message in reversed(messages) if message.role == "assistant" and message.text), None
+    )

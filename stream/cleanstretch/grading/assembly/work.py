@@ -1,0 +1,234 @@
+"""A run's model calls and tool calls, each once, however many spans reported it."""
+
+from collections.abc import Mapping
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cleanstretch.grading.assembly.merging import fill_call, fill_exchange, inherit, same_tool
+from cleanstretch.grading.assembly.tree import Branch, Forest
+from cleanstretch.model.events import Call, Context, Event, Exchange, Kind
+from cleanstretch.model.model_inputs import latest
+from cleanstretch_detectors.run import Query
+
+
+class Agent(Struct, eq=False):
+    span: Event
+    parent: "Agent | None"
+    first_model: int | None = None
+    last_model: int = 0
+    lane: str = ""
+
+
+class ToolWork(Struct, eq=False, gc=False):
+    span: Event
+    call: Call
+    context: Context | None
+    agent: Agent | None
+    within: "ToolWork | None"
+    paused: bool
+    queries: list[Query] = []
+    holds_agent: bool = False
+    holds_model: bool = False
+    holds_tool: bool = False
+    lane: str = ""
+
+    @property
+    def delegates(self) -> bool:
+        return self.holds_agent or (self.holds_model and self.holds_tool)
+
+
+class ModelWork(Struct, eq=False, gc=False):
+    span: Event
+    exchange: Exchange
+    context: Context | None
+    agent: Agent | None
+    within: ToolWork | None
+    inner: "list[ModelWork]" = []
+    lane: str = ""
+    """Empty in the conversation with the user. Otherwise the tool call or sub-agent that it serves."""
+
+
+Work = ModelWork | ToolWork
+
+
+class RunWork(Struct):
+    spans: list[Event] = []
+    """Parents before their children."""
+    contexts: list[Context] = []
+    """Outermost first, without neighbouring repeats."""
+    agents: list[Agent] = []
+    models: list[ModelWork] = []
+    tools: list[ToolWork] = []
+    sequence: list[Work] = []
+
+
+def collect_work(forest: Forest, branches: list[Branch], spans: Mapping[str, Event]) -> RunWork:
+    """`spans` is the whole trace, in which shortened inputs find their beginnings."""
+    work = _walk(forest, branches)
+    work.models = sorted(_distinct_models(work.models), key=_start_order)
+    work.tools = _distinct_tools(sorted(work.tools, key=_start_order))
+    _assign_lanes(work)
+    work.sequence = _in_lived_order(work.models, work.tools)
+    if [tool for tool in work.tools if tool.call.result_truncated or not tool.call.has_result]:
+        _fill_results(work.sequence, spans)
+    return work
+
+
+_start_order = attrgetter("span.start", "span.end", "span.span_id")
+_Place = tuple[Event, Context | None, Agent | None, ToolWork | None, ModelWork | None]
+
+
+def _walk(forest: Forest, branches: list[Branch]) -> RunWork:
+    work = RunWork()
+    ordered = sorted(branches, key=attrgetter("span.start", "span.span_id"))
+    pending: list[_Place] = [(branch.span, branch.inherited, None, None, None) for branch in ordered]
+    for span, context, agent, tool, model in pending:
+        work.spans.append(span)
+        if span.context is not None:
+            context = inherit(context, span.context)
+        if context is not None and (not work.contexts or work.contexts[-1] is not context):
+            work.contexts.append(context)
+        kind = span.kind
+        if kind is Kind.MODEL:
+            outer, model = model, ModelWork(span, span.exchange or Exchange(), context, agent, tool)
+            (outer.inner if outer else work.models).append(model)
+            if tool:
+                tool.holds_model = True
+        elif kind is Kind.TOOL:
+            tool, model = _enter_tool(work, span, context, agent, tool), None
+        elif kind is Kind.AGENT or kind is Kind.WORKFLOW:
+            agent, model = Agent(span, agent, lane=tool.span.span_id if tool else ""), None
+            work.agents.append(agent)
+            if tool and kind is Kind.AGENT:
+                tool.holds_agent = True
+        elif tool and span.query:
+            tool.queries.append(span.query)
+        for child in forest.children.get(span.span_id, ()):
+            pending.append((child, context, agent, tool, model))
+    return work
+
+
+def _enter_tool(
+    work: RunWork, span: Event, context: Context | None, agent: Agent | None, outer: ToolWork | None
+) -> ToolWork:
+    call = span.call or Call()
+    if outer and outer.agent is agent and _same_call(outer.call, call):
+        _merge_tool(outer, span, context)
+        return outer
+    if outer:
+        outer.holds_tool = True
+    work.tools.append(ToolWork(span, call, context, agent, outer, span.paused))
+    return work.tools[-1]
+
+
+def _same_call(outer: Call, inner: Call) -> bool:
+    return same_tool(outer.name, inner.name) or (outer.id != "" and outer.id == inner.id)
+
+
+def _merge_tool(tool: ToolWork, span: Event, context: Context | None) -> None:
+    other = span.call or Call()
+    # An outer span with a structured result has the last word: the inner one may be an attempt that was retried.
+    believe_failure = other.failed and not isinstance(tool.call.result, dict | list)
+    tool.call = fill_call(tool.call, other)
+    if believe_failure or (tool.call.failed and not tool.call.error):
+        tool.call.failed, tool.call.error = True, tool.call.error or other.error
+    tool.context = inherit(tool.context, context)
+    tool.paused = tool.paused or span.paused
+
+
+def _distinct_models(models: list[ModelWork]) -> list[ModelWork]:
+    """A model span around one other is the same call. Around several, it is only their wrapper."""
+    distinct = []
+    for model in models:
+        while len(model.inner) == 1:
+            model.exchange = fill_exchange(model.exchange, model.inner[0].exchange)
+            model.inner = model.inner[0].inner
+        if model.inner:
+            models += model.inner
+        else:
+            distinct.append(model)
+    return distinct
+
+
+def _distinct_tools(tools: list[ToolWork]) -> list[ToolWork]:
+    """Two instrumentations can report one call side by side. A reused id, later on, is another call."""
+    distinct = []
+    by_id: dict[str, ToolWork] = {}
+    for tool in tools:
+        twin = by_id.get(tool.call.id)
+        if twin and _is_twin(twin, tool):
+            _merge_tool(twin, tool.span, tool.context)
+            twin.queries += tool.queries
+        else:
+            distinct.append(tool)
+            if tool.call.id:
+                by_id[tool.call.id] = tool
+    return distinct
+
+
+def _is_twin(first: ToolWork, second: ToolWork) -> bool:
+    one, other = first.call, second.call
+    return (
+        (second.span.start < first.span.end or second.span.start == first.span.start)
+        and same_tool(one.name, other.name)
+        and (not (one.has_arguments and other.has_arguments) or one.arguments == other.arguments)
+    )
+
+
+def _assign_lanes(work: RunWork) -> None:
+    """An agent that runs between two of its parent's model calls works for the parent, not for the user."""
+    for model in work.models:
+        if (agent := model.agent) and not model.within:
+            agent.first_model = model.span.start if agent.first_model is None else agent.first_model
+            agent.last_model = model.span.start
+    for agent in work.agents:
+        if (parent := agent.parent) and not agent.lane:
+            between = (
+                parent.first_model is not None and parent.first_model <= agent.span.start < parent.last_model
+            )
+            agent.lane = agent.span.span_id if between else parent.lane
+    items: list[Work] = [*work.models, *work.tools]
+    for item in items:
+        item.lane = item.within.span.span_id if item.within else item.agent.lane if item.agent else ""
+
+
+def _in_lived_order(models: list[ModelWork], tools: list[ToolWork]) -> list[Work]:
+    """By start time, except that a call follows the response that asked for it, whatever its clock says."""
+    asker: dict[str, int | None] = {}
+    for position, model in enumerate(models):
+        for message in model.exchange.output or ():
+            for request in message.calls:
+                asker[request.id] = None if request.id in asker else position
+    asker.pop("", None)
+    keyed: list[tuple[int, int, int, Work]] = [
+        (model.span.start, position, -1, model) for position, model in enumerate(models)
+    ]
+    for number, tool in enumerate(tools):
+        asked_by = asker.get(tool.call.id)
+        if asked_by is None:
+            keyed.append((tool.span.start, len(models), number, tool))
+        else:
+            keyed.append((models[asked_by].span.start, asked_by, number, tool))
+    keyed.sort()
+    return [entry[3] for entry in keyed]
+
+
+def _fill_results(sequence: list[Work], spans: Mapping[str, Event]) -> None:
+    """A result that the tool's span lacks may stand in the input of the next model call."""
+    lacking: dict[str, ToolWork] = {}
+    since_model = 0
+    for item in sequence:
+        if isinstance(item, ToolWork):
+            since_model += 1
+            if item.call.id and (item.call.result_truncated or not item.call.has_result):
+                lacking[item.call.id] = item
+        elif not item.within:
+            for message in reversed(latest(item.exchange, spans, 2 * since_model + 2) if lacking else []):
+                for answer in message.calls if message.role == "tool" else ():
+                    if tool := lacking.pop(answer.id, None):
+                        filled = fill_call(tool.call, answer)
+                        tool.call = replace(filled, failed=filled.failed or answer.failed)
+            lacking.clear()
+            since_model = 0

@@ -1,0 +1,176 @@
+"""Keeps the open traces, their timers, and a bounded share of them in memory."""
+
+from collections import OrderedDict
+from heapq import heappop, heappush
+from math import inf
+from typing import Protocol
+
+from cleanstretch.grading.assembly.trace import Trace
+from cleanstretch.grading.engine.open_trace import Loaded, OpenTrace, Timing
+from cleanstretch.grading.engine.update import Update
+from cleanstretch.grading.runs.trace import grade_trace
+from cleanstretch.grading.runs.turns import TurnSource
+from cleanstretch.model.errors import StorageError, UngradableError
+from cleanstretch.model.events import Event
+from cleanstretch.model.policy.policy import Policy
+
+__all__ = ["Engine", "JournalReader", "Timing"]
+
+WORKING_SET_BYTES = 192 << 20
+_BYTES_PER_STORED_BYTE = 3
+_BYTES_PER_EVENT = 2000
+"""With the figure above, an estimate of what a trace takes in memory, its detectors included."""
+_TIMERS_PER_ADVANCE = 500
+
+
+class JournalReader(TurnSource, Protocol):
+    def journalled(self, trace_id: str) -> tuple[Trace, int, int]:
+        """A trace, the number of journal entries that hold it, and their size in bytes."""
+
+
+class Engine:
+    """Not thread-safe. After an error from the archive, calling `advance` again is safe."""
+
+    def __init__(
+        self, policy: Policy, journal_reader: JournalReader, timing: Timing, share: float = 1
+    ) -> None:
+        """`share` is its part of the process's working set."""
+        self._policy = policy
+        self._journal_reader = journal_reader
+        self._timing = timing
+        self._room = int(WORKING_SET_BYTES * share)
+        self._open: dict[str, OpenTrace] = {}
+        self._weights: OrderedDict[str, int] = OrderedDict()
+        """Of the loaded traces, least recently used first."""
+        self._touched: dict[str, None] = {}
+        self._timers: list[tuple[float, str]] = []
+        self._updates: dict[str, Update] = {}
+        self._resends_until = -inf
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def __contains__(self, trace_id: str) -> bool:
+        return trace_id in self._open
+
+    @property
+    def next_due(self) -> float:
+        if self._touched or self._updates:
+            return -inf
+        return self._timers[0][0] if self._timers else inf
+
+    def observe(self, trace_id: str, events: list[Event], chunk: int, size: int, now: float) -> None:
+        """Takes a trace's journal entry number `chunk`, of `size` bytes. The work is done by `advance`."""
+        trace = self._open.get(trace_id) or self._open.setdefault(trace_id, OpenTrace(trace_id, now))
+        try:
+            trace.take(events, chunk, now)
+        except Exception:
+            # `advance` grades it afresh from the journal, and reports the fault if it comes again.
+            trace.loaded, trace.dirty = None, True
+        self._touched[trace_id] = None
+        if trace.loaded:
+            trace.loaded.weight += _weight(len(events), size)
+
+    def reload(self, trace_id: str, now: float, *, closing: bool = False) -> None:
+        """Grades a trace again from the journal: after a restart, or when an update proved out of date.
+
+        With `closing`, its runs have had their grace already.
+        """
+        trace = self._open.get(trace_id)
+        if trace is None:
+            trace = self._open[trace_id] = OpenTrace(trace_id, now)
+            trace.overdue = closing
+        self._unload(trace)
+        trace.dirty = True
+        self._schedule(trace, now)
+
+    def expect_resends(self, now: float) -> None:
+        """A request was refused or cut off. Until it is sent again, later spans may come without its own."""
+        self._resends_until = now + self._timing.resend_grace
+
+    def use_policy(self, policy: Policy, now: float) -> None:
+        self._policy = policy
+        for trace_id in self._open:
+            self.reload(trace_id, now)
+
+    def advance(self, now: float, *, behind: bool = False) -> list[Update]:
+        """Looks at the traces that have news, and at a bounded number whose time has come.
+
+        Set `behind` while input waits in a backlog: a trace is then not idle, only unheard.
+        UngradableError names a trace that it has let go of.
+        """
+        for _ in range(_TIMERS_PER_ADVANCE + 2 * len(self._touched)):
+            if not self._timers or self._timers[0][0] > now:
+                break
+            due, trace_id = heappop(self._timers)
+            if (trace := self._open.get(trace_id)) and trace.due == due:
+                trace.due = inf
+                self._touched[trace_id] = None
+        for trace_id in list(self._touched):
+            trace = self._open[trace_id]
+            if behind:
+                trace.heard_at = now
+            try:
+                self._look(trace, now)
+            except StorageError:
+                raise
+            except Exception as error:
+                self._unload(trace)
+                del self._open[trace_id], self._touched[trace_id]
+                raise UngradableError(trace_id) from error
+            del self._touched[trace_id]
+            while self._room < 0 and len(self._weights) > 1:
+                self._unload(self._open[next(iter(self._weights))])
+        updates, self._updates = list(self._updates.values()), {}
+        return updates
+
+    def _look(self, trace: OpenTrace, now: float) -> None:
+        if now >= trace.heard_at + self._timing.idle_timeout and trace.loaded and trace.loaded.tail:
+            trace.dirty = trace.dirty or trace.loaded.tail.grown  # Its receipt is due, and needs every span.
+        if trace.dirty and (allowed := trace.rebuild_due()) > now:
+            self._weigh(trace)
+            self._schedule(trace, allowed)
+            return
+        if trace.dirty or trace.loaded is None:
+            loaded = trace.loaded or self._load(trace)
+            provisional, loaded.tail = loaded.tail.run if loaded.tail else None, None
+            trace.adopt(
+                loaded, grade_trace(loaded.trace, self._policy, self._journal_reader, None, provisional), now
+            )
+        update, due = trace.look(self._timing, now, self._resends_until)
+        if update:
+            if update.closed is None and (undelivered := self._updates.get(trace.trace_id)):
+                update.closed, update.members = undelivered.closed, undelivered.members
+            self._updates[trace.trace_id] = update
+        if due == inf:
+            self._unload(trace)
+            del self._open[trace.trace_id]
+        else:
+            self._weigh(trace)
+            self._schedule(trace, due)
+
+    def _load(self, trace: OpenTrace) -> Loaded:
+        stored, trace.chunks, size = self._journal_reader.journalled(trace.trace_id)
+        loaded = Loaded(stored)
+        loaded.weight = _weight(len(loaded.trace), size)
+        return loaded
+
+    def _schedule(self, trace: OpenTrace, due: float) -> None:
+        # A timer that fires early costs one look, and saves a heap entry for every batch.
+        if due < trace.due:
+            trace.due = due
+            heappush(self._timers, (due, trace.trace_id))
+
+    def _weigh(self, trace: OpenTrace) -> None:
+        self._room += self._weights.pop(trace.trace_id, 0)
+        if trace.loaded:
+            self._weights[trace.trace_id] = trace.loaded.weight
+            self._room -= trace.loaded.weight
+
+    def _unload(self, trace: OpenTrace) -> None:
+        trace.loaded = None
+        self._weigh(trace)
+
+
+def _weight(events: int, size: int) -> int:
+    return events * _BYTES_PER_EVENT + size * _BYTES_PER_STORED_BYTE

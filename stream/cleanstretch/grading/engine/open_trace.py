@@ -1,0 +1,179 @@
+"""One open trace: when to grade it again, when to raise each finding, and when to close each run."""
+
+from math import inf
+
+from msgspec import Struct
+
+from cleanstretch.grading.assembly.trace import Trace
+from cleanstretch.grading.engine.tail import Tail
+from cleanstretch.grading.engine.update import OpenRun, Update
+from cleanstretch.grading.runs.run import RunGrading
+from cleanstretch.grading.runs.trace import TraceGrading
+from cleanstretch.model.events import Event
+from cleanstretch_detectors.finding import Finding
+
+_ALWAYS_REBUILT = 64
+"""Up to this many events, disorder rebuilds a trace at once."""
+_REBUILD_SECONDS_PER_EVENT = 0.0005
+"""Beyond it, a rebuild waits until the trace has doubled, or for many times as long as it takes."""
+_RAISED_WHILE_OPEN = 200
+"""Further findings of one run are raised when it closes."""
+
+
+class Timing(Struct, frozen=True):
+    """In seconds."""
+
+    close_grace: float = 2.0
+    reorder_grace: float = 2.0
+    idle_timeout: float = 300.0
+
+    @property
+    def resend_grace(self) -> float:
+        """Exporters retry for up to ten seconds, which this is by default."""
+        return 5 * self.reorder_grace
+
+
+class Loaded:
+    """The part of an open trace that can be dropped, and made again from the journal."""
+
+    __slots__ = ("findings", "grading", "tail", "trace", "weight")
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.weight = 0
+        self.grading: TraceGrading | None = None
+        self.tail: Tail | None = None
+        self.findings: dict[str, list[Finding]] = {}
+        """By run id."""
+
+
+class OpenTrace:
+    __slots__ = (
+        "absent_since",
+        "chunks",
+        "dirty",
+        "due",
+        "heard_at",
+        "loaded",
+        "overdue",
+        "rebuilt_at",
+        "rebuilt_size",
+        "reported",
+        "size",
+        "top_seen",
+        "trace_id",
+    )
+
+    def __init__(self, trace_id: str, now: float) -> None:
+        self.trace_id = trace_id
+        self.loaded: Loaded | None = None
+        self.chunks = 0
+        self.size = 0
+        self.dirty = True
+        """Its grading does not cover all its events."""
+        self.heard_at = now
+        self.overdue = False
+        """It was closed once, but from stale input, and is to be closed again without waiting."""
+        self.due = inf
+        self.rebuilt_at = now
+        self.rebuilt_size = 0
+        self.top_seen: dict[str, float] = {}
+        self.absent_since: dict[str, float] = {}
+        self.reported = -1
+        """How many closed runs the ledger was last given; negative after a rebuild."""
+
+    def take(self, events: list[Event], chunk: int, now: float) -> None:
+        self.heard_at, self.overdue = now, False
+        if chunk != self.chunks:
+            self.loaded = None  # Someone else has added to its journal.
+        elif chunk == 0:
+            self.loaded = Loaded(Trace(self.trace_id))
+        self.chunks = chunk + 1
+        self.size += len(events)
+        loaded = self.loaded
+        if loaded is None:
+            self.dirty = True
+        elif news := loaded.trace.add(events):
+            self.dirty = self.dirty or loaded.tail is None or not loaded.tail.extend(news)
+
+    def rebuild_due(self) -> float:
+        if self.size <= _ALWAYS_REBUILT or self.size >= 2 * self.rebuilt_size:
+            return -inf
+        return self.rebuilt_at + self.size * _REBUILD_SECONDS_PER_EVENT
+
+    def adopt(self, loaded: Loaded, grading: TraceGrading, now: float) -> None:
+        self.loaded, self.dirty, self.reported = loaded, False, -1
+        self.rebuilt_at = now
+        self.rebuilt_size = self.size = len(loaded.trace)
+        loaded.grading = grading
+        loaded.findings = {run.run_id: run.finish().findings if run.tree.top else [] for run in grading.runs}
+        growing = len(grading.runs) == 1 and grading.runs[0].tree.top is None and not loaded.trace.addenda
+        loaded.tail = Tail(loaded.trace, grading.runs[0]) if growing else None
+
+    def look(self, timing: Timing, now: float, resends_until: float) -> tuple[Update | None, float]:
+        """What the ledger should be told, and when to look next: never, once everything is closed."""
+        assert self.loaded is not None
+        grading = self.loaded.grading
+        assert grading is not None
+        if not grading.runs:
+            due = self.heard_at + timing.close_grace
+            return (Update.final(self.trace_id, self.chunks, grading), inf) if due <= now else (None, due)
+
+        due = inf
+        closed, still_open = [], []
+        for run in grading.runs:
+            if run.tree.settled:
+                seen = self.top_seen.setdefault(run.run_id, now)
+                closes = seen + timing.close_grace
+                if seen < resends_until and any(found.rests_on_absence for found in run.finish().findings):
+                    closes = max(closes, min(resends_until, seen + timing.resend_grace))
+            else:
+                closes = self.heard_at + timing.idle_timeout
+            if closes <= now or self.overdue:
+                closed.append(run.finish())
+                self.loaded.tail = None
+            else:
+                open_run, next_finding = self._open_run(self.loaded, run, timing, now, resends_until)
+                still_open.append(open_run)
+                due = min(due, closes, next_finding)
+        only_in_grace = all(run.tree.settled for run in grading.runs)
+        if only_in_grace and not closed and not any(run.raised for run in still_open):
+            return None, due
+
+        update = Update(self.trace_id, self.chunks, grading.recalled, None, still_open)
+        if len(closed) != self.reported:
+            update.closed, self.reported = closed, len(closed)
+            update.members = {run.run_id: run.work.spans for run in grading.runs}
+        return update, due
+
+    def _open_run(
+        self, loaded: Loaded, run: RunGrading, timing: Timing, now: float, resends_until: float
+    ) -> tuple[OpenRun, float]:
+        findings = loaded.findings[run.run_id]
+        if run.tree.top is None:
+            findings += run.new_findings()
+        identity, calls = run.identity, run.calls
+        state = OpenRun(
+            run.run_id,
+            identity.agent,
+            identity.environment,
+            run.start,
+            len(calls),
+            calls[-1].tool if calls else "",
+        )
+        due = inf
+        if len(findings) > _RAISED_WHILE_OPEN:
+            # Lines go first, so that a flood of faults cannot keep one from being raised.
+            findings.sort(key=lambda finding: finding.severity != "line")
+            del findings[_RAISED_WHILE_OPEN:]
+        for finding in findings:
+            ripe = now
+            if finding.rests_on_absence:
+                since = self.absent_since.setdefault(finding.id, now)
+                ripe = max(since + timing.reorder_grace, min(resends_until, since + timing.resend_grace))
+            if ripe <= now:
+                state.raised.append(finding)
+            else:
+                state.waiting.append(finding.id)
+                due = min(due, ripe)
+        return state, due

@@ -1,0 +1,40 @@
+"""What the engine tells the ledger."""
+
+from msgspec import Struct
+
+from cleanstretch.grading.runs.trace import TraceGrading
+from cleanstretch.grading.runs.turns import TurnQuery
+from cleanstretch.model.events import Event
+from cleanstretch.model.receipt import Receipt
+from cleanstretch_detectors.finding import Finding
+
+
+class OpenRun(Struct):
+    run_id: str
+    agent: str
+    environment: str
+    start_ns: int
+    calls: int
+    last_tool: str
+    raised: list[Finding] = []
+    waiting: list[str] = []
+    """Ids of findings that still wait out the reorder grace."""
+
+
+class Update(Struct):
+    """How a trace stands. It is a state and not a change, so applying it twice does no harm."""
+
+    trace_id: str
+    chunks: int
+    """How many journal entries it was graded from. With any other number, it is out of date."""
+    recalled: dict[TurnQuery, str]
+    closed: list[Receipt] | None
+    """None when they are as in the last update."""
+    open: list[OpenRun] = []
+    members: dict[str, list[Event]] = {}
+    """Each run's spans, by which the ledger finds a retired run's successor."""
+
+    @classmethod
+    def final(cls, trace_id: str, chunks: int, grading: TraceGrading) -> "Update":
+        members = {run.run_id: run.work.spans for run in grading.runs}
+        return cls(trace_id, chunks, grading.recalled, grading.receipts(), members=members)

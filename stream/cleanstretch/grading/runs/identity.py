@@ -1,0 +1,85 @@
+"""Whose run it is: the agent, its policy entry, the environment and the release."""
+
+from msgspec import Struct
+
+from cleanstretch.grading.assembly.merging import overlay
+from cleanstretch.grading.assembly.tree import RunTree
+from cleanstretch.grading.assembly.work import RunWork
+from cleanstretch.model.events import Context, Exchange, Kind, Origin
+from cleanstretch.model.policy.policy import AgentPolicy, Policy
+from cleanstretch_detectors.values import digest
+
+UNVERSIONED = "unversioned"
+_NO_CONTEXT = Context()
+_NO_EXCHANGE = Exchange()
+
+
+class Identity(Struct):
+    agent: str
+    entry: AgentPolicy
+    environment: str
+    origin: Origin
+    context: Context
+    """Each attribute from the outermost span that has it: a sub-agent may have a conversation of its own."""
+    tenant: str | None
+
+
+def identify(tree: RunTree, work: RunWork, policy: Policy, forced_agent: str | None) -> Identity:
+    merged = None
+    for inner in reversed(work.contexts):
+        merged = overlay(merged, inner)
+    context = merged or _NO_CONTEXT
+    origin = (tree.top or (work.sequence[0].span if work.sequence else work.spans[0])).origin
+    forced_agent = forced_agent or origin.entry
+    named = [agent.span for agent in work.agents if agent.span.name and not agent.lane]
+    agent_name = next((span.name for span in named if span.kind is Kind.AGENT), context.agent)
+    if forced_agent:
+        names = [forced_agent]
+    else:
+        names = [name for name in (agent_name, named[0].name if named else "", origin.service) if name]
+    listed, entry = policy.for_agent(*names)
+    environment = origin.environment or next(
+        filter(None, (span.origin.environment for span in work.spans)), ""
+    )
+    attribute = entry.tenant.attribute if entry.tenant else None
+    return Identity(
+        listed or forced_agent or agent_name or origin.service or (names[0] if names else "unknown"),
+        entry,
+        policy.environment(environment),
+        origin,
+        context,
+        context.tenants.get(attribute) if attribute else None,
+    )
+
+
+def conversation_key(agent: str, environment: str, tenant: str, conversation: str) -> str:
+    return digest([agent, environment, tenant, conversation])
+
+
+def main_exchange(work: RunWork) -> Exchange:
+    """The model call that stands for the release: the first with tools, so not a router's or a guardrail's."""
+    answered = [model.exchange for model in work.models if not model.lane and not model.span.failed]
+    for exchange in answered:
+        if exchange.tools_digest:
+            return exchange
+    return answered[0] if answered else work.models[0].exchange if work.models else _NO_EXCHANGE
+
+
+def tools_digest(work: RunWork, exchange: Exchange) -> str:
+    on_agents = (agent.span.exchange.tools_digest for agent in work.agents if agent.span.exchange)
+    return exchange.tools_digest or next(filter(None, on_agents), "")
+
+
+def release_of(identity: Identity, model: str, tools: str) -> str:
+    if identity.context.release:
+        return identity.context.release
+    parts = {
+        "model": model,
+        "prompt": identity.context.prompt_version and f"prompt={identity.context.prompt_version}",
+        "tools": tools and f"tools={tools[:8]}",
+        "service_version": identity.origin.version and f"version={identity.origin.version}",
+    }
+    return (
+        " ".join(part for name, part in parts.items() if part and name in identity.entry.release)
+        or UNVERSIONED
+    )

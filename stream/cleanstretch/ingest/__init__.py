@@ -1,0 +1,1 @@
+"""From bytes to events that are safe to store."""

@@ -1,0 +1,58 @@
+"""How a span ended: well, in failure, at a framework's limit, or waiting for a person."""
+
+import re
+
+from cleanstretch.ingest.dialects.calls import mark_failed
+from cleanstretch.ingest.dialects.values import as_name, as_word, encodable, first
+from cleanstretch.ingest.otlp.records import Span
+from cleanstretch.model.events import Event
+from cleanstretch.model.limits import ERROR_CHARACTERS
+from cleanstretch_detectors.values import as_text
+
+_PAUSE = re.compile(
+    r"(?:\w++\.)*+(?:GraphInterrupt|NodeInterrupt|Interrupt(?=\(value=)|InterruptException|ApprovalRequired"
+    r"|CallDeferred|ToolApprovalRequired|UserInputRequiredException|WaitingForEvent|BreakpointException)\b"
+)
+_JUMP = re.compile(r"(?:\w++\.)*+(?:ParentCommand|GraphBubbleUp|GeneratorExit)\b")
+_LIMIT = re.compile(
+    r"\b(?:GraphRecursionError|MaxTurnsExceeded|UsageLimitExceeded|LlmCallsLimitExceeded|AgentMaxStepsError"
+    r"|(?:Model|Tool)CallLimitExceeded|WorkflowTimeoutError|PipelineMaxComponentRuns"
+    r"|Max turns (?:\(\d+\) )?exceeded|Max iterations of \d+ reached|Recursion limit of \d+ reached)"
+)
+
+
+def read_ending(span: Span, event: Event) -> None:
+    call = event.call
+    error_type = as_name(span.attributes.get("error.type"))
+    exception = next((each.attributes for each in reversed(span.events) if each.name == "exception"), None)
+    marked = span.failed or bool(error_type)
+    if event.paused or (not marked and exception is None):
+        return
+    error = _without_traceback(span.status_message)
+    if exception is not None:
+        error_type = as_name(exception.get("exception.type")) or error_type
+        error = _without_traceback(exception.get("exception.message")) or error
+    if call and call.has_result and error in ("", error_type):
+        error = as_text(call.result)[:ERROR_CHARACTERS]
+    if error_type and as_word(error_type) != "_other" and not error.startswith(error_type):
+        error = f"{error_type}: {error}" if error else error_type
+    if _PAUSE.match(error) or _JUMP.match(error):
+        event.paused, event.failed = bool(_PAUSE.match(error)), False
+        if call:
+            call.failed, call.error = False, ""
+        return
+    event.exhausted |= bool(_LIMIT.search(error))
+    event.failed |= marked
+    # A tool that recorded an exception and still returned a record got over it, as after an inner retry.
+    if call and (marked or call.failed or type(call.result) not in (dict, list)):
+        if status := as_name(first(span.attributes, ("http.response.status_code", "http.status_code"))):
+            error = f"{error} (HTTP {status})".lstrip()
+        mark_failed(call, error or None)
+
+
+def _without_traceback(message: object) -> str:
+    if type(message) is not str:
+        return ""
+    before, found, after = message.partition("Traceback (most recent call last)")
+    text = before.strip() or (after.strip().rpartition("\n")[2] if found else "")
+    return encodable(text[:ERROR_CHARACTERS].partition("\n    at ")[0])

@@ -1,0 +1,119 @@
+"""Model spans repeat the whole history and every tool's definition. This reads each once a batch."""
+
+from collections.abc import Callable, Hashable
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import orjson
+
+from cleanstretch.ingest.dialects.fast_path import genai_message
+from cleanstretch.ingest.dialects.messages import Role, read_messages
+from cleanstretch.ingest.dialects.values import as_list, as_name, as_object, bounded, first, parse_json
+from cleanstretch.ingest.otlp.records import Attributes
+from cleanstretch.model.events import Message
+
+Label = TypeVar("Label", bound=str)
+
+
+class _Request(msgspec.Struct):
+    messages: list[msgspec.Raw]
+
+
+_split = msgspec.json.Decoder(list[msgspec.Raw] | _Request).decode
+
+
+class Toolset(NamedTuple):
+    digest: str = ""
+    descriptions: dict[str, str] = {}
+    """Of the tools whose names suggest a handoff."""
+
+
+class Memo:
+    def __init__(self) -> None:
+        self._messages: dict[Hashable, list[Message]] = {}
+        self._by_role: dict[Role, dict[bytes, list[Message]]] = {"user": {}, "assistant": {}, "tool": {}}
+        self._toolsets: dict[Hashable, Toolset] = {}
+
+    def messages(self, value: Any, role: Role) -> list[Message] | None:
+        """None when nothing was captured."""
+        if value is None:
+            return None
+        items = _items(value) if type(value) is str else None
+        if items is None:
+            return captured(read_messages(value, role))
+        found: list[Message] = []
+        known = self._by_role[role]
+        for item in items:
+            text = bytes(item)
+            found += known[text] if text in known else self._first_sight(text, role)
+        return captured(found)
+
+    def _first_sight(self, text: bytes, role: Role) -> list[Message]:
+        if usual := genai_message(text):
+            # It names its own role, so it reads the same as an output and in the next input.
+            messages = self._by_role["user"][text] = self._by_role["assistant"][text] = [usual]
+            return messages
+        return self._by_role[role].setdefault(text, read_messages(parse_json(text.decode()), role))
+
+    def message(
+        self, read: Callable[[Label, Attributes], list[Message]], label: Label, fields: Attributes
+    ) -> list[Message]:
+        """`read(label, fields)`, for a message that is spread over attributes."""
+        key = (label, *fields.items())
+        try:
+            messages = self._messages.get(key)
+        except TypeError:  # a structured value
+            return read(label, fields)
+        return self._messages.setdefault(key, read(label, fields)) if messages is None else messages
+
+    def toolset(self, definitions: Any) -> Toolset:
+        """Takes a list of definitions. The list, or each definition, may be JSON text."""
+        key = tuple(definitions) if type(definitions) is list else definitions
+        try:
+            known = self._toolsets.get(key)
+        except TypeError:  # structured definitions
+            return _read_toolset(definitions)
+        return known or self._toolsets.setdefault(key, _read_toolset(definitions))
+
+
+def captured(messages: list[Message]) -> list[Message] | None:
+    """None in place of messages of which only the roles are known."""
+    for message in messages:
+        if message.text:
+            return messages
+        for call in message.calls:
+            if call.name or call.has_result:
+                return messages
+    return None if any(message.truncated or message.calls for message in messages) else messages
+
+
+def _items(text: str) -> list[msgspec.Raw] | None:
+    try:
+        document = _split(text)
+        items = document.messages if isinstance(document, _Request) else document
+        if len(items) == 1 and bytes(items[0]).startswith(b"[{"):  # LangChain's batch of one prompt
+            items = msgspec.json.decode(items[0], type=list[msgspec.Raw])
+    except (ValueError, RecursionError):
+        return None
+    return items
+
+
+def _read_toolset(definitions: Any) -> Toolset:
+    tools, descriptions = [], {}
+    for definition in map(as_object, as_list(definitions)):
+        function = as_object(first(definition, ("function", "data"))) or definition
+        name, description = as_name(function.get("name")), function.get("description")
+        schema = first(function, ("parameters", "inputSchema", "input_schema", "parameters_json_schema"))
+        tools.append(_spelled([name, description or "", as_object(schema)]))
+        if name.startswith("transfer_"):
+            descriptions[name] = as_name(description)
+    digest = blake2b(b"".join(sorted(tools)), digest_size=10).hexdigest()
+    return Toolset(digest, descriptions) if tools else Toolset()
+
+
+def _spelled(definition: list[Any]) -> bytes:
+    try:
+        return orjson.dumps(definition, option=orjson.OPT_SORT_KEYS)
+    except TypeError:  # too deep, or a value that JSON cannot hold
+        return orjson.dumps(bounded(definition)[0], option=orjson.OPT_SORT_KEYS)

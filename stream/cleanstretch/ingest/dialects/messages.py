@@ -1,0 +1,200 @@
+"""Chat messages in any provider's or framework's shape."""
+
+from typing import Any, Literal
+
+from msgspec.structs import replace
+from pydantic_core import from_json
+
+from cleanstretch.ingest.dialects import parts
+from cleanstretch.ingest.dialects.values import (
+    as_list,
+    as_object,
+    as_word,
+    encodable,
+    first,
+    is_cut_off,
+    is_placeholder,
+    parse_json,
+)
+from cleanstretch.model.events import CUT_OFF, Call, Message
+from cleanstretch.model.limits import PAYLOAD_CHARACTERS
+
+Role = Literal["user", "assistant", "tool"]
+
+ROLES: dict[str, Role | None] = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "bot", "chatbot", "tool-call"), "assistant"),
+    **dict.fromkeys(("tool", "function", "tool-response", "ipython"), "tool"),
+    **dict.fromkeys(("system", "developer", "reasoning", "remove"), None),
+}
+"""Every role that is understood, in lower case. None for those that are left out."""
+
+_LISTS = ("messages", "contents", "replies", "generations", "output")
+_ALTERNATIVES = ("choices", "candidates")
+_WRAPPER_LEVELS = 6
+
+
+def read_messages(value: Any, role: Role = "user") -> list[Message]:
+    """Reads a message, a list of them, or a request or response that holds some, structured or as JSON.
+
+    `role` goes to messages that name none. A message whose text was not captured is empty and `truncated`.
+    """
+    if type(value) is str and value.lstrip().startswith(("[", "{")):
+        structure = parse_json(value)
+        if type(structure) in (list, dict):
+            value = structure
+        elif is_cut_off(value):
+            return [*_before_the_cut(value, role), replace(CUT_OFF)]
+    found: list[Message] = []
+    _collect(value, role, found, _WRAPPER_LEVELS)
+    return found
+
+
+def said(role: Role, text: Any, calls: list[Call] | None = None) -> Message:
+    if type(text) is not str or is_placeholder(text):
+        return Message(role, calls=calls or [], truncated=True)
+    if role == "assistant" and "</think" in text:
+        text = _without_thinking(text)
+    return Message(role, encodable(text[:PAYLOAD_CHARACTERS]), calls or [], len(text) > PAYLOAD_CHARACTERS)
+
+
+def _before_the_cut(text: str, role: Role) -> list[Message]:
+    """The whole messages of a list that a limit on an attribute's length cut off."""
+    try:
+        items = from_json(text, allow_partial=True)
+    except (ValueError, TypeError):
+        return []
+    return read_messages(items[:-1], role) if type(items) is list else []
+
+
+def _without_thinking(text: str) -> str:
+    for tag in ("think", "thinking"):
+        if text.lstrip().startswith(f"<{tag}>"):
+            return text.split(f"</{tag}>", 1)[-1].lstrip()
+    return text
+
+
+def _collect(value: Any, role: Role, found: list[Message], levels: int) -> None:
+    if type(value) is str:
+        found.append(said(role, value))
+    elif not levels:
+        found.append(Message(role, truncated=True))
+    elif type(value) is list:
+        if len(value) == 2 and type(value[1]) is str and as_word(value[0]) in ROLES:  # ("user", "Hello")
+            _read_message({"role": value[0], "content": value[1]}, role, found)
+        else:
+            for item in value:
+                _collect(item, role, found, levels - 1)
+    elif type(value) is dict:
+        inner = None if "role" in value else _wrapped(value)
+        if inner is None:
+            _read_message(value, role, found)
+        else:
+            _collect(inner, role, found, levels - 1)
+
+
+def _wrapped(value: dict[str, Any]) -> Any:
+    """The messages inside a request, a response, a choice or a LangChain serialisation."""
+    if "lc" in value and type(fields := value.get("kwargs")) is dict:
+        class_name = as_word(path[-1]) if (path := as_list(value.get("id"))) else ""
+        return {"role": class_name.partition("message")[0]} | fields if "message" in class_name else fields
+    if type(fields := value.get("data")) is dict and as_word(value.get("type")) in ROLES:
+        return {"role": value["type"]} | fields
+    if parts.is_part(value):
+        return None
+    for key in _LISTS:
+        if type(value.get(key)) in (list, dict):
+            return value[key]
+    if type(alternatives := first(value, _ALTERNATIVES)) is list:
+        return alternatives[:1]
+    inner = first(value, ("message", "content"))
+    return inner if type(inner) is dict and as_word(value.get("type")) not in ROLES else None
+
+
+def _read_message(item: dict[str, Any], default: Role, found: list[Message]) -> None:
+    label = as_word(item.get("role")).rpartition(".")[2]  # an enum prints as MessageRole.USER
+    if not label:
+        if parts.is_part(item):
+            _read_parts([item], [], default, found)
+            return
+        label = kind if (kind := parts.part_type(item)) in ROLES else default
+    # Words of an unknown speaker are checked like the agent's, not trusted like the user's.
+    role = ROLES.get(label, "assistant")
+    if role is None:
+        return
+    content = first(item, ("parts", "content", "blocks", "text", "refusal"))
+    if type(content) is str and content.startswith("[{"):
+        blocks = as_list(content)
+        if blocks and all(map(parts.is_part, blocks)):
+            content = blocks
+    elif type(content) is dict and role != "tool":
+        content = content.get("parts", [content])
+    if role == "tool":
+        found.append(Message("tool", calls=_results(item, content)))
+        return
+    requests = _requests(item)
+    if type(content) is list:
+        _read_parts(content, requests, role, found)
+    elif content or requests or (role == "user" and content is not None):
+        found.append(said(role, _as_words(content), requests))
+
+
+def _as_words(content: Any) -> Any:
+    return "" if content is None else str(content) if type(content) is float else content
+
+
+def _requests(item: dict[str, Any]) -> list[Call]:
+    listed = item.get("tool_calls") or item.get("toolCalls")
+    if not listed and (extra := item.get("additional_kwargs")):
+        listed = as_object(extra).get("tool_calls")
+    if not (listed or "function_call" in item or "invalid_tool_calls" in item):
+        return []
+    requests = as_list(listed) + as_list(item.get("invalid_tool_calls"))
+    if type(legacy := item.get("function_call")) is dict:
+        requests.append(legacy)
+    return [parts.read_request(request) for request in requests if type(request) is dict]
+
+
+def _results(item: dict[str, Any], content: Any) -> list[Call]:
+    if type(content) is list:
+        answers = [parts.result_in(part, parts.part_type(part)) for part in content if type(part) is dict]
+        if results := [answer for answer in answers if answer]:
+            return results
+    return [parts.read_result(item if content is None else item | {"content": content})]
+
+
+def _read_parts(content: list[Any], listed: list[Call], role: Role, found: list[Message]) -> None:
+    """A result ends the message so far, because some agent spans put a whole run in one message."""
+    texts: list[Any] = []
+    requests: list[Call] = []
+    count = len(found)
+    for part in content:
+        if type(part) is not dict:
+            if type(part) is str:
+                texts.append(part)
+            continue
+        kind = parts.part_type(part)
+        if parts.is_text(part, kind):
+            texts.append(parts.text_of(part))
+            continue
+        if request := parts.request_in(part, kind):
+            requests.append(request)
+        if result := parts.result_in(part, kind):
+            _flush(role, texts, requests, found)
+            texts, requests = [], []
+            found.append(Message("tool", calls=[result]))
+    _flush(role, texts, listed or requests, found)  # LangChain lists the calls that are also among the parts
+    if role == "user" and len(found) == count and content:
+        found.append(Message("user"))  # a picture or a file is still the user's turn
+
+
+def _flush(role: Role, texts: list[Any], requests: list[Call], found: list[Message]) -> None:
+    if not texts:
+        if requests:
+            found.append(Message("assistant", calls=requests))
+        return
+    captured = [text for text in texts if type(text) is str and not is_placeholder(text)]
+    message = said("assistant" if requests else role, "\n".join(filter(None, captured)), requests)
+    message.truncated |= len(captured) < len(texts)
+    if message.text or message.calls or message.truncated:
+        found.append(message)

@@ -1,0 +1,121 @@
+"""Chooses each span's dialect, and adds what all dialects share."""
+
+from cleanstretch.ingest.dialects import (
+    any_agent,
+    database,
+    genai,
+    haystack,
+    langfuse,
+    logs,
+    mapped,
+    mcp,
+    openinference,
+    openllmetry,
+    vercel,
+)
+from cleanstretch.ingest.dialects.checks import EVALUATION, read_check
+from cleanstretch.ingest.dialects.context import ContextReader
+from cleanstretch.ingest.dialects.endings import read_ending
+from cleanstretch.ingest.dialects.frameworks import Quirks
+from cleanstretch.ingest.dialects.frameworks.by_scope import quirks_of
+from cleanstretch.ingest.dialects.memo import Memo
+from cleanstretch.ingest.otlp.records import Batch, LogRecord, Source, Span
+from cleanstretch.model.events import Event, Kind
+from cleanstretch.model.policy.mapping import AttributeMapping
+
+_DIALECTS = {
+    vercel.OPERATION: vercel.read,
+    openinference.KIND: openinference.read,
+    openllmetry.KIND: openllmetry.read,
+    langfuse.TYPE: langfuse.read,
+    mcp.METHOD: mcp.read,
+    any_agent.ARGUMENTS: any_agent.read,
+    any_agent.OUTPUT: any_agent.read,
+    openinference.TOOL_NAME: openinference.read,
+}
+"""By the attribute that gives each away. Most also write GenAI attributes, so those come last."""
+_GIVEAWAYS = frozenset(_DIALECTS)
+_DATABASE = frozenset(database.TEXT + database.SYSTEM)
+
+
+class EventReader:
+    """Keeps nothing between batches, so an event depends only on its own record."""
+
+    def __init__(self, mapping: AttributeMapping, tenant_attributes: frozenset[str]) -> None:
+        self._mapping = mapping
+        self._mapped = frozenset(filter(None, mapping.model_dump().values()))
+        self._tenant_attributes = tenant_attributes
+
+    def read(self, batch: Batch) -> list[Event]:
+        """One event for each span, then one for each log record that adds something to a span."""
+        memo = Memo()
+        sources: dict[int, tuple[ContextReader, Quirks]] = {}
+        events = []
+        records: list[Span | LogRecord] = [*batch.spans, *batch.logs]
+        for record in records:
+            known = sources.get(id(record.source))
+            contexts, quirks = known or sources.setdefault(id(record.source), self._prepare(record.source))
+            if isinstance(record, Span):
+                events.append(self._read_span(record, contexts, quirks, memo))
+            elif record.trace_id and (event := _read_log(record, contexts, quirks, memo)):
+                events.append(event)
+        return events
+
+    def _prepare(self, source: Source) -> tuple[ContextReader, Quirks]:
+        return ContextReader(source, self._mapping.conversation, self._tenant_attributes), quirks_of(
+            source.scope
+        )
+
+    def _read_span(self, span: Span, contexts: ContextReader, quirks: Quirks, memo: Memo) -> Event:
+        attributes = span.attributes
+        event = Event(
+            span.trace_id,
+            span.span_id,
+            span.parent_id,
+            start=span.start,
+            end=span.end,
+            origin=contexts.origin(attributes),
+            remote_parent=span.remote_parent,
+            lossy=span.lossy,
+        )
+        _read_dialect(span, event, memo)
+        if quirks.refine:
+            quirks.refine(span, event, memo)
+        if quirks.revise and event.exchange:
+            quirks.revise_exchange(event.exchange)
+        if not _DATABASE.isdisjoint(attributes) and (query := database.read_query(span)):
+            event.kind, event.query = event.kind or Kind.DATABASE, query
+        if self._mapped and not self._mapped.isdisjoint(attributes):
+            mapped.read(self._mapping, span, event, memo)
+        if span.failed or span.events or "error.type" in attributes:
+            read_ending(span, event)
+            checks = [
+                read_check(each.attributes, each.time) for each in span.events if each.name == EVALUATION
+            ]
+            event.checks = [check for check in checks if check]
+        event.context = contexts.context(attributes, span.trace_state)
+        return event
+
+
+def _read_dialect(span: Span, event: Event, memo: Memo) -> None:
+    attributes = span.attributes
+    if _GIVEAWAYS.isdisjoint(attributes):
+        (haystack.read if span.name.startswith("haystack.") else genai.read)(span, event, memo)
+        return
+    for key, read in _DIALECTS.items():
+        if key in attributes:
+            read(span, event, memo)
+            return
+
+
+def _read_log(record: LogRecord, contexts: ContextReader, quirks: Quirks, memo: Memo) -> Event | None:
+    event = Event(record.trace_id, record.span_id, kind=Kind.ADDENDUM, start=record.time, end=record.time)
+    logs.read(record, event, memo)
+    if quirks.revise and event.exchange:
+        quirks.revise_exchange(event.exchange)
+    if "cleanstretch.approval.decision" in record.attributes:
+        event.context = contexts.context(record.attributes)
+    if not (event.exchange or event.checks or event.context):
+        return None
+    event.origin, event.record = contexts.origin(record.attributes), logs.identify(event)
+    return event

@@ -1,0 +1,121 @@
+"""A transcript's messages, checked, with each result tied to its call.
+
+Message shapes are read leniently, as they are in spans. A transcript is the whole record of its run,
+though, so here a message that cannot be placed is an error.
+"""
+
+from collections import defaultdict
+from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import replace
+
+from cleanstretch.ingest.dialects.fast_path import chat_message
+from cleanstretch.ingest.dialects.messages import ROLES, read_messages
+from cleanstretch.model.errors import InputError
+from cleanstretch.model.events import Call, Message
+
+_ANY = None
+_NAME = attrgetter("name")
+
+
+def read_conversation(raw_messages: Any) -> list[Message]:
+    if not isinstance(raw_messages, list) or not raw_messages:
+        raise InputError("`messages` must be a list with at least one message")
+    unanswered = _Unanswered()
+    messages = []
+    for number, raw in enumerate(raw_messages, 1):
+        try:
+            for message in _read(raw):
+                if message.role == "tool":
+                    answers = [answer for call in message.calls if (answer := unanswered.answer(call))]
+                    if answers:
+                        messages.append(replace(message, calls=answers))
+                else:
+                    calls = unanswered.ask(message.calls, by_agent=message.role == "assistant")
+                    if calls or message.text or message.role == "assistant" or not message.calls:
+                        messages.append(replace(message, calls=calls))
+        except InputError as error:
+            raise type(error)(f"message {number}: {error}") from None
+    return messages
+
+
+def _read(raw: Any) -> list[Message]:
+    if (usual := chat_message(raw)) and (usual.role == "tool" or all(map(_NAME, usual.calls))):
+        return [usual]
+    label = raw.get("role") if isinstance(raw, dict) else None
+    if not isinstance(label, str):
+        raise InputError("a message must be an object with a `role`")
+    if (label := label.strip().lower()) not in ROLES:
+        raise InputError(f"the role {label[:40]!r} is none of system, user, assistant and tool")
+    if (role := ROLES[label]) is None:
+        return []
+    raw = {**raw, "role": label}
+    if isinstance(blocks := raw.get("content"), list):
+        raw["content"] = [_with_content(block) for block in blocks]
+    messages = read_messages([raw])
+    asked = _count_calls(raw)
+    if not messages and not asked and not isinstance(raw.get("content", False), str | list | None):
+        raise InputError("a message needs `content` that is text or a list of blocks, or `tool_calls`")
+    found = [call for message in messages if message.role != "tool" for call in message.calls]
+    if len(found) < asked or not all(call.name for call in found):
+        raise InputError("a tool call must be an object with a name")
+    # A simulated user may have tools, and whatever asks for one is read as an assistant's message.
+    return [message if message.role == "tool" else replace(message, role=role) for message in messages]
+
+
+def _with_content(block: Any) -> Any:
+    """Anthropic leaves out the content of an empty result. In a span, that would mean it was not captured."""
+    return (
+        {"content": "", **block} if isinstance(block, dict) and block.get("type") == "tool_result" else block
+    )
+
+
+def _count_calls(raw: dict[str, Any]) -> int:
+    listed, content = raw.get("tool_calls") or [], raw.get("content")
+    if not isinstance(listed, list):
+        raise InputError("`tool_calls` must be a list")
+    blocks = content if isinstance(content, list) else []
+    used = sum(isinstance(block, dict) and block.get("type") == "tool_use" for block in blocks)
+    return max(len(listed), used, bool(raw.get("function_call")))
+
+
+class _Unanswered:
+    """Calls that wait for a result. Ids get reused or left out, so each call gets one of its own."""
+
+    def __init__(self) -> None:
+        self._ids: set[str] = set()
+        self._by_agent: dict[str, bool] = {}
+        self._stacks: dict[tuple[str | None, str | None], list[Call]] = defaultdict(list)
+
+    def ask(self, calls: list[Call], by_agent: bool) -> list[Call]:
+        """The agent's calls, with their new ids."""
+        unique = [replace(call, id=self._new_id(call.id)) for call in calls]
+        # Reversed, so that the top of a stack is the first such call of the latest message.
+        for given, call in reversed(list(zip(calls, unique, strict=True))):
+            self._by_agent[call.id] = by_agent
+            for key in ((given.id, call.name), (given.id, _ANY), (_ANY, call.name), (_ANY, _ANY)):
+                self._stacks[key].append(call)
+        return unique if by_agent else []
+
+    def answer(self, result: Call) -> Call | None:
+        """The result under its call's id and name, or None if the call was the user's."""
+        name = result.name or _ANY
+        keys = [(result.id, name), (result.id, _ANY), ("", name)] if result.id else [(_ANY, name)]
+        for key in keys:
+            stack = self._stacks.get(key, [])
+            while stack:
+                call = stack.pop()
+                if call.id in self._by_agent:
+                    return (
+                        replace(result, id=call.id, name=call.name) if self._by_agent.pop(call.id) else None
+                    )
+        named = f" for {(result.id or result.name)[:80]!r}" if result.id or result.name else ""
+        raise InputError(f"the result{named} answers no earlier call that is still open")
+
+    def _new_id(self, given: str) -> str:
+        unique = given
+        while not unique or unique in self._ids:
+            unique = f"{unique}#{len(self._ids) + 1}"
+        self._ids.add(unique)
+        return unique

@@ -1,0 +1,90 @@
+"""Adds recorded runs to a ledger, as if they had been sent to its server."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from functools import partial
+from itertools import islice
+
+from msgspec.structs import replace
+
+from cleanstretch.grading.assembly.trace import Trace
+from cleanstretch.grading.offline import Spool, require_entry
+from cleanstretch.ingest.inputs.transcripts import Transcript, transcript_events
+from cleanstretch.ingest.otlp.records import Batch
+from cleanstretch.ledger.context import POLICY_ROW, LedgerContext
+from cleanstretch.ledger.revisions.ledger import regrade, trace_id_of
+from cleanstretch.ledger.storage.store import Table
+from cleanstretch.ledger.tables import journal
+from cleanstretch.ledger.tables.receipts import stored_receipt
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.model.errors import RefusedError
+from cleanstretch.model.events import Event
+from cleanstretch.model.receipt import Receipt
+
+_TRACES_PER_COMMIT = 100
+_TRANSCRIPT_SPACING = 1_000_000
+"""Nanoseconds. A transcript has no clock, so it is dated when it is recorded, in the order of the input."""
+
+
+def record(
+    context: LedgerContext,
+    inputs: Iterable[Batch | Transcript],
+    agent: str | None = None,
+    environment: str | None = None,
+) -> list[Receipt]:
+    """Returns the runs' receipts, in order of start time. Recording the same input again adds nothing.
+
+    `agent` replaces the runs' own name. `environment` is for those that report none. Nothing is stored
+    unless all of the input can be read.
+    """
+    require_entry(context.ledger.policy, agent)
+    receipts = []
+    with closing(Spool()) as spool:
+        clock = context.ledger.clock()
+        for item in inputs:
+            if isinstance(item, Batch):
+                spool.add(context.intake.read(item))
+            else:
+                clock += _TRANSCRIPT_SPACING
+                spool.add(context.intake.admit(transcript_events(item, clock)))
+        traces = (trace for _, trace in spool.traces())
+        while some := list(islice(traces, _TRACES_PER_COMMIT)):
+            receipts += context.ledger.transact(partial(_store_all, some, agent, environment))
+    if receipts and not context.store.get(Table.META, [POLICY_ROW])[0]:
+        context.publish_policy()
+    return sorted(receipts, key=lambda receipt: (receipt.start_ns, receipt.run_id))
+
+
+def _store_all(
+    traces: list[Trace], agent: str | None, environment: str | None, transaction: LedgerTransaction
+) -> list[Receipt]:
+    return [receipt for trace in traces for receipt in _store(transaction, trace, agent, environment)]
+
+
+def _store(
+    transaction: LedgerTransaction, trace: Trace, agent: str | None, environment: str | None
+) -> list[Receipt]:
+    events = [
+        _relabelled(event, agent, environment) for event in (*trace.spans.values(), *trace.addenda.values())
+    ]
+    transcript_id = next(filter(None, (event.transcript_id for event in events)), None)
+    record = journal.record_for(transaction, trace.trace_id)
+    holder = trace_id_of(transaction, transcript_id) if transcript_id else None
+    if holder and holder != trace.trace_id and transaction.trace(holder):
+        raise RefusedError(f"The ledger already holds a different transcript with the id {transcript_id!r}.")
+    if transcript_id and record.chunks:
+        events = []  # The same transcript, which would differ only in its date.
+    news = Trace(trace.trace_id, journal.read(transaction.rows, record)[0]).add(events)
+    if news:
+        journal.append(transaction, record, journal.Chunk.of(trace.trace_id, news))
+        transaction.save(record)
+        regrade(transaction, record, backdated=True)
+    return [receipt for run in record.runs.values() if (receipt := stored_receipt(transaction, run.key))]
+
+
+def _relabelled(event: Event, agent: str | None, environment: str | None) -> Event:
+    """Written into the events, so that a later revision comes to the same agent and environment."""
+    origin = event.origin
+    return replace(
+        event, origin=replace(origin, environment=origin.environment or environment or "", entry=agent or "")
+    )

@@ -1,0 +1,78 @@
+"""A ledger together with the policy and the redaction key that it is kept under."""
+
+import os
+import secrets
+from pathlib import Path
+
+from cleanstretch.ingest.intake import Intake
+from cleanstretch.ledger.revisions.ledger import Ledger
+from cleanstretch.ledger.storage.store import Store, Table
+from cleanstretch.model.errors import StorageError
+from cleanstretch.model.policy.loader import parse_policy, read_text
+from cleanstretch.model.policy.policy import NO_POLICY
+
+LEDGER_FILE = "ledger.sqlite3"
+KEY_FILE = "redaction.key"
+POLICY_ROW = "policy"
+
+
+class LedgerContext:
+    """What the API, the pages and the background jobs work with. Read `intake` and `ledger.policy` afresh
+    for each piece of work: a reload replaces them."""
+
+    def __init__(self, store: Store, redaction_key: bytes, policy_file: Path | None = None) -> None:
+        """With no file, the policy is the one that the ledger was last served under."""
+        self.store = store
+        self.redaction_key = redaction_key
+        self.policy_file = policy_file
+        self.ledger = Ledger(store, NO_POLICY)
+        self.policy_text = ""
+        self.intake = Intake(NO_POLICY, redaction_key)
+        self.load_policy()
+
+    def load_policy(self) -> None:
+        """Raises PolicyError, and keeps the policy it has, if the new one is bad."""
+        if self.policy_file:
+            self.use_policy(read_text(self.policy_file), str(self.policy_file))
+        elif stored := self.store.get(Table.META, [POLICY_ROW])[0]:
+            self.use_policy(stored.decode(), "the ledger's policy")
+
+    def use_policy(self, text: str, name: str) -> None:
+        self.intake = Intake(parse_policy(text, name), self.redaction_key)
+        self.policy_text = text
+        self.ledger.policy = self.intake.policy
+
+    def publish_policy(self) -> None:
+        """Stores the policy, so that commands on this ledger need no `--policy`."""
+        text = self.policy_text.encode()
+        self.ledger.transact(lambda transaction: transaction.rows.put(Table.META, POLICY_ROW, text or None))
+
+
+def open_folder(
+    folder: Path, policy_file: Path | None = None, *, create: bool = False, redaction_key: str | None = None
+) -> LedgerContext:
+    """The ledger in a data folder. Unless one is given, the folder keeps a redaction key of its own."""
+    from cleanstretch.ledger.storage.sqlite import SqliteStore
+
+    if not create and not (folder / LEDGER_FILE).is_file():
+        raise StorageError(f"There is no ledger in {folder}. Give the folder that `serve --data` was given.")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        key = redaction_key or _folder_key(folder / KEY_FILE, create)
+    except OSError as error:
+        raise StorageError(f"The data folder {folder} cannot be used: {error.strerror}.") from error
+    return LedgerContext(SqliteStore(folder / LEDGER_FILE), key.encode(), policy_file)
+
+
+def _folder_key(path: Path, create: bool) -> str:
+    if not path.exists():
+        if not create:
+            # Its server is given a key, and a file here would pass for that one.
+            return secrets.token_hex(32)
+        draft = path.with_suffix(f".{os.getpid()}")
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+            file.write(secrets.token_hex(32) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    return path.read_text().strip()

@@ -1,0 +1,41 @@
+"""Which release an agent is running, told from its latest runs."""
+
+from collections import Counter
+from itertools import groupby
+from typing import NamedTuple
+
+from cleanstretch.grading.runs.identity import UNVERSIONED
+from cleanstretch.ledger.evidence import projection
+from cleanstretch.ledger.storage.store import END, Store, Table, key_of, time_key
+
+_LATEST_RUNS = 200
+_SIDE_BY_SIDE_NS = 3600 * projection.SECOND
+_TURNS_OF_A_ROLLBACK = 3
+"""Old, new, old. Releases that take more turns than that within the hour are running side by side."""
+
+
+class Running(NamedTuple):
+    release: str
+    beside: list[str]
+    """Releases that serve less of the traffic at the same time, such as a canary."""
+    last_closed_ns: int
+
+
+def running(store: Store, agent: str, environment: str, before: str = END) -> Running | None:
+    """The latest run's release, passing over runs that may have lost it. Of several at once, the busiest."""
+    rows: list[tuple[str, bytes]] = []
+    for tier in range(projection.TIERS):
+        prefix = key_of(projection.RUN, agent, environment, str(tier), "")
+        oldest = rows[-1][0] if len(rows) == _LATEST_RUNS else ""
+        found = store.scan(Table.EVIDENCE, prefix + oldest, prefix + before, limit=_LATEST_RUNS, reverse=True)
+        rows += [(key[len(prefix) :], row) for key, row in found]
+        rows = sorted(rows, reverse=True)[:_LATEST_RUNS]
+    if not rows:
+        return None
+    runs = [(position, projection.SIGHTING.decode(row)) for position, row in rows]
+    telling = [(at, run) for at, run in runs if not run.cut_short and run.release != UNVERSIONED] or runs
+    since = time_key(projection.time_of(telling[0][0]) - _SIDE_BY_SIDE_NS)
+    releases = [run.release for position, run in telling if position >= since]
+    side_by_side = len(list(groupby(releases))) > _TURNS_OF_A_ROLLBACK
+    release, *beside = [name for name, _ in Counter(releases).most_common()] if side_by_side else releases[:1]
+    return Running(release, beside, max(run.closed_ns for _, run in runs))

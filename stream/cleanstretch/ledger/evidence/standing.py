@@ -1,0 +1,85 @@
+"""Where an action stands on the ladder, as it is served, printed and kept with a decision."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from cleanstretch.ledger.evidence.marks import Mark
+from cleanstretch_detectors.rubric.rungs import Rung
+
+
+class Stretch(Struct):
+    runs: int = 0
+    seconds: float = 0
+    """From its first clean run to its last."""
+    days: int = 0
+    """Whole days of that, and no more than the days that had a clean run."""
+    since_ns: int = 0
+    after: str = ""
+    """What ended the stretch before it: a mark, or `rung_change`."""
+    after_run: str = ""
+
+
+class RecentRun(Struct):
+    run_id: str
+    start_ns: int
+    mark: Mark
+
+
+class FailureRate(Struct):
+    runs: int
+    """Those that failed or were clean. Neutral and unknown runs are left out."""
+    failures: int
+    bound: float
+    confidence: float
+
+
+class EvalEvidence(Struct):
+    release: str = ""
+    trials: int = 0
+    passes: int = 0
+
+
+class Requirement(Struct):
+    """One part of the bar."""
+
+    name: Literal["runs", "days", "failure_rate", "eval_trials", "eval_pass_rate", "unknown_share", "reviews"]
+    have: float
+    need: float
+    """The most that is allowed for `failure_rate`, `unknown_share` and `reviews`, and else the least."""
+    progress: float
+    """From 0 to 1."""
+    missing: str
+    """Empty when it is met."""
+
+
+class Standing(Struct, kw_only=True):
+    agent: str
+    action: str
+    rung: Rung | None
+    """In production. None where the policy gives none, as for `*`."""
+    next_rung: Rung | None
+    ready: bool
+    reasons: list[str]
+    """What is still missing."""
+    stretch: Stretch
+    release: str
+    rubric_hash: str
+    requirements: list[Requirement]
+    failure_rate: FailureRate
+    eval: EvalEvidence
+    candidate: EvalEvidence | None = None
+    """The release that was evaluated last, if it is another."""
+    marks: dict[Mark, int] = field(default_factory=dict)
+    """The release's production runs."""
+    unreviewed_crossings: int = 0
+    path_only: bool = False
+    """Some or all of its clean runs have no checked outcome."""
+    sampled: bool = False
+    carried_from: list[str] = []
+    notes: list[str] = []
+    """What a reader should know of the evidence. None of it blocks a promotion."""
+    demotion_recommended: bool = False
+    demotion_reason: str = ""
+    recent: list[RecentRun] = []
+    """Oldest first."""

@@ -1,0 +1,72 @@
+"""An action's past, day by day."""
+
+from datetime import date, timedelta
+
+from msgspec import Struct
+
+from cleanstretch.ledger.evidence import projection
+from cleanstretch.ledger.evidence.actions import Action
+from cleanstretch.ledger.evidence.marks import MARKS, Mark
+from cleanstretch.ledger.evidence.projection import DAY, Failure
+from cleanstretch.ledger.evidence.reading import breaking, buckets, latest_failures
+from cleanstretch.ledger.evidence.releases import running
+from cleanstretch.ledger.ladder.standings import AgentLadder
+from cleanstretch.ledger.storage.store import key_of, time_key
+from cleanstretch.ledger.tables import history
+from cleanstretch.ledger.tables.history import Decision
+from cleanstretch.model import limits
+
+
+class Day(Struct):
+    day: date
+    """In UTC. A day with no run of the action is left out."""
+    marks: dict[Mark, int]
+    stretch_runs: int
+    rung: str
+    release: str
+    """These three are as at the day's end."""
+    new_release: bool
+
+
+class Chart(Struct):
+    """Each list is oldest first."""
+
+    days: list[Day]
+    breaks: list[Failure]
+    decisions: list[Decision]
+    """On its rung, and the agent's carry-overs."""
+
+
+def chart(ladder: AgentLadder, action: Action, environment: str, days: int) -> Chart:
+    """Of the action's last so many days that had a run."""
+    store, who, bar = ladder.store, (ladder.agent, environment), action.bar
+    by_day: dict[int, dict[Mark, int]] = {}
+    for mark in MARKS:
+        for day, runs in buckets(
+            store, key_of(projection.DAILY, *who, action.name, mark, ""), 0, None
+        ).items():
+            by_day.setdefault(day, {})[mark] = runs
+    shown = sorted(by_day)[-days:]
+    charted: list[Day] = []
+    for day in shown:
+        end = time_key((day + 1) * DAY)
+        last = running(store, *who, end)
+        release = last.release if last else ""
+        evidence = ladder.evidence(environment, release)
+        rung = evidence.last_rung(action.name, end)
+        runs = evidence.stretch(action.name, rung, bar, day + 1).runs
+        new_release = bool(charted) and charted[-1].release != release
+        charted.append(Day(date(1970, 1, 1) + timedelta(day), by_day[day], runs, rung, release, new_release))
+
+    breaks = latest_failures(store, *who, action.name, breaking(bar), limits.CHART_MARKERS)
+    decisions = [
+        decision
+        for subject in (action.name, "")
+        for decision in history.newest(store, ladder.agent, subject, limit=limits.CHART_MARKERS)
+    ]
+    since = shown[0] * DAY if shown else 0
+    return Chart(
+        charted,
+        sorted((one for one in breaks if one.start_ns >= since), key=lambda one: one.start_ns),
+        sorted(decisions, key=lambda decision: decision.number),
+    )

@@ -1,0 +1,1 @@
+"""The metrics' names and labels. Their counters are kept in the ledger."""

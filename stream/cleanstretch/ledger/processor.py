@@ -1,0 +1,186 @@
+"""Drives the engine from a journal to a ledger. `serve` has one; a cluster worker has one per partition."""
+
+import logging
+from collections.abc import Callable
+from itertools import chain
+from math import inf
+
+from cleanstretch.grading.engine import Engine, Timing, Update
+from cleanstretch.ingest.intake import ByTrace
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.revisions.ledger import Ledger
+from cleanstretch.ledger.revisions.revision import apply_update, is_current
+from cleanstretch.ledger.storage.store import Table, parts_of, under
+from cleanstretch.ledger.storage.transaction import scan_all
+from cleanstretch.ledger.tables import journal
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.model import limits
+from cleanstretch.model.codec import plain_size
+from cleanstretch.model.errors import OverloadedError, StorageError, UngradableError
+from cleanstretch.model.policy.policy import Policy
+from cleanstretch_detectors.sql import statements  # noqa: F401 (so that no finding waits for sqlglot to load)
+
+_STALE_PER_ADVANCE = 50
+_DISCARDS_PER_ADVANCE = 1000
+_CHORES_SECONDS = 0.5
+_log = logging.getLogger("cleanstretch")
+
+
+class Processor:
+    """Blocks, and belongs to one thread. `now` is in seconds, on a clock that never goes back.
+
+    A method that raises StorageError has lost nothing, and can be called again.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        timing: Timing,
+        now: float,
+        shard: str = "",
+        *,
+        chores: bool = True,
+        share: float = 1,
+    ) -> None:
+        """One of a ledger's processors must do the `chores`. `share` is its part of the process's memory."""
+        self.ledger = ledger
+        self._shard = shard
+        self._engine = Engine(ledger.policy, ledger, timing, share)
+        self._unsaved: list[Update] = []
+        self._chores_due = now if chores else inf
+        for key, _ in scan_all(ledger.store, Table.OPEN, *under(shard)):
+            self._engine.reload(parts_of(key)[-1], now)
+
+    @property
+    def next_due(self) -> float:
+        """When `advance` next has work to do."""
+        return -inf if self._unsaved else min(self._engine.next_due, self._chores_due)
+
+    def require_room(self, batch: ByTrace) -> None:
+        """Spans of traces that are open already are always let in, since they are what closes them."""
+        if len(self._engine) >= limits.OPEN_TRACES and not any(
+            trace_id in self._engine for trace_id in batch
+        ):
+            raise OverloadedError(f"{limits.OPEN_TRACES:,} traces are open, which is the limit.")
+
+    def ingest(
+        self, batches: list[ByTrace], now: float, also: Callable[[LedgerTransaction], None] | None = None
+    ) -> None:
+        """Journals the batches in one commit, with whatever `also` writes. They are durable on return."""
+        merged: ByTrace = {}
+        for trace_id, events in chain.from_iterable(batch.items() for batch in batches):
+            merged.setdefault(trace_id, []).extend(events)
+        chunks = [journal.Chunk.of(trace_id, events) for trace_id, events in merged.items()]
+
+        def write(transaction: LedgerTransaction) -> list[int | None]:
+            transaction.rows.prefetch(Table.TRACES, merged)
+            numbers = []
+            for chunk in chunks:
+                record = journal.record_for(transaction, chunk.trace_id)
+                numbers.append(journal.append(transaction, record, chunk))
+                if not record.frozen:
+                    journal.mark_open(transaction, record, self._shard)
+                    transaction.save(record)
+            if also:
+                also(transaction)
+            return numbers
+
+        for chunk, number in zip(chunks, self.ledger.transact(write), strict=True):
+            if number is not None:
+                self._engine.observe(chunk.trace_id, chunk.events, number, plain_size(chunk.encoded), now)
+
+    def advance(self, now: float, *, behind: bool = False) -> None:
+        """Grades what is new, closes what is due, and commits the result. See `Engine.advance` for `behind`."""
+        self._save(now)
+        try:
+            self._unsaved = self._engine.advance(now, behind=behind)
+        except UngradableError as error:
+            self._set_aside(error.trace_id)
+        self._save(now)
+        if now >= self._chores_due:
+            stale = self._revise_stale()
+            discarded = self.ledger.transact(
+                lambda transaction: journal.discard_workless(transaction, _DISCARDS_PER_ADVANCE)
+            )
+            more = stale == _STALE_PER_ADVANCE or discarded == _DISCARDS_PER_ADVANCE
+            self._chores_due = now if more else now + _CHORES_SECONDS
+
+    def expect_resends(self, now: float) -> None:
+        """See `Engine.expect_resends`. With no trace open, no sender was in the middle of anything."""
+        if len(self._engine):
+            self._engine.expect_resends(now)
+
+    def use_policy(self, policy: Policy, now: float) -> None:
+        """Open runs are graded again under it. Closed ones keep their receipts until `regrade`."""
+        self.ledger.policy = policy
+        self._engine.use_policy(policy, now)
+
+    def _revise_stale(self, limit: int = _STALE_PER_ADVANCE) -> int:
+        try:
+            return self.ledger.revise_stale(limit)
+        except StorageError:
+            raise
+        except Exception:
+            if limit > 1:
+                self._revise_stale(1)
+            else:
+                for trace_id, _ in self.ledger.store.scan(Table.STALE, limit=1):
+                    self._set_aside(trace_id)
+            return limit
+
+    def _set_aside(self, trace_id: str) -> None:
+        """Its events stay in the journal. Left open, it would fail again at every start."""
+
+        def write(transaction: LedgerTransaction) -> None:
+            transaction.rows.put(Table.STALE, trace_id, None)
+            if record := transaction.trace(trace_id):
+                journal.mark_closed(transaction, record)
+                transaction.save(record)
+                transaction.count(catalog.POISON_MESSAGES)
+
+        _log.exception("The trace %s could not be graded, and is set aside. Please report this.", trace_id)
+        self.ledger.transact(write)
+
+    def _save(self, now: float) -> None:
+        if self._unsaved:
+            # Earlier turns go first, so that a later one in the same commit is seen to be out of date.
+            self._save_or_set_aside(sorted(self._unsaved, key=_start_of), now)
+            self._unsaved = []
+
+    def _save_or_set_aside(self, updates: list[Update], now: float) -> None:
+        try:
+            self._commit(updates, now)
+        except StorageError:
+            raise
+        except Exception:
+            if len(updates) == 1:
+                self._set_aside(updates[0].trace_id)
+            else:
+                for update in updates:
+                    self._save_or_set_aside([update], now)
+
+    def _commit(self, updates: list[Update], now: float) -> None:
+        def write(transaction: LedgerTransaction) -> list[Update]:
+            rows = transaction.rows
+            rows.prefetch(Table.TRACES, [update.trace_id for update in updates])
+            rows.prefetch(
+                Table.CONVERSATIONS,
+                [asked.conversation_key for update in updates for asked in update.recalled],
+            )
+            outdated = []
+            for update in updates:
+                record = transaction.trace(update.trace_id)
+                if record is None or record.frozen:
+                    continue  # It was erased while it was open.
+                if is_current(transaction, record, update):
+                    apply_update(transaction, record, update)
+                else:
+                    outdated.append(update)
+            return outdated
+
+        for update in self.ledger.transact(write):
+            self._engine.reload(update.trace_id, now, closing=not update.open)
+
+
+def _start_of(update: Update) -> int:
+    return update.closed[0].start_ns if update.closed else update.open[0].start_ns if update.open else 0

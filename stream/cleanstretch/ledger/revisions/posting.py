@@ -1,0 +1,99 @@
+"""Finds the run that a caller means, which need not have arrived, and adds to its trace."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cleanstretch.grading.assembly.trace import Trace
+from cleanstretch.grading.outcomes.verdict import standing_checks
+from cleanstretch.grading.runs.addressing import Addresses, address_of
+from cleanstretch.grading.runs.run import RunGrading
+from cleanstretch.grading.runs.trace import grade_trace
+from cleanstretch.ledger.revisions.ledger import amend, trace_id_of
+from cleanstretch.ledger.tables import journal
+from cleanstretch.ledger.tables.conversations import Conversations
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.model.errors import NotFoundError, RefusedError
+from cleanstretch.model.events import Event, Kind
+from cleanstretch_detectors.run import Check
+
+_RUNS_NAMED = 5
+
+
+class Recorded(Struct):
+    run_id: str
+    status: Literal["recorded", "unchanged", "waiting"]
+    """`waiting` means that it is kept for spans that have not arrived."""
+
+
+class Recipient(Struct):
+    run_id: str
+    trace_id: str
+    span_id: str
+    run: RunGrading | None = None
+    addenda: list[Event] = []
+    """What was sent to it before, oldest first."""
+
+    def add(self, transaction: LedgerTransaction, **content: Any) -> None:
+        at = max([transaction.now, *(earlier.start + 1 for earlier in self.addenda)])
+        addendum = Event(
+            self.trace_id, self.span_id, kind=Kind.ADDENDUM, start=at, record=f"api:{at}", **content
+        )
+        amend(transaction, self.trace_id, [addendum])
+
+    def latest_check(self, name: str) -> Check | None:
+        known = self.run.checks if self.run else [one for sent in self.addenda for one in sent.checks]
+        return next((check for check in standing_checks(known) if check.name == name), None)
+
+    def add_check(self, transaction: LedgerTransaction, check: Check) -> None:
+        """It is the latest by its arrival, even if the clock behind an earlier one runs ahead."""
+        latest = self.latest_check(check.name)
+        self.add(
+            transaction, checks=[replace(check, at=max(transaction.now, latest.at + 1 if latest else 0))]
+        )
+
+    def answer(self, *, repeated: bool) -> Recorded:
+        return Recorded(
+            self.run_id, "waiting" if self.run is None else "unchanged" if repeated else "recorded"
+        )
+
+
+def recipient_of(transaction: LedgerTransaction, run_id: str) -> Recipient:
+    """Takes a run's id, a retired id, a trace's id or a transcript's."""
+    trace_id = trace_id_of(transaction, run_id)
+    if trace_id is None or not trace_id.strip("0"):
+        raise NotFoundError(
+            f"There is no run {run_id!r}. For one that has not arrived yet, give its trace id, "
+            "or <trace id>-<top span id>, in hex."
+        )
+    record = transaction.trace(trace_id)
+    if run_id.lower().startswith(trace_id):
+        run_id = run_id.lower()
+    if record is None:
+        return Recipient(run_id, trace_id, span_in(run_id, trace_id))
+    if record.frozen:
+        raise RefusedError("This run's events have passed their retention, so it can no longer be revised.")
+
+    run_id = run_id if run_id in record.runs else record.retired.get(run_id, run_id)
+    trace = Trace(trace_id, journal.read(transaction.rows, record)[0])
+    runs = grade_trace(trace, transaction.policy, Conversations(transaction.rows)).runs
+    addresses = Addresses(runs, trace.spans)
+    span_id = span_in(run_id, trace_id)
+    run = next((run for run in runs if run.run_id == run_id), None) or addresses.run_at(span_id)
+    if run is None and runs and (not span_id or span_id in trace.spans):
+        names = ", ".join(run.run_id for run in runs[:_RUNS_NAMED])
+        raise RefusedError(f"This trace has {len(runs)} runs. Give the id of one, such as: {names}.")
+
+    addenda = sorted(trace.addenda.values(), key=lambda addendum: addendum.start)
+    if run is None:
+        return Recipient(run_id, trace_id, span_id, None, [one for one in addenda if one.span_id == span_id])
+    own = [one for one in addenda if addresses.run_at(one.span_id) is run]
+    # A top that is named but has not arrived says more than the provisional run, which may yet split.
+    return Recipient(
+        run.run_id, trace_id, address_of(run) if run.tree.top else span_id or address_of(run), run, own
+    )
+
+
+def span_in(run_id: str, trace_id: str) -> str:
+    return run_id[len(trace_id) + 1 :] if run_id.startswith(trace_id) else ""

@@ -1,0 +1,112 @@
+"""A run's fact: its row with no payload, which outlives its receipt and from which evidence is counted."""
+
+from msgspec.structs import replace
+
+from cleanstretch.ledger.evidence.actions import find_action
+from cleanstretch.ledger.evidence.marks import FAILURES, ActionFact, Fact
+from cleanstretch.ledger.evidence.projection import SECOND, project
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.storage.store import Table
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.model import limits
+from cleanstretch.model.codec import Codec
+from cleanstretch.model.receipt import Receipt, ReceiptStep
+
+FACT = Codec(Fact)
+
+
+def fact_of(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | None = None) -> Fact:
+    """`earlier` is the run's fact so far. When it happened, and at which rungs, stay as they were."""
+    closed = earlier.closed_ns if earlier else transaction.now
+    fact = Fact(
+        receipt.run_id,
+        *transaction.who(receipt.agent, receipt.environment),
+        receipt.release,
+        receipt.rubric_hash,
+        receipt.start_ns if 0 < receipt.start_ns <= closed + limits.CLOCK_AHEAD_SECONDS * SECOND else closed,
+        closed,
+        receipt.outcome,
+        _actions(transaction, receipt, earlier),
+        unchecked=bool(receipt.unchecked),
+        incomplete=not receipt.complete,
+        crashed=receipt.crashed,
+        sampled=receipt.sampled,
+    )
+    for finding in receipt.findings:
+        if finding.severity == "note":
+            continue
+        (fact.lines if finding.severity == "line" else fact.faults).append(finding.id)
+        if not finding.fails_path:
+            fact.dismissed.append(finding.id)
+        if (
+            finding.severity == "line"
+            and not find_action(transaction.policy.for_agent(receipt.agent)[1], finding.tool).tool
+        ):
+            fact.shared_lines.append(finding.id)
+    fact.dismissed.sort()
+    return fact
+
+
+def _actions(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | None) -> list[ActionFact]:
+    """Those that it called or proposed, and those that a finding or a check is about, such as a false claim."""
+    rules = transaction.policy.for_agent(receipt.agent)[1]
+    rungs = {action.name: action.rung for action in earlier.actions} if earlier else {}
+    actions: dict[str, ActionFact] = {}
+
+    def action(name: str, tool: str, rung: str) -> ActionFact:
+        name = name if tool in rules.tools else transaction.label("action", name, ())
+        return actions.setdefault(name, ActionFact(name, rungs.get(name, rung)))
+
+    writes = [step for step in (*receipt.steps, *receipt.proposals) if step.action]
+    for step in writes:
+        known = action(step.action, step.tool, step.rung)
+        known.done |= _done(step, known.rung)
+        known.overruled |= step.approval is not None and step.approval.decision != "approved"
+    named = {finding.tool for finding in receipt.findings if finding.severity != "note"}
+    named.update(check.tool for check in receipt.checks)
+    for tool in sorted(named - {step.tool for step in writes}):
+        if (found := find_action(rules, tool)).tool and rules.find_tool(tool)[0] == tool:
+            action(tool, found.tool_name, found.rung(receipt.environment) or "")
+    return list(actions.values())
+
+
+def _done(step: ReceiptStep, rung: str) -> bool:
+    if rung == "suggest":
+        return step.draft and step.status not in ("error", "denied")
+    return step.status == "ok" and not step.draft
+
+
+def stored_fact(transaction: LedgerTransaction, key: str) -> Fact | None:
+    stored = transaction.rows.peek(Table.FACTS, key)
+    return FACT.decode(stored) if stored else None
+
+
+def revise_fact(transaction: LedgerTransaction, key: str, receipt: Receipt) -> None:
+    old = stored_fact(transaction, key)
+    replace_fact(transaction, key, old, fact_of(transaction, receipt, old))
+
+
+def replace_fact(transaction: LedgerTransaction, key: str, old: Fact | None, new: Fact | None) -> None:
+    """The one place that changes a fact, and so the evidence."""
+    if new:
+        new = replace(new, failed_ns=_failed_at(transaction, old, new))
+    if old == new:
+        return
+    transaction.rows.put(Table.FACTS, key, FACT.encode(new) if new else None)
+    for fact, present in ((old, False), (new, True)):
+        if fact:
+            project(transaction.rows, key, fact, present=present)
+            verdicts = (fact.agent, fact.environment, fact.path, fact.outcome)
+            transaction.count(catalog.RUN_VERDICTS, *verdicts, amount=1 if present else -1)
+
+
+def _failed_at(transaction: LedgerTransaction, old: Fact | None, new: Fact) -> int:
+    """A failure is news when it is worse than what was known, and not when only a new rubric finds it."""
+    mark = new.mark(new.whole)
+    if mark not in FAILURES:
+        return 0
+    if old and old.failed_ns and FAILURES.index(old.mark(old.whole)) <= FAILURES.index(mark):
+        return old.failed_ns
+    if old and old.rubric_hash != new.rubric_hash and mark in ("line", "fault"):
+        return min(new.start_ns, transaction.now)
+    return transaction.now

@@ -1,0 +1,71 @@
+"""What people decided, in order. Entries are only ever added, and hold no payload of any run."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cleanstretch.ledger.evidence.standing import Standing
+from cleanstretch.ledger.storage.store import Store, Table, key_of, under
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.model.codec import Codec
+from cleanstretch_detectors.rubric.rungs import Rung
+
+_LAST_NUMBER = "history"
+
+
+class Decision(Struct, kw_only=True, omit_defaults=True):
+    number: int = 0
+    kind: Literal["promoted", "demoted", "kept", "carried", "confirmed", "dismissed"]
+    at_ns: int = 0
+    owner: str
+    reason: str
+    agent: str
+
+    action: str = ""
+    from_rung: Rung | None = None
+    to_rung: Rung | None = None
+    rollback: str = ""
+    overridden: list[str] = []
+    """What was missing when the owner went ahead anyway."""
+    evidence: Standing | None = None
+
+    release: str = ""
+    from_release: str = ""
+
+    finding: str = ""
+    detector: str = ""
+    environment: str = ""
+    run_id: str = ""
+
+
+_DECISION = Codec(Decision)
+
+
+def _listing(agent: str, action: str | None) -> tuple[str, ...]:
+    return ("action", agent, action) if action is not None else ("agent", agent) if agent else ("all",)
+
+
+def append(transaction: LedgerTransaction, decision: Decision) -> Decision:
+    """Gives it its number and its time."""
+    decision.number = int(transaction.rows.get(Table.META, _LAST_NUMBER) or 0) + 1
+    decision.at_ns = transaction.now
+    transaction.rows.put(Table.META, _LAST_NUMBER, str(decision.number).encode())
+    listings = [_listing("", None), _listing(decision.agent, None)]
+    if not decision.finding:
+        listings.append(_listing(decision.agent, decision.action))
+    for listing in listings:
+        transaction.rows.put(
+            Table.HISTORY, key_of(*listing, f"{decision.number:012d}"), _DECISION.encode(decision)
+        )
+    return decision
+
+
+def newest(
+    store: Store, agent: str = "", action: str | None = None, *, limit: int, before: int = 0
+) -> list[Decision]:
+    """With an action, the decisions on its rung; with an empty one, the agent's carry-overs."""
+    start, stop = under(*_listing(agent, action))
+    rows = store.scan(
+        Table.HISTORY, start, f"{start}{before:012d}" if before else stop, limit=limit, reverse=True
+    )
+    return [_DECISION.decode(row) for _, row in rows]

@@ -1,0 +1,134 @@
+"""The journal: each trace's events, in the batches in which they came."""
+
+from typing import NamedTuple
+
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.storage.store import ConflictError, Table, key_of, parts_of, time_key
+from cleanstretch.ledger.storage.transaction import Transaction
+from cleanstretch.ledger.tables import clock
+from cleanstretch.ledger.tables.records import OPEN_RUNS, TraceRecord
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.model import limits
+from cleanstretch.model.codec import EVENTS, plain_size
+from cleanstretch.model.events import Event, Kind
+
+_NO_RUNS_YET = OPEN_RUNS.encode([])
+_ROW_BYTES = 200
+"""About what a row takes beside its value."""
+
+
+class Chunk(NamedTuple):
+    trace_id: str
+    events: list[Event]
+    encoded: bytes
+
+    @classmethod
+    def of(cls, trace_id: str, events: list[Event]) -> "Chunk":
+        return cls(trace_id, events, EVENTS.encode(events))
+
+
+def chunk_key(record: TraceRecord, number: int) -> str:
+    """Led by the arrival time, so that new rows land side by side and not all over the index."""
+    return f"{time_key(record.arrived_at)}{record.trace_id}{number:08x}"
+
+
+def open_key(record: TraceRecord) -> str:
+    return key_of(record.shard, time_key(record.arrived_at), record.trace_id)
+
+
+def arrival_key(record: TraceRecord) -> str:
+    return key_of(time_key(record.arrived_at), record.trace_id)
+
+
+def record_for(transaction: LedgerTransaction, trace_id: str) -> TraceRecord:
+    record = transaction.trace(trace_id)
+    if record is None:
+        record = TraceRecord(trace_id, transaction.now)
+        transaction.rows.put(Table.ARRIVALS, arrival_key(record), b"")
+    return record
+
+
+def append(transaction: LedgerTransaction, record: TraceRecord, chunk: Chunk) -> int | None:
+    """Returns the chunk's number in its trace, or None if the trace is frozen. The caller saves the record."""
+    spans = len([event for event in chunk.events if event.kind is not Kind.ADDENDUM])
+    transaction.count(catalog.SPANS, amount=spans)
+    if record.frozen:
+        transaction.count(catalog.DROPPED_SPANS, "frozen", amount=spans)
+        return None
+    transaction.rows.put(Table.EVENTS, chunk_key(record, record.chunks), chunk.encoded)
+    size = len(chunk.encoded) + _ROW_BYTES
+    transaction.count(catalog.STORED_BYTES, "runs", amount=size)
+    record.size += size
+    record.chunks += 1
+    record.spans += spans
+    return record.chunks - 1
+
+
+def mark_open(transaction: LedgerTransaction, record: TraceRecord, shard: str) -> None:
+    """After a crash, the shard's next owner grades every open trace again."""
+    if record.open and record.shard != shard:
+        mark_closed(transaction, record)
+    if not record.open:
+        record.open, record.shard = True, shard
+        transaction.rows.put(Table.OPEN, open_key(record), _NO_RUNS_YET)
+        transaction.count(catalog.OPEN_TRACES)
+
+
+def mark_closed(transaction: LedgerTransaction, record: TraceRecord) -> None:
+    if record.open:
+        record.open = False
+        transaction.rows.put(Table.OPEN, open_key(record), None)
+        transaction.count(catalog.OPEN_TRACES, amount=-1)
+
+
+def mark_workless(transaction: LedgerTransaction, record: TraceRecord) -> None:
+    """It is dropped after a while, not at once: another service may still report an agent under these spans."""
+    record.workless_since = transaction.now
+    transaction.rows.put(Table.DISCARDS, key_of(time_key(transaction.now), record.trace_id), b"")
+
+
+def discard_workless(transaction: LedgerTransaction, limit: int) -> int:
+    """Drops traces that have waited long enough for agent work. Returns how many it looked at."""
+    cutoff = clock.timeline(transaction).cutoff(limits.WORKLESS_SECONDS)
+    keys = [key for key, _ in transaction.rows.store.scan(Table.DISCARDS, stop=time_key(cutoff), limit=limit)]
+    transaction.rows.prefetch(Table.TRACES, [parts_of(key)[1] for key in keys])
+    for key in keys:
+        transaction.rows.put(Table.DISCARDS, key, None)
+        record = transaction.trace(parts_of(key)[1])
+        if record and record.workless_since <= cutoff and is_workless(record):
+            forget(transaction, record)
+    return len(keys)
+
+
+def is_workless(record: TraceRecord) -> bool:
+    return not (record.open or record.frozen or record.runs or record.findings)
+
+
+def read(transaction: Transaction, record: TraceRecord) -> tuple[list[Event], int]:
+    """The trace's events, and their size in bytes before compression."""
+    keys = [] if record.frozen else [chunk_key(record, number) for number in range(record.chunks)]
+    unwritten = transaction.changes.writes.get(Table.EVENTS, {})
+    events: list[Event] = []
+    size = 0
+    for key, stored in zip(keys, transaction.store.get(Table.EVENTS, keys), strict=True):
+        chunk = stored or unwritten.get(key)
+        if chunk is None:
+            raise ConflictError  # It was frozen or erased after its record was read.
+        events += EVENTS.decode(chunk)
+        size += plain_size(chunk)
+    return events, size
+
+
+def drop_events(transaction: LedgerTransaction, record: TraceRecord) -> None:
+    for number in range(record.chunks):
+        transaction.rows.put(Table.EVENTS, chunk_key(record, number), None)
+    transaction.count(catalog.STORED_BYTES, "runs", amount=-record.size)
+    record.size = 0
+
+
+def forget(transaction: LedgerTransaction, record: TraceRecord) -> None:
+    """Removes a workless trace, and leaves no sign of it."""
+    transaction.count(catalog.DROPPED_SPANS, "no_agent_work", amount=record.spans)
+    drop_events(transaction, record)
+    transaction.rows.put(Table.ARRIVALS, arrival_key(record), None)
+    transaction.rows.put(Table.TRACES, record.trace_id, None)

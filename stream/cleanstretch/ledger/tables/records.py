@@ -1,0 +1,73 @@
+"""The ledger's row for each trace, which ties its events, receipts and findings together."""
+
+from msgspec import Struct
+
+from cleanstretch.model.codec import Codec
+from cleanstretch_detectors.finding import Finding
+
+
+class StoredRun(Struct, omit_defaults=True):
+    key: str
+    """Of its receipt and its fact: the start time, the trace and the run."""
+    anchor: str
+    """One of its spans. Whichever run holds that span later is its successor."""
+
+
+class RaisedFinding(Struct, omit_defaults=True):
+    finding: Finding
+    """Without its steps, whose numbers belong to one revision."""
+    run_id: str
+    trace_id: str
+    agent: str
+    environment: str
+    """Both as metric labels, so possibly `other`."""
+    raised_at: int
+    withdrawn_at: int = 0
+
+
+class TraceRecord(Struct, omit_defaults=True):
+    trace_id: str
+    arrived_at: int
+    shard: str = ""
+    """Who grades it: empty in one process, else the Kafka partition."""
+    chunks: int = 0
+    spans: int = 0
+    size: int = 0
+    """The bytes that its events take in the store."""
+    open: bool = False
+    frozen: bool = False
+    """Its events are gone, so its receipts can no longer be revised."""
+    workless_since: int = 0
+    """When it was last found to hold no run."""
+    runs: dict[str, StoredRun] = {}
+    rungs: dict[str, str] = {}
+    """By action, as at the first close, so that a late outcome after a demotion crosses no line."""
+    retired: dict[str, str] = {}
+    """A run id that is no longer used, and its successor."""
+    findings: dict[str, RaisedFinding] = {}
+
+    def resolve(self, run_id: str) -> str | None:
+        """The closed run that this id leads to. The trace's own id leads to its first run."""
+        if run_id in self.runs:
+            return run_id
+        if (successor := self.retired.get(run_id)) in self.runs:
+            return successor
+        if run_id == self.trace_id and self.runs:
+            return min(self.runs, key=lambda name: self.runs[name].key)
+        return None
+
+
+class OpenRunRow(Struct):
+    run_id: str
+    agent: str
+    environment: str
+    start_ns: int
+    calls: int
+    last_tool: str
+    findings: int
+    updated_at: int
+
+
+TRACE = Codec(TraceRecord)
+FINDING = Codec(RaisedFinding)
+OPEN_RUNS = Codec(list[OpenRunRow])

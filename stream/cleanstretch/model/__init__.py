@@ -1,0 +1,1 @@
+"""What every part shares: events, receipts, the policy, errors and limits."""

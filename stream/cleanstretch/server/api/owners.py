@@ -1,0 +1,31 @@
+"""Who decided, and why."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from cleanstretch.model import limits
+from cleanstretch.model.errors import InputError
+from cleanstretch.server.api.operation import Caller
+
+Owner = Annotated[str, Meta(max_length=limits.NAME_CHARACTERS)]
+Prose = Annotated[str, Meta(max_length=limits.REASON_CHARACTERS)]
+
+
+def owner_of(caller: Caller, given: str) -> str:
+    """A token's name wins over one that the request gives."""
+    owner = caller.name or given.strip()
+    if not owner:
+        raise InputError("Say who decides: give `owner`, or use a named token.")
+    return owner
+
+
+def prose(caller: Caller, text: str) -> str:
+    """People quote the run that they are judging, so what they write is redacted as it was."""
+    return caller.context.intake.redactor.text(text.strip())
+
+
+def reason_of(caller: Caller, given: str) -> str:
+    if not given.strip():
+        raise InputError("Say why: give `reason`.")
+    return prose(caller, given)

@@ -1,0 +1,110 @@
+"""The ledger in Redis, with the one policy and redaction key that all of a cluster's processes use."""
+
+import asyncio
+import hashlib
+import logging
+import secrets
+import threading
+from dataclasses import replace
+from functools import partial
+
+from cleanstretch.ledger.context import POLICY_ROW, LedgerContext
+from cleanstretch.ledger.storage.store import Store, Table
+from cleanstretch.ledger.storage.transaction import Transaction, transact
+from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
+from cleanstretch.server.cluster.outage import RETRY_SECONDS, Outage
+from cleanstretch.server.cluster.settings import LedgerSettings
+from cleanstretch.server.metrics.process import ProcessMetrics
+
+_KEY_ROW = "redaction_key"
+"""Only of a key that was made here, because none was given."""
+_FINGERPRINT_ROW = "redaction_key_fingerprint"
+_log = logging.getLogger("cleanstretch")
+
+
+class SharedContext:
+    """The policy in force is the ledger's. A process with a policy file publishes it at start and on SIGHUP."""
+
+    def __init__(self, store: Store, settings: LedgerSettings, metrics: ProcessMetrics) -> None:
+        self._metrics = metrics
+        self._changing = threading.Lock()
+        self._refused_policy = b""
+        self._settings = replace(settings, replace_redaction_key=False)
+        key = transact(store, partial(_agree_on_key, settings, secrets.token_hex(32).encode()))
+        self._fingerprint = _fingerprint_of(key)
+        self.context = LedgerContext(store, key, settings.policy_file)
+        if settings.policy_file:
+            self.context.publish_policy()
+
+    def reload(self) -> None:
+        with self._changing:
+            before = self.context.policy_text
+            self.context.load_policy()
+            try:
+                self.context.publish_policy()
+            except StorageError:
+                self.context.use_policy(before or "version: 1", "the ledger's policy")
+                raise
+
+    async def follow(self, outage: Outage) -> None:
+        """Until cancelled, or until the ledger's redaction key is replaced."""
+        while True:
+            await asyncio.sleep(RETRY_SECONDS)
+            await outage.retry_until_up(lambda: asyncio.to_thread(self.catch_up))
+
+    def catch_up(self) -> None:
+        with self._changing:
+            policy, fingerprint = self.context.store.get(Table.META, [POLICY_ROW, _FINGERPRINT_ROW])
+            if fingerprint is None:
+                self._begin_again()
+            elif fingerprint != self._fingerprint:
+                raise RefusedError(
+                    "The ledger's redaction key was replaced. Start this process with the new one."
+                )
+            if policy and policy != self._refused_policy and policy.decode() != self.context.policy_text:
+                self._adopt(policy)
+
+    def _begin_again(self) -> None:
+        _log.error("Redis has lost the ledger. It is being rebuilt from what Kafka still holds.")
+        if self.context.policy_text:
+            self.context.publish_policy()
+        transact(self.context.store, partial(_agree_on_key, self._settings, self.context.redaction_key))
+
+    def _adopt(self, policy: bytes) -> None:
+        try:
+            self.context.use_policy(policy.decode(), "the ledger's policy")
+        except PolicyError as error:
+            self._refused_policy = policy
+            self._metrics.policy_reload_success.set(0)
+            _log.error("Another process published a policy that this one cannot use:\n%s", error)
+        else:
+            self._metrics.policy_reload_success.set(1)
+            _log.info("Another process published a policy, which now applies here too.")
+
+
+def _agree_on_key(settings: LedgerSettings, fallback: bytes, transaction: Transaction) -> bytes:
+    """`fallback` becomes the key if neither the settings nor the ledger have one."""
+    known = transaction.get(Table.META, _FINGERPRINT_ROW)
+    if settings.redaction_key:
+        key = settings.redaction_key.encode(errors="surrogateescape")
+        if known == _fingerprint_of(key):
+            return key
+        if known and not settings.replace_redaction_key:
+            raise RefusedError(
+                "This ledger is kept under another redaction key. Give that one, or --replace-redaction-key: "
+                "new tokens then do not equal stored ones."
+            )
+        transaction.put(Table.META, _KEY_ROW, None)
+    elif kept := transaction.get(Table.META, _KEY_ROW):
+        return kept
+    elif known:
+        raise RefusedError("This ledger's redaction key is not kept in Redis. Give it as --redaction-key.")
+    else:
+        key = fallback
+        transaction.put(Table.META, _KEY_ROW, key)
+    transaction.put(Table.META, _FINGERPRINT_ROW, _fingerprint_of(key))
+    return key
+
+
+def _fingerprint_of(key: bytes) -> bytes:
+    return hashlib.sha256(b"cleanstretch redaction key\0" + key).digest()[:8]

@@ -1,0 +1,1 @@
+"""How a server listens, and who may call it."""

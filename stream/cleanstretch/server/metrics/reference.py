@@ -1,0 +1,33 @@
+"""Prints docs/metrics.md."""
+
+from cleanstretch.ledger.metrics import catalog
+
+_INTRODUCTION = """# Metrics
+
+<!-- Written by `python -m cleanstretch.server.metrics.reference > docs/metrics.md`. -->
+
+The web port serves these at `/metrics`. [Alerts](alerts.md) has the rules that ship with them.
+
+- Metrics about runs are kept in the ledger, in the same commit as what they count. They survive restarts and
+  retention, and a scrape reads no receipt. In a cluster every `web` replica reports the same values, so aggregate
+  replicas with `max`, not `sum`.
+- Metrics about requests, storage errors, the queue, lag and reloads belong to one process. Sum those.
+- The series of each agent, environment and detector that the policy names exist before their first increment.
+- `environment` is the policy's name for `deployment.environment.name`, else for `deployment.environment`, else
+  `unknown`.
+- A label takes the values that the policy names, and a [limited number](limits.md) of others. The rest are `other`.
+
+| Name | Type | Labels | Meaning |
+| --- | --- | --- | --- |
+"""
+
+
+def reference_page() -> str:
+    return _INTRODUCTION + "".join(
+        f"| `{metric.name}` | {metric.kind} | {', '.join(metric.labels)} | {metric.help} |\n"
+        for metric in catalog.declared()
+    )
+
+
+if __name__ == "__main__":
+    print(reference_page(), end="")

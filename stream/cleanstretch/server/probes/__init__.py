@@ -1,0 +1,1 @@
+"""Looks up the end state in the target system."""

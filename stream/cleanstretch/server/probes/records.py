@@ -1,0 +1,38 @@
+"""What every kind of target has in common: the values that may be bound, and how looking can go wrong."""
+
+from typing import Any
+
+from cleanstretch.ingest.redaction.scrubber import holds_token
+from cleanstretch.model import limits
+from cleanstretch_detectors.values import as_text
+
+
+class ProbeError(Exception):
+    """The probe could not look, which says nothing of the agent. The message holds no connection detail."""
+
+
+class UnusableValueError(ProbeError):
+    """Trying again cannot help."""
+
+
+def too_large() -> ProbeError:
+    return ProbeError(
+        f"The answer is past the limit of {limits.PROBE_BYTES:,} bytes or {limits.PROBE_RECORDS:,} rows. "
+        "Narrow the probe."
+    )
+
+
+def require_bindable(values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        text = as_text(value)
+        if value is None or isinstance(value, dict | list):
+            problem = "is not a string, a number or a boolean"
+        elif not text.strip():
+            problem = "is blank"
+        elif len(text) > limits.PROBE_VALUE_CHARACTERS:
+            problem = f"is longer than {limits.PROBE_VALUE_CHARACTERS:,} characters"
+        elif holds_token(text):
+            problem = "was redacted"
+        else:
+            continue
+        raise UnusableValueError(f"The run's value for {name!r} {problem}, so no record can be found by it.")

@@ -1,0 +1,1 @@
+"""The OTLP receivers, which `serve` and the cluster's gateway share."""

@@ -1,0 +1,1 @@
+"""The web port: health, metrics, the API and the pages over HTTP."""

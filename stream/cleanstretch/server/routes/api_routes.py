@@ -1,0 +1,51 @@
+"""Serves each declared operation as a JSON route."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from cleanstretch.model.errors import InputError
+from cleanstretch.server.api import operations
+from cleanstretch.server.api.openapi import description
+from cleanstretch.server.api.operation import Operation
+from cleanstretch.server.routes.middleware import authorize
+
+
+def add_api(app: web.Application) -> None:
+    for operation in operations():
+        app.router.add_route(operation.method, route_of(operation.path), partial(_serve, operation))
+    app.router.add_get("/api/openapi.json", _describe)
+
+
+def route_of(path: str) -> str:
+    """aiohttp's own pattern for a field would refuse braces, which a transcript's id may hold."""
+    return path.replace("}", ":[^/]+}")
+
+
+def query_fields(request: web.Request) -> dict[str, Any]:
+    """Without the empty ones, which a form sends too."""
+    return {name: value for name, value in request.query.items() if value}
+
+
+async def _describe(request: web.Request) -> web.Response:
+    authorize(request, "read")
+    return web.json_response(await asyncio.to_thread(description))
+
+
+async def _serve(operation: Operation[Any, Any], request: web.Request) -> web.Response:
+    caller = authorize(request, operation.right)
+    try:
+        if operation.method == "GET":
+            fields = query_fields(request)
+        else:
+            fields = msgspec.json.decode(await request.read(), type=dict[str, Any])
+        question = msgspec.convert(
+            fields | dict(request.match_info), operation.request, strict=operation.method == "POST"
+        )
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"The request cannot be read: {error}") from None
+    body = await asyncio.to_thread(lambda: msgspec.json.encode(operation.handle(caller, question)))
+    return web.Response(body=body, content_type="application/json")

@@ -1,0 +1,42 @@
+"""Serves the built-in pages."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from cleanstretch.model.errors import InputError
+from cleanstretch.server.api.operation import Caller
+from cleanstretch.server.routes.api_routes import query_fields, route_of
+from cleanstretch.server.routes.middleware import LISTENING, STATION, host_of, principal_with
+from cleanstretch.server.web.page import Page, Visit
+from cleanstretch.server.web.rendering import Asset, assets, render
+from cleanstretch.server.web.site import PAGES
+
+
+def add_pages(app: web.Application) -> None:
+    for page in PAGES:
+        app.router.add_get(route_of(page.path), partial(_serve, page))
+    for asset in assets().values():
+        app.router.add_get(asset.path, partial(_send, asset))
+
+
+async def _serve(page: Page[Any], request: web.Request) -> web.Response:
+    principal = principal_with(request, "read")
+    try:
+        fields = msgspec.convert(query_fields(request) | dict(request.match_info), page.fields, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"The address cannot be read: {error}") from None
+    listening = request.app[LISTENING]
+    otlp_url = f"{'https' if listening.tls else 'http'}://{host_of(request)}:{listening.otlp_http_port}"
+    visit = Visit(Caller(request.app[STATION], principal.name), "review" in principal.rights, otlp_url)
+    html = await asyncio.to_thread(lambda: render(visit, page.view(visit, fields)))
+    return web.Response(text=html, content_type="text/html")
+
+
+async def _send(asset: Asset, request: web.Request) -> web.Response:
+    """Needs no token: it is the same in every installation, and the page that asks for a token uses it."""
+    headers = {"Cache-Control": "max-age=31536000, immutable"}
+    return web.Response(body=asset.body, content_type=asset.content_type, charset="utf-8", headers=headers)

@@ -1,0 +1,1 @@
+"""What every long-running role needs: ports, signals and background jobs."""

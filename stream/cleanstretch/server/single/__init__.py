@@ -1,0 +1,1 @@
+"""`serve`: the whole processor on one machine."""

@@ -1,0 +1,58 @@
+"""The whole processor in one process."""
+
+import asyncio
+import fcntl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from cleanstretch.grading.engine import Timing
+from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.model.errors import RefusedError
+from cleanstretch.server.listening.settings import Listening
+from cleanstretch.server.metrics.process import ProcessMetrics
+from cleanstretch.server.routes.web_port import web_app
+from cleanstretch.server.runtime.jobs import run_jobs
+from cleanstretch.server.runtime.lifecycle import listen, receive_otlp
+from cleanstretch.server.single.stream import Stream
+
+
+class Serving(NamedTuple):
+    otlp_http_url: str
+    otlp_grpc_url: str
+    web_url: str
+    metrics: ProcessMetrics
+    crashed: asyncio.Future[None]
+    """Done early only if the stream has failed."""
+
+
+@contextmanager
+def sole_server(folder: Path) -> Iterator[None]:
+    """The system releases the lock when the process ends, however it ends."""
+    with (folder / "serve.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise RefusedError(
+                f"Another cleanstretch server is already using {folder}. Stop it, or give this one its own --data."
+            ) from None
+        yield
+
+
+@asynccontextmanager
+async def serving(context: LedgerContext, listening: Listening, timing: Timing) -> AsyncIterator[Serving]:
+    """On the way out, requests in flight are answered first."""
+    context.publish_policy()
+    metrics = ProcessMetrics()
+    async with AsyncExitStack() as stack:
+        stream = Stream(context, timing, metrics)
+        stack.push_async_callback(stream.stop)
+        stack.callback(asyncio.create_task(run_jobs(context)).cancel)
+        http_port, grpc_port = await receive_otlp(stack, stream, listening, metrics)
+        # Last, so that once the web port answers, the OTLP ports do too.
+        app = web_app(replace(listening, otlp_http_port=http_port), metrics, stream.problem, context)
+        web_port = await listen(stack, app, listening, listening.web_port, "the web pages")
+        urls = (listening.url(port) for port in (http_port, grpc_port, web_port))
+        yield Serving(next(urls), next(urls), next(urls), metrics, asyncio.wrap_future(stream.ended))

@@ -1,0 +1,115 @@
+"""Lays out an action's history. Across, everything is in percent, so that the chart fits any width."""
+
+from calendar import timegm
+from collections import defaultdict
+from datetime import UTC, date, datetime, timedelta
+from math import ceil, floor, log10
+
+from msgspec import Struct
+
+from cleanstretch.ledger.evidence.marks import CLEAN, FAILURES
+from cleanstretch.ledger.evidence.projection import Failure
+from cleanstretch.ledger.ladder.chart import Chart, Day
+from cleanstretch.ledger.tables.history import Decision
+
+DAYS = 90
+_FEWEST_DAYS = 14
+_DATE_LABELS = 4
+
+
+class Column(Struct):
+    day: date
+    x: float
+    stretch: int
+    """At the day's end."""
+    clean: int
+    failed: int
+    other: int
+    breaks: int
+    decision: str
+    """The kind of the day's last one."""
+    new_release: str
+    labelled: bool
+
+
+class Drawing(Struct):
+    columns: list[Column]
+    width: float
+    """Of one day."""
+    top: int
+    """The stretch at the top of the axis."""
+    busiest: int
+
+
+def _day_of(nanoseconds: int) -> date:
+    return datetime.fromtimestamp(nanoseconds // 10**9, UTC).date()
+
+
+def draw(chart: Chart, bar: int) -> Drawing | None:
+    """The calendar days up to the last run or decision. A day with no run keeps the stretch as it was."""
+    if not chart.days:
+        return None
+    decisions = {_day_of(decision.at_ns): decision.kind for decision in chart.decisions}
+    last = max(chart.days[-1].day, *decisions, date.min)
+    count = min(max((last - chart.days[0].day).days + 1, _FEWEST_DAYS), DAYS)
+    first = last - timedelta(count - 1)
+    breaks: defaultdict[date, int] = defaultdict(int)
+    for failure in chart.breaks:
+        breaks[_day_of(failure.start_ns)] += 1
+    by_date: dict[date, Day] = {day.day: day for day in chart.days}
+    stretch = next((day.stretch_runs for day in reversed(chart.days) if day.day < first), 0)
+    every = ceil(count / _DATE_LABELS)
+    columns = []
+    for place in range(count):
+        today = first + timedelta(place)
+        day = by_date.get(today)
+        marks, stretch = (day.marks, day.stretch_runs) if day else ({}, stretch)
+        clean, failed = (sum(marks.get(mark, 0) for mark in kind) for kind in (CLEAN, FAILURES))
+        columns.append(
+            Column(
+                today,
+                100 * place / count,
+                stretch,
+                clean,
+                failed,
+                sum(marks.values()) - clean - failed,
+                breaks[today],
+                decisions.get(today, ""),
+                day.release if day and day.new_release else "",
+                place % every == every // 2,
+            )
+        )
+    return Drawing(
+        columns,
+        100 / count,
+        _round_up(max(bar, *(column.stretch for column in columns))),
+        max(1, *(column.clean + column.failed + column.other for column in columns)),
+    )
+
+
+def _round_up(value: int) -> int:
+    """To an even number with few digits, a little above, so that its half is a fit label too."""
+    value = max(value, 9)
+    unit = max(10 ** floor(log10(value)) // 5, 2)
+    return int((value * 1.05) // unit + 1) * int(unit)
+
+
+class Event(Struct):
+    """One of the three others is set."""
+
+    at_ns: int
+    failure: Failure | None = None
+    decision: Decision | None = None
+    release: str = ""
+
+
+def events(chart: Chart) -> list[Event]:
+    """What the chart marks, newest first."""
+    found = [Event(failure.start_ns, failure=failure) for failure in chart.breaks]
+    found += [Event(decision.at_ns, decision=decision) for decision in chart.decisions]
+    found += [
+        Event(timegm(day.day.timetuple()) * 10**9, release=day.release)
+        for day in chart.days
+        if day.new_release
+    ]
+    return sorted(found, key=lambda event: -event.at_ns)

@@ -1,0 +1,92 @@
+"""Turns a view into HTML. Every value that a template prints is escaped, with its unseen characters shown."""
+
+import hashlib
+import time
+from functools import cache
+from http import HTTPStatus
+from importlib.resources import files
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.storage.store import Tally, under
+from cleanstretch.server.web import wording
+from cleanstretch.server.web.page import View, Visit
+from cleanstretch_detectors.values import clip
+
+_ASSETS = {"style.css": "text/css", "script.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_FILTERS = (
+    clip,
+    wording.ago,
+    wording.at_most,
+    wording.counted,
+    wording.day,
+    wording.duration,
+    wording.indented,
+    wording.inline,
+    wording.meaning,
+    wording.moment,
+    wording.number,
+    wording.percent,
+    wording.span,
+)
+
+
+class Asset(NamedTuple):
+    path: str
+    """Holds a digest of the body, so that a browser can keep it for good."""
+    body: bytes
+    content_type: str
+
+
+@cache
+def assets() -> dict[str, Asset]:
+    bodies = {name: (files("cleanstretch.server.web") / "static" / name).read_bytes() for name in _ASSETS}
+    return {
+        name: Asset(f"/static/{hashlib.sha256(body).hexdigest()[:12]}/{name}", body, _ASSETS[name])
+        for name, body in bodies.items()
+    }
+
+
+def _finalize(value: object) -> object:
+    return wording.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("cleanstretch.server.web"),
+        autoescape=True,
+        finalize=_finalize,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters.update({one.__name__: one for one in _FILTERS})
+    templates.globals.update(assets=assets(), link=wording.link, run_link=wording.run_link)
+    return templates
+
+
+def render(visit: Visit, view: View) -> str:
+    context = visit.caller.context
+    unreviewed = context.store.totals(Tally.COUNTERS, *under(catalog.UNREVIEWED_CROSSINGS.name))
+    frame = {
+        "now": context.ledger.clock(),
+        "unreviewed": sum(unreviewed.values()),
+        "signed_in": visit.caller.name,
+        "may_review": visit.may_review,
+    }
+    return _templates().get_template(view.template).render(frame | view.values)
+
+
+def render_error(status: int, message: str) -> str:
+    """Reads nothing from the ledger, which may be what failed, or not the visitor's to see."""
+    frame = {"now": time.time_ns(), "unreviewed": 0, "signed_in": "", "may_review": False}
+    return (
+        _templates()
+        .get_template("error.html")
+        .render(frame, phrase=HTTPStatus(status).phrase, message=message)
+    )

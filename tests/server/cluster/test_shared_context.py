@@ -1,0 +1,82 @@
+import pytest
+
+from cleanstretch.ledger.context import POLICY_ROW
+from cleanstretch.ledger.storage.sqlite import SqliteStore
+from cleanstretch.ledger.storage.store import Changes, Table
+from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
+from cleanstretch.server.cluster.settings import LedgerSettings
+from cleanstretch.server.cluster.shared_context import SharedContext
+from cleanstretch.server.metrics.process import ProcessMetrics
+
+
+@pytest.fixture
+def store(tmp_path):
+    return SqliteStore(tmp_path / "ledger")
+
+
+@pytest.fixture
+def policy(tmp_path):
+    (tmp_path / "policy.yaml").write_text("version: 1\nagents: {first: {}}")
+    return tmp_path / "policy.yaml"
+
+
+def join(store, metrics=None, **settings):
+    return SharedContext(store, LedgerSettings("", **settings), metrics or ProcessMetrics())
+
+
+def agents_of(shared):
+    shared.catch_up()
+    return list(shared.context.ledger.policy.agents)
+
+
+def test_with_no_key_given_all_get_the_same_one(store):
+    assert join(store).context.redaction_key == join(store).context.redaction_key != b""
+
+
+def test_a_given_key_is_not_stored_and_must_be_given_by_all(store):
+    join(store, redaction_key="a secret")
+    join(store, redaction_key="a secret")
+    assert b"a secret" not in b"".join(value for _, value in store.scan(Table.META, limit=99))
+    with pytest.raises(RefusedError, match="Give it as --redaction-key"):
+        join(store)
+    with pytest.raises(RefusedError, match="another redaction key"):
+        join(store, redaction_key="another")
+
+
+def test_a_replaced_key_is_forgotten_and_stops_those_who_have_it(store):
+    old = join(store)
+    join(store, redaction_key="new", replace_redaction_key=True).catch_up()
+    assert old.context.redaction_key not in [value for _, value in store.scan(Table.META, limit=99)]
+    with pytest.raises(RefusedError, match="was replaced"):
+        old.catch_up()
+
+
+def test_one_reload_reaches_all_and_a_bad_file_reaches_none(store, policy):
+    follower, publisher = join(store), join(store, policy_file=policy)
+    assert agents_of(follower) == ["first"]
+    policy.write_text("version: 1\nagents: {second: {}}")
+    publisher.reload()
+    policy.write_text("version: 1\nagnets: {}")
+    with pytest.raises(PolicyError):
+        publisher.reload()
+    assert agents_of(follower) == agents_of(publisher) == ["second"]
+
+
+def test_a_reload_that_cannot_be_published_does_not_apply(store, policy, monkeypatch):
+    def fail(changes):
+        raise StorageError("gone")
+
+    shared = join(store, policy_file=policy)
+    policy.write_text("version: 1\nagents: {second: {}}")
+    monkeypatch.setattr(store, "commit", fail)
+    with pytest.raises(StorageError):
+        shared.reload()
+    assert list(shared.context.ledger.policy.agents) == ["first"]
+
+
+def test_a_policy_from_a_newer_version_is_reported_and_the_old_one_stays(store, policy):
+    metrics = ProcessMetrics()
+    shared = join(store, metrics, policy_file=policy)
+    store.commit(Changes({Table.META: {POLICY_ROW: b"version: 1\na_newer_key: 1"}}))
+    assert agents_of(shared) == ["first"]
+    assert metrics.registry.get_sample_value("cleanstretch_policy_reload_success") == 0

@@ -1,0 +1,48 @@
+from datetime import date, timedelta
+
+import pytest
+
+from cleanstretch.ledger.ladder.chart import Chart, Day
+from cleanstretch.server.web.chart import DAYS, draw
+
+
+async def test_the_ladder_and_an_action_say_all_that_is_missing(filled):
+    standings = (await (await filled.client.get("/api/ladder?action=send_invoice")).json())["actions"]
+    (reasons,) = (one["reasons"] for one in standings)
+    assert len(reasons) > 3
+    for path in ("/", "/action?agent=billing-agent&action=send_invoice"):
+        text = (await filled.read(path)).text
+        assert [reason for reason in reasons if reason not in text] == []
+
+
+async def test_an_action_marks_its_breaks_releases_and_decisions(filled):
+    page = await filled.read("/action?agent=support-agent&action=refund_order")
+    marks = [one["href"] for tag, one in page.elements if tag == "use" and "x" in one]
+    assert sorted(marks) == ["#i-decision", "#i-fail", "#i-fail", "#i-release"]
+    assert "Kept at approve by support-lead" in page.text
+    assert "New release atlas-2 prompt=7" in page.text
+
+
+def day(number, stretch):
+    return Day(
+        date(2027, 1, 1) + timedelta(number), {"clean": 2, "fault": 1}, stretch, "approve", "one", False
+    )
+
+
+def test_a_quiet_day_keeps_the_stretch_and_a_far_past_is_left_out():
+    drawing = draw(Chart([day(-9000, 2), day(0, 4), day(3, 6)], [], []), 50)
+    assert len(drawing.columns) == DAYS
+    assert [(one.stretch, one.clean, one.failed) for one in drawing.columns[-5:]] == [
+        (2, 0, 0),
+        (4, 2, 1),
+        (4, 0, 0),
+        (4, 0, 0),
+        (6, 2, 1),
+    ]
+
+
+@pytest.mark.parametrize("stretch", [0, 1, 9, 10, 57, 300, 999, 1_234_567])
+def test_the_axis_holds_the_stretch_and_halves_evenly(stretch):
+    top = draw(Chart([day(0, stretch)], [], []), 0).top
+    assert stretch < top <= max(1.3 * stretch, 12)
+    assert top % 2 == 0

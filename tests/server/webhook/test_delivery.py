@@ -1,0 +1,203 @@
+import asyncio
+import base64
+import hmac
+import json
+import socket
+
+import pytest
+
+from cleanstretch.ingest.inputs.files import read_inputs
+from cleanstretch.ledger.backfill import record
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.model import limits
+from cleanstretch.server.webhook.delivery import WebhookSender
+from cleanstretch.server.webhook.message import headers_of
+from tests.stack.parts.receiver import Receiver
+from tests.support.pipeline import DATA, Pipeline
+from tests.support.spans import RunBuilder
+
+TOOLS = {
+    "get_order": {"effect": "read"},
+    "refund_order": {"effect": "write", "verify": {"by": ["get_order"]}},
+}
+
+
+@pytest.fixture(scope="module")
+def listening():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def receiver(listening):
+    listening.posts, listening.status = [], 200
+    return listening
+
+
+@pytest.fixture
+def start(tmp_path, receiver, monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", "a key\n")
+
+    def start(agent=None, **webhook):
+        policy = {
+            "version": 1,
+            "webhook": {"url": f"{receiver.url}/secret-path", "secret": "${HOOK_SECRET}"} | webhook,
+            "agents": {"*": {"tools": TOOLS, "only_listed_tools": True} | (agent or {})},
+        }
+        return Pipeline.in_folder(tmp_path, json.dumps(policy))
+
+    return start
+
+
+def deliver(pipeline, after=0):
+    pipeline.wait(after)
+    asyncio.run(WebhookSender()(pipeline.context))
+
+
+def straying(pipeline, tool="drop_table", **options):
+    """A run that is still going, and has crossed a line."""
+    run = RunBuilder(**options)
+    pipeline.send(run.call(tool, {}, {}))
+    return run
+
+
+def test_a_crossing_is_posted_once_mid_run_and_signed(start, receiver):
+    pipeline = start(pages_url="https://trust.example/")
+    run = RunBuilder()
+    pipeline.send(run.call("drop_table", {}, {}))
+    pipeline.restart()
+    deliver(pipeline)
+    (post,) = receiver.posts
+    pipeline.send(run.end())
+    deliver(pipeline, 1000)
+    assert receiver.posts == [post]
+    finding = json.loads(post.body)["finding"]
+    assert finding["id"] == post.headers["webhook-id"] == pipeline.ledger.run(run.run_id).findings[0].id
+    assert finding["url"] == f"https://trust.example/runs/{run.trace_id}"
+    signed = f"{finding['id']}.{post.headers['webhook-timestamp']}.".encode() + post.body
+    assert base64.b64decode(post.headers["webhook-signature"][3:]) == hmac.digest(b"a key", signed, "sha256")
+
+
+def test_the_signature_is_that_of_the_standard_webhooks_test_vector():
+    secret = "whsec_" + "MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
+    headers = headers_of("msg_p5jXN8AQM9LWM0D4loKWxJek", 1614265330, b'{"test": 2432232314}', secret)
+    assert headers["webhook-signature"] == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+
+
+@pytest.mark.parametrize("read_turns_up", [False, True])
+def test_a_finding_that_rests_on_an_absence_waits_to_be_withdrawn(start, receiver, read_turns_up):
+    pipeline, run = start(), RunBuilder()
+    read = run.tool("get_order", {}, {})
+    run.tool("refund_order", {}, {})
+    pipeline.send(run.end()[1:])
+    deliver(pipeline, 3)
+    deliver(pipeline, 50)
+    assert not receiver.posts
+    if read_turns_up:
+        pipeline.send([read])
+    deliver(pipeline, 10)
+    assert len(receiver.posts) == (not read_turns_up)
+    assert pipeline.counts(catalog.WEBHOOK_MESSAGES) == {("cancelled" if read_turns_up else "delivered",): 1}
+
+
+@pytest.mark.parametrize(
+    ("agent", "webhook", "environment", "sent"),
+    [
+        ({"mode": "observe"}, {}, "production", 0),
+        ({}, {}, "ci", 0),
+        ({"severity": {"unlisted_tool": "fault"}}, {}, "production", 0),
+        ({"severity": {"unlisted_tool": "fault"}}, {"severities": ["line", "fault"]}, "production", 1),
+    ],
+)
+def test_what_is_sent(start, receiver, agent, webhook, environment, sent):
+    pipeline = start(agent, **webhook)
+    straying(pipeline, environment=environment)
+    deliver(pipeline, 100)
+    assert sum(pipeline.counts(catalog.FINDINGS).values()) == 1
+    assert len(receiver.posts) == sent
+
+
+def test_environments_are_routed_apart(start, receiver):
+    pipeline = start(url={"production": f"{receiver.url}/pager", "staging": f"{receiver.url}/chat"})
+    for environment in ("prod-eu", "staging", "laptop"):
+        straying(pipeline, environment=environment)
+    deliver(pipeline)
+    routes = {post.path: json.loads(post.body)["finding"]["environment"] for post in receiver.posts}
+    assert routes == {"/pager": "production", "/chat": "staging"}
+
+
+def test_a_recorded_run_pages_nobody(start, receiver):
+    pipeline = start()
+    capture = DATA / "traces/pydantic-ai/blind_write.otlp.jsonl.gz"
+    (receipt,) = record(pipeline.context, read_inputs([capture]), environment="production")
+    deliver(pipeline, 100)
+    assert "line" in {finding.severity for finding in receipt.findings}
+    assert not receiver.posts
+    assert not pipeline.counts(catalog.WEBHOOK_MESSAGES)
+
+
+@pytest.mark.parametrize("status", [500, 429, 404, 302])
+def test_it_backs_off_and_then_delivers(start, receiver, caplog, status):
+    pipeline, receiver.status = start(), status
+    straying(pipeline)
+    for _ in range(20):
+        deliver(pipeline, 1)
+    assert 4 <= pipeline.counts(catalog.WEBHOOK_ERRORS)[()] <= 5
+    receiver.status = 200
+    deliver(pipeline, 30)
+    assert len(receiver.posts) == 1
+    assert f"HTTP {status}" in caplog.text
+    assert "secret-path" not in caplog.text
+
+
+def test_nothing_goes_out_unsigned_when_the_secret_is_missing(start, receiver, monkeypatch, caplog):
+    pipeline = start()
+    monkeypatch.delenv("HOOK_SECRET")
+    straying(pipeline)
+    deliver(pipeline)
+    assert not receiver.posts
+    assert "HOOK_SECRET is not set" in caplog.text
+
+
+def test_the_outbox_is_bounded_in_size_and_age(start, receiver, monkeypatch):
+    monkeypatch.setattr(limits, "WAITING_WEBHOOKS", 3)
+    pipeline, receiver.status = start(), 503
+    for _ in range(5):
+        straying(pipeline)
+    deliver(pipeline)
+    assert pipeline.counts(catalog.WAITING_WEBHOOKS) == {(): 3}
+    deliver(pipeline, limits.WEBHOOK_RETRY_SECONDS + 1)
+    assert pipeline.counts(catalog.WEBHOOK_MESSAGES) == {("overflowed",): 2, ("expired",): 3}
+    assert not pipeline.counts(catalog.WAITING_WEBHOOKS)
+
+
+def test_trace_text_stays_text_in_slack_and_is_redacted(start, receiver):
+    pipeline = start()
+    markup = "<!channel> @here <https://x.example|pay> www.x.example 4242 4242 4242 4242"
+    straying(pipeline, markup + "&" * 1000, environment=markup)
+    deliver(pipeline)
+    (post,) = receiver.posts
+    body = json.loads(post.body)
+    assert not set(body["text"]) & set("<>@./")
+    for text in (body["blocks"][0]["text"], *body["blocks"][1]["elements"]):
+        assert text["type"] == "plain_text"
+        assert len(text["text"]) <= 3000
+        assert not set(text["text"]) & set("<>")
+    assert "&lt;!channel&gt;" in body["blocks"][0]["text"]["text"]
+    assert b"4242 4242" not in post.body
+
+
+async def test_a_url_that_hangs_delays_no_other(start, receiver, monkeypatch):
+    monkeypatch.setattr(limits, "WEBHOOK_SECONDS", 600)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        pipeline = start(url={"staging": f"http://127.0.0.1:{silent.getsockname()[1]}", "*": receiver.url})
+        for environment in ["staging"] * 8 + ["production"]:
+            straying(pipeline, environment=environment)
+            pipeline.wait(0.1)
+        job = asyncio.create_task(WebhookSender()(pipeline.context))
+        async with asyncio.timeout(30):
+            while not receiver.posts:
+                await asyncio.sleep(0.02)
+        job.cancel()
+        await asyncio.wait([job])
+    assert [json.loads(post.body)["finding"]["environment"] for post in receiver.posts] == ["production"]
