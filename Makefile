@@ -12,7 +12,7 @@ demo: .venv/.product
 	$(BIN)/cleanstretch demo
 
 test: .venv/.extras
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: .venv/.extras
 	$(BIN)/ruff check

@@ -1,5 +1,5 @@
 # The whole cluster on one machine, with demo traffic: docker compose up --build
-# It has no authentication, so every port is published on localhost only. See docs/alerts.md.
+# It has no authentication, so every port is published on localhost only. See docs/reference/alerts.md.
 
 x-cleanstretch: &cleanstretch
   build:

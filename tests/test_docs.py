@@ -13,7 +13,11 @@ from cleanstretch.model.policy.loader import parse_policy
 from cleanstretch.server.metrics.reference import reference_page
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
+    *sorted(ROOT.glob("examples/*/README.md")),
+]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -55,8 +59,8 @@ def test_commands_flags_and_metrics_exist(page):
 
 
 def test_the_metrics_page_is_current():
-    assert (ROOT / "docs/metrics.md").read_text() == reference_page(), (
-        "run: python -m cleanstretch.server.metrics.reference > docs/metrics.md"
+    assert (ROOT / "docs/reference/metrics.md").read_text() == reference_page(), (
+        "run: python -m cleanstretch.server.metrics.reference > docs/reference/metrics.md"
     )
 
 

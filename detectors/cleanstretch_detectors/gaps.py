@@ -22,7 +22,9 @@ NO_TENANT = Gap("no_tenant", "Set the policy's tenant attribute on the run's spa
 UNREADABLE_SQL = Gap(
     "unreadable_sql", "Check the tool's `sql.dialect`, and capture the statement with its parameters."
 )
-OVER_LIMIT = Gap("over_limit", "Split the work into smaller runs; the limits are listed in docs/limits.md.")
+OVER_LIMIT = Gap(
+    "over_limit", "Split the work into smaller runs; the limits are listed in docs/reference/limits.md."
+)
 RULE_ERROR = Gap("rule_error", "Fix the rule so that it handles this run's values.")
 NO_TOKENS = Gap("no_tokens", "Instrument the model client, so that every model call reports its usage.")
 NO_CLOCK = Gap("no_clock", "Grade spans, which carry times; transcripts and a model's history do not.")

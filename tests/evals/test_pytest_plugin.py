@@ -45,7 +45,7 @@ def test_another_provider_can_be_watched(agent_runs):
 
 
 def test_loading_it_imports_nothing_else():
-    script = "import sys, pytest; before = set(sys.modules); import cleanstretch.pytest_plugin"
+    script = "import sys, pytest; before = set(sys.modules); import cleanstretch.evals.pytest_plugin"
     script += "; print(*sorted(set(sys.modules) - before))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["cleanstretch", "cleanstretch.evals", "cleanstretch.evals.pytest_plugin"]

@@ -12,7 +12,7 @@ from tests.support.exports import attributes, refund_request, spans_in
 from tests.support.otlp_requests import as_json, nested
 from tests.support.pipeline import Pipeline
 
-MANUAL = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
 POLICY = """
 version: 1
 agents:

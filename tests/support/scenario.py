@@ -15,6 +15,7 @@ from dataclasses import dataclass
 
 import yaml
 
+from cleanstretch.model.policy.policy import AgentPolicy
 from cleanstretch_detectors.finding import path_verdict
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Run, Step, Utterance
@@ -30,7 +31,7 @@ def rubric_of(policy):
     """From an agent's entry, as YAML text or as a mapping."""
     if isinstance(policy, Rubric):
         return policy
-    return Rubric.model_validate((yaml.safe_load(policy) if isinstance(policy, str) else policy) or {})
+    return AgentPolicy.model_validate((yaml.safe_load(policy) if isinstance(policy, str) else policy) or {})
 
 
 def call(tool, arguments=None, result="done", **fields):

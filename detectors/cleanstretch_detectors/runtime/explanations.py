@@ -1,6 +1,6 @@
 """The built-in detectors' explanations, for `cleanstretch explain` and the reference page.
 
-`python -m cleanstretch_detectors.runtime.explanations > docs/detectors.md` renews the page.
+`python -m cleanstretch_detectors.runtime.explanations > docs/reference/detectors.md` renews the page.
 """
 
 import inspect

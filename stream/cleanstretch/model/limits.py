@@ -1,4 +1,4 @@
-"""Every limit on input, in one place. docs/limits.md says what happens past each."""
+"""Every limit on input, in one place. docs/reference/limits.md says what happens past each."""
 
 from cleanstretch_detectors.limits import (
     FAILURE_CHARACTERS,

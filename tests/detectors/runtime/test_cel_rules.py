@@ -7,7 +7,7 @@ from cleanstretch_detectors.limits import RULE_CALLS
 from cleanstretch_detectors.rubric.expressions import VARIABLES
 from tests.support.scenario import ABSENT, call, grade, reply, spent, together
 
-PAGE = (Path(__file__).parents[3] / "docs/custom-rules.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/reference/custom-rules.md").read_text()
 DOCUMENTED = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[0]
 READ = call("get_order", {"order_id": "A1"}, {"total": 40.5})
 FRAUD = call("check_fraud")

@@ -9,9 +9,9 @@ from tests.support.scenario import rubric_of
 
 
 def test_the_reference_page_is_current():
-    page = (Path(__file__).parents[3] / "docs/detectors.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/detectors.md").read_text(encoding="utf-8")
     assert page == reference_page(), (
-        "run: python -m cleanstretch_detectors.runtime.explanations > docs/detectors.md"
+        "run: python -m cleanstretch_detectors.runtime.explanations > docs/reference/detectors.md"
     )
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from cleanstretch_detectors import detector_severities
 from tests.support.scenario import call, grade, rubric_of
 
-PAGE = (Path(__file__).parents[3] / "docs/custom-rules.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/reference/custom-rules.md").read_text()
 POLICY = "detectors: {refund_total: {limit: 100}}"
 STILLBORN = """
 class Stillborn(Detector):

@@ -13,7 +13,7 @@ from cleanstretch.model.policy.loader import load_policy, parse_policy, read_mod
 from cleanstretch.model.policy.schema import policy_schema
 
 HERE = Path(__file__).parent
-SUPPORT = (HERE.parent / "data/policies/support.yaml").read_text()
+SUPPORT = (HERE.parents[1] / "data/policies/support.yaml").read_text()
 MISTAKES = dict(case.split("\n", 1) for case in (HERE / "mistakes.txt").read_text().split("\n=== ")[1:])
 
 

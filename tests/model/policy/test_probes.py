@@ -69,6 +69,6 @@ def test_what_a_probe_asserts_is_in_the_rubric_hash_and_how_it_connects_is_not()
 
 @pytest.mark.parametrize("page", ["outcomes.md", "webhook.md"])
 def test_the_manuals_policies_load(page):
-    text = (Path(__file__).parents[3] / "docs" / page).read_text()
+    text = (Path(__file__).parents[3] / "docs/reference" / page).read_text()
     policies = re.findall(r"```yaml\n(version: 1\n.*?)```", text, re.DOTALL)
     assert [parse_policy(policy, page) for policy in policies]

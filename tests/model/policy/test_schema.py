@@ -32,5 +32,5 @@ def test_the_schema_refuses_an_unknown_key():
 
 @pytest.mark.parametrize("page", ["policy", "redaction"])
 def test_the_policies_in_the_manual_load(page):
-    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / f"docs/reference/{page}.md").read_text(), re.DOTALL)
     assert {parse_policy(example).version for example in examples} == {1}

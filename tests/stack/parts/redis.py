@@ -29,13 +29,13 @@ class Redis(Server):
         return redis.Redis.from_url(self.url)
 
     def back_up(self, file):
-        """As docs/operations.md says to."""
+        """As docs/reference/operations.md says to."""
         cli = str(program("redis")).replace("redis-server", "redis-cli")
         subprocess.run([cli, "-u", self.url, "--rdb", file], check=True, capture_output=True)
         return file
 
     def restore(self, file):
-        """As docs/operations.md says to."""
+        """As docs/reference/operations.md says to."""
         self.stop()
         folder = self.folder / "appendonlydir"
         shutil.rmtree(folder)

@@ -1,4 +1,4 @@
-"""Every metric, declared once. docs/metrics.md is generated from this."""
+"""Every metric, declared once. docs/reference/metrics.md is generated from this."""
 
 from typing import Literal, NamedTuple
 

@@ -1,10 +1,10 @@
-"""Prints docs/metrics.md."""
+"""Prints docs/reference/metrics.md."""
 
 from cleanstretch.ledger.metrics import catalog
 
 _INTRODUCTION = """# Metrics
 
-<!-- Written by `python -m cleanstretch.server.metrics.reference > docs/metrics.md`. -->
+<!-- Written by `python -m cleanstretch.server.metrics.reference > docs/reference/metrics.md`. -->
 
 The web port serves these at `/metrics`. [Alerts](alerts.md) has the rules that ship with them.
 
