@@ -48,7 +48,7 @@ def test_every_alert_is_tested_both_firing_and_quiet():
 
 
 def test_every_alert_has_advice():
-    page = (DEPLOY.parent / "docs" / "alerts.md").read_text()
+    page = (DEPLOY.parent / "docs/reference/alerts.md").read_text()
     assert {alert for alert in ALERTS if f"| `{alert}`" not in page} == set()
 
 
