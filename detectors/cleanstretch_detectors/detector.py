@@ -64,6 +64,12 @@ class Detector:
         """What the policy gives under this detector's name in `detectors`."""
         return self.rubric.detectors.get(self.name, {})
 
+    def instructions(self, message: Utterance) -> None:
+        """A part of the system prompt. It comes first, and again for each new part, such as a sub-agent's.
+
+        The text is None when there may be a prompt, or more of one, that was not captured.
+        """
+
     def user(self, message: Utterance) -> None:
         """The user spoke."""
 

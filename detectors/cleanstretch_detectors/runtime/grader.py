@@ -41,6 +41,9 @@ class Grader:
         while failures:
             self._retire(*failures.popitem())
 
+    def instructions(self, message: Utterance) -> None:
+        self._tell("instructions", message)
+
     def user(self, message: Utterance) -> None:
         self._tell("user", message)
 

@@ -58,9 +58,10 @@ class Call(Struct, omit_defaults=True, gc=False):
 
 
 class Message(Struct, omit_defaults=True, gc=False):
-    """System prompts and reasoning are left out. A tool's result is `tool` whatever role carried it."""
+    """Reasoning is left out. A tool's result is `tool` whatever role carried it."""
 
-    role: Literal["user", "assistant", "tool"]
+    role: Literal["user", "assistant", "tool", "system"]
+    """In an event, `system` stands only in `Exchange.instructions`."""
     text: str = ""
     calls: list[Call] = []
     """What an assistant message asks for, or what a tool message answers."""
@@ -87,6 +88,10 @@ class Exchange(Struct, omit_defaults=True, gc=False):
     """The finish reason says so, which survives when content is off."""
     tools_digest: str = ""
     """Equal for equal sets of tool definitions."""
+    instructions: list[Message] = []
+    """The system and developer messages. Read them with `model_inputs.instructions_of`."""
+    instructions_base: str = ""
+    """The span that holds them, where they are the same as an earlier call's."""
 
 
 class Context(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -98,6 +103,7 @@ class Context(Struct, frozen=True, omit_defaults=True, gc=False):
     job: str = ""
     case: str = ""
     prompt_version: str = ""
+    agent_version: str = ""
     release: str = ""
     draft: bool = False
     approval: Approval | None = None

@@ -13,6 +13,7 @@ def share_inputs(events: list[Event]) -> None:
 
     The events are journalled together, so a base is always there when its continuation is.
     """
+    _share_instructions(events)
     models = [
         (event.start, event.span_id, event, event.exchange, event.exchange.input)
         for event in events
@@ -29,6 +30,21 @@ def share_inputs(events: list[Event]) -> None:
         if base and messages[: len(base)] == base:
             event.exchange = replace(exchange, input=messages[len(base) :], input_base=base_id)
         base_id, base = span_id, messages
+
+
+def _share_instructions(events: list[Event]) -> None:
+    holders: dict[tuple[tuple[str, bool], ...], str] = {}
+    for event in events:
+        if (exchange := event.exchange) and exchange.instructions and event.kind is not Kind.ADDENDUM:
+            key = tuple([(message.text, message.truncated) for message in exchange.instructions])
+            if (holder := holders.setdefault(key, event.span_id)) != event.span_id:
+                event.exchange = replace(exchange, instructions=[], instructions_base=holder)
+
+
+def instructions_of(exchange: Exchange, spans: Mapping[str, Event]) -> list[Message]:
+    """The system prompt, a message for each part. Empty if there is none, or it was not captured."""
+    base = spans.get(exchange.instructions_base)
+    return base.exchange.instructions if base and base.exchange else exchange.instructions
 
 
 def newest_first(exchange: Exchange, spans: Mapping[str, Event]) -> Iterator[Message]:

@@ -8,7 +8,7 @@ from cleanstretch.grading.assembly.merging import same_tool
 from cleanstretch.grading.assembly.requests import with_answer
 from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork
 from cleanstretch.model.events import CUT_OFF, Call, Event, Message
-from cleanstretch.model.model_inputs import latest
+from cleanstretch.model.model_inputs import instructions_of, latest
 from cleanstretch.model.receipt import Receipt
 from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, TRUNCATED, Gap
 from cleanstretch_detectors.run import Step, Utterance
@@ -29,6 +29,8 @@ class Opening(Struct):
     """The model call whose input they came from."""
     lost: Gap | None = None
     """Why some of that input is missing, if it is."""
+    instructions: list[Message] = []
+    """The system prompt of that call, or else of the agent."""
 
     @property
     def shows_earlier_calls(self) -> bool:
@@ -62,9 +64,16 @@ def opening_of(work: RunWork, spans: Mapping[str, Event], start: int) -> Opening
     # A resumed run makes its call first, and only then shows it to the model.
     own = work.sequence[: work.sequence.index(model)] if model else []
     moments = _moments(messages, [item.call for item in own if isinstance(item, ToolWork)], start)
-    if messages[-1:] == [CUT_OFF]:
-        return Opening(moments, model, TRUNCATED)
-    return Opening(moments, model, DROPPED_ATTRIBUTES if model and model.span.lossy else None)
+    dropped = DROPPED_ATTRIBUTES if model and model.span.lossy else None
+    lost = TRUNCATED if messages[-1:] == [CUT_OFF] else dropped
+    return Opening(moments, model, lost, _instructions(work, model, spans))
+
+
+def _instructions(work: RunWork, model: ModelWork | None, spans: Mapping[str, Event]) -> list[Message]:
+    if model and (given := instructions_of(model.exchange, spans)):
+        return given
+    on_agents = (agent.span.exchange for agent in work.agents if not agent.lane)
+    return next(filter(None, (instructions_of(one, spans) for one in on_agents if one)), [])
 
 
 def _first_input(work: RunWork, spans: Mapping[str, Event]) -> tuple[ModelWork | None, list[Message]]:

@@ -46,8 +46,11 @@ def fill_call(call: Call, other: Call) -> Call:
 def fill_exchange(exchange: Exchange, other: Exchange) -> Exchange:
     with_input = exchange if exchange.input is not None else other
     with_tokens = exchange if exchange.input_tokens or exchange.output_tokens else other
+    instructed = exchange if exchange.instructions or exchange.instructions_base else other
     return replace(
         with_input,
+        instructions=instructed.instructions,
+        instructions_base=instructed.instructions_base,
         output=other.output if exchange.output is None else exchange.output,
         model=exchange.model or other.model,
         input_tokens=with_tokens.input_tokens,

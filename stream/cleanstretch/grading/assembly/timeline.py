@@ -8,7 +8,7 @@ from cleanstretch.grading.assembly.requests import Requests
 from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork, Work
 from cleanstretch.model import limits
 from cleanstretch.model.events import Call, Context, Event, Message
-from cleanstretch.model.model_inputs import latest, newest_first
+from cleanstretch.model.model_inputs import instructions_of, latest, newest_first
 from cleanstretch.model.receipt import ReceiptMessage, Tokens
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Step, Utterance
@@ -39,6 +39,7 @@ class Timeline:
         self._spans = spans
         self.opening_model: ModelWork | None = None
         self._agent_names: set[str] = set()
+        self._instructions: set[str | None] = set()
         self._has_tool_spans = False
         self._spanned_calls: set[str] = set()
         self._round = 0
@@ -56,6 +57,14 @@ class Timeline:
                 self._say(moment.by_user, moment.utterance)
             else:
                 self.grader.seen(moment)
+
+    def instruct(self, instructions: list[Message], at: int) -> None:
+        """Tells each part of a system prompt once, however many model calls repeat it."""
+        for message in instructions:
+            for text in (message.text, None) if message.truncated else (message.text,):
+                if text != "" and text not in self._instructions:
+                    self._instructions.add(text)
+                    self.grader.instructions(Utterance(text, at))
 
     def extend(self, work: RunWork, skip: int = 0) -> None:
         self._agent_names.update(_agent_key(agent.span.name) for agent in work.agents if agent.span.name)
@@ -108,6 +117,7 @@ class Timeline:
     def _model(self, model: ModelWork) -> None:
         span, exchange, lane = model.span, model.exchange, model.lane
         output = exchange.output
+        self.instruct(instructions_of(exchange, self._spans), span.start)
         converses = not model.within or model.within.delegates
         if converses:
             if (requests := self._requests.pop(lane, None)) and requests.open:

@@ -75,6 +75,7 @@ def _amend(span: Event, addenda: list[Event]) -> Event:
         outputs = [exchange.output for exchange in logged if exchange.output is not None]
         joined = replace(
             logged[-1],
+            instructions=[message for exchange in logged for message in exchange.instructions],
             input=[message for part in inputs for message in part] if inputs else None,
             output=[message for part in outputs for message in part] if outputs else None,
         )

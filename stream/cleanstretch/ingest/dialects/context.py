@@ -32,7 +32,13 @@ _CONVERSATION = (
     "ai.telemetry.metadata.sessionId",
 )
 _AGENT = ("gen_ai.agent.name", "ai.telemetry.functionId", "traceloop.association.properties.lc_agent_name")
-_PROMPT = ("gen_ai.prompt.version", "llm.prompt_template.version", "langfuse.observation.prompt.version")
+_PROMPT = (
+    "gen_ai.prompt.version",
+    "llm.prompt_template.version",
+    "langfuse.observation.prompt.version",
+    "traceloop.prompt.version",
+)
+_AGENT_VERSION = "gen_ai.agent.version"
 _LANGCHAIN_AGENT = re.compile(r'"lc_agent_name": ?"([^"\\]{1,256}+)"')
 _SAMPLING = ("SampleRate", "sampler.param")
 _THRESHOLD = re.compile(r"(?:^|,)\s?ot=(?:[^,;]*+;)*?(?:th|p):0*+[1-9a-f]")
@@ -54,9 +60,17 @@ class ContextReader:
         self._conversation = (conversation, *_CONVERSATION) if conversation else _CONVERSATION
         self._tenant_attributes = tenant_attributes
         self._wanted = frozenset(
-            (*self._conversation, *_AGENT, *_PROMPT, *_SAMPLING, *tenant_attributes, "metadata")
+            (
+                *self._conversation,
+                *_AGENT,
+                _AGENT_VERSION,
+                *_PROMPT,
+                *_SAMPLING,
+                *tenant_attributes,
+                "metadata",
+            )
         )
-        inherited = {*_PROMPT, *_SAMPLING, *tenant_attributes}
+        inherited = {_AGENT_VERSION, *_PROMPT, *_SAMPLING, *tenant_attributes}
         self._inherited = {key: resource[key] for key in inherited if key in resource} | _ours(resource)
         self._contexts: dict[tuple[Any, ...], Context | None] = {}
         self._plain = self._read({}, "") if self._inherited else None
@@ -99,6 +113,7 @@ class ContextReader:
             job=as_name(ours.pop("job", None)),
             case=as_name(ours.pop("case", None)),
             prompt_version=_as_label(first(found, _PROMPT)),
+            agent_version=_as_label(found.get(_AGENT_VERSION)),
             release=_as_label(ours.pop("release", None)),
             draft=is_true(ours.pop("draft", None)),
             approval=Approval(decision, approver) if decision else None,

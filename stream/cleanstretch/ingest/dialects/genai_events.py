@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cleanstretch.ingest.dialects.instructions import read_instructions
 from cleanstretch.ingest.dialects.memo import Memo, captured
 from cleanstretch.ingest.dialects.messages import Role, read_messages
 from cleanstretch.ingest.dialects.values import as_object, as_word, first
@@ -10,6 +11,7 @@ from cleanstretch.model.events import Exchange, Message
 
 CHOICE = "gen_ai.choice"
 MESSAGE_ROLES: dict[str, Role] = {
+    "gen_ai.system.message": "system",
     "gen_ai.user.message": "user",
     "gen_ai.assistant.message": "assistant",
     "gen_ai.tool.message": "tool",
@@ -24,6 +26,7 @@ def asks_for_tools(finish: Any) -> bool:
 
 def read_messages_attributes(attributes: Attributes, exchange: Exchange, memo: Memo) -> None:
     """Sets what the exchange lacks."""
+    read_instructions(attributes, exchange, memo)
     if (
         exchange.input is None
         and (asked := first(attributes, ("gen_ai.input.messages", "gen_ai.prompt"))) is not None
@@ -47,6 +50,8 @@ def read_span_events(events: list[SpanEvent], exchange: Exchange, memo: Memo) ->
         if event.name == CHOICE:
             answered += messages
             exchange.asked_for_tools |= asks_for_tools(fields.get("finish_reason"))
+        elif MESSAGE_ROLES[event.name] == "system":
+            exchange.instructions = exchange.instructions + messages
         else:
             asked += messages
     if asked and exchange.input is None:

@@ -33,7 +33,7 @@ def read(record: LogRecord, event: Event, memo: Memo) -> None:
         genai_events.read_messages_attributes(fields, exchange, memo)
         genai.read_usage(fields, exchange)
         genai.set_tools(exchange, fields.get("gen_ai.tool.definitions"), memo)
-    if exchange.input is not None or exchange.output is not None:
+    if exchange.input is not None or exchange.output is not None or exchange.instructions:
         event.exchange = exchange
 
 

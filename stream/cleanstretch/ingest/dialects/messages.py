@@ -19,18 +19,20 @@ from cleanstretch.ingest.dialects.values import (
 from cleanstretch.model.events import CUT_OFF, Call, Message
 from cleanstretch.model.limits import PAYLOAD_CHARACTERS
 
-Role = Literal["user", "assistant", "tool"]
+Role = Literal["user", "assistant", "tool", "system"]
 
 ROLES: dict[str, Role | None] = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "agent", "bot", "chatbot", "tool-call"), "assistant"),
     **dict.fromkeys(("tool", "function", "tool-response", "ipython"), "tool"),
-    **dict.fromkeys(("system", "developer", "reasoning", "remove"), None),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("reasoning", "remove"), None),
 }
 """Every role that is understood, in lower case. None for those that are left out."""
 
 _LISTS = ("messages", "contents", "replies", "generations", "output")
 _ALTERNATIVES = ("choices", "candidates")
+_INSTRUCTIONS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
 _WRAPPER_LEVELS = 6
 
 
@@ -48,6 +50,17 @@ def read_messages(value: Any, role: Role = "user") -> list[Message]:
     found: list[Message] = []
     _collect(value, role, found, _WRAPPER_LEVELS)
     return found
+
+
+def instructions_in(request: dict[str, Any]) -> list[Message]:
+    """The system prompt that a request gives beside its messages: text, parts or a message."""
+    given = first(request, _INSTRUCTIONS) or first(as_object(request.get("config")), _INSTRUCTIONS)
+    if not given:
+        return []
+    found = read_messages(given, "system")
+    if type(given) is str and not found and not as_list(given):  # a prompt that is itself a JSON object
+        found = [said("system", given)]
+    return [Message("system", one.text, truncated=one.truncated) for one in found if not one.calls]
 
 
 def said(role: Role, text: Any, calls: list[Call] | None = None) -> Message:

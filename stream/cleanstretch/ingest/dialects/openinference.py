@@ -5,6 +5,7 @@ import re
 from cleanstretch.ingest.dialects import genai
 from cleanstretch.ingest.dialects.calls import name_arguments
 from cleanstretch.ingest.dialects.indexed import in_order, indexed_lists, indexed_messages
+from cleanstretch.ingest.dialects.instructions import read_request_instructions
 from cleanstretch.ingest.dialects.memo import Memo
 from cleanstretch.ingest.dialects.turns import declare, loose_messages, set_turn
 from cleanstretch.ingest.dialects.values import as_name, as_word, first
@@ -71,9 +72,12 @@ def _read_generation(span: Span, memo: Memo) -> Exchange:
         exchange.output = indexed_messages(lists.get("llm.output_messages"), "assistant", memo)
     if exchange.output is None:
         exchange.output = loose_messages(response, "assistant", memo)
+    if not (exchange.input and exchange.input[0].role == "system"):
+        read_request_instructions(attributes.get("llm.invocation_parameters"), exchange)
+        read_request_instructions(request, exchange)
     genai.fill_usage(
         exchange,
-        attributes.get("llm.model_name"),
+        first(attributes, ("llm.response.model_name", "llm.model_name", "llm.request.model_name")),
         attributes.get("llm.token_count.prompt"),
         attributes.get("llm.token_count.completion"),
         attributes.get("llm.finish_reason"),

@@ -18,6 +18,7 @@ from cleanstretch.ingest.dialects.context import ContextReader
 from cleanstretch.ingest.dialects.endings import read_ending
 from cleanstretch.ingest.dialects.frameworks import Quirks
 from cleanstretch.ingest.dialects.frameworks.by_scope import quirks_of
+from cleanstretch.ingest.dialects.instructions import set_apart
 from cleanstretch.ingest.dialects.memo import Memo
 from cleanstretch.ingest.otlp.records import Batch, LogRecord, Source, Span
 from cleanstretch.model.events import Event, Kind
@@ -81,12 +82,16 @@ class EventReader:
         _read_dialect(span, event, memo)
         if quirks.refine:
             quirks.refine(span, event, memo)
+        if event.exchange:
+            set_apart(event.exchange)
         if quirks.revise and event.exchange:
             quirks.revise_exchange(event.exchange)
         if not _DATABASE.isdisjoint(attributes) and (query := database.read_query(span)):
             event.kind, event.query = event.kind or Kind.DATABASE, query
         if self._mapped and not self._mapped.isdisjoint(attributes):
             mapped.read(self._mapping, span, event, memo)
+            if event.exchange:
+                set_apart(event.exchange)
         if span.failed or span.events or "error.type" in attributes:
             read_ending(span, event)
             checks = [
@@ -111,6 +116,8 @@ def _read_dialect(span: Span, event: Event, memo: Memo) -> None:
 def _read_log(record: LogRecord, contexts: ContextReader, quirks: Quirks, memo: Memo) -> Event | None:
     event = Event(record.trace_id, record.span_id, kind=Kind.ADDENDUM, start=record.time, end=record.time)
     logs.read(record, event, memo)
+    if event.exchange:
+        set_apart(event.exchange)
     if quirks.revise and event.exchange:
         quirks.revise_exchange(event.exchange)
     if "cleanstretch.approval.decision" in record.attributes:

@@ -57,7 +57,8 @@ def set_turn(event: Event, request: Any, answer: Any, memo: Memo) -> None:
     if exchange.output and exchange.output[-1].truncated and not exchange.output[-1].text:
         exchange.output = None
     exchange.input = exchange.input or loose_messages(request, "user", memo) or None
-    event.exchange = None if exchange.input is None and exchange.output is None else exchange
+    is_empty = exchange.input is None and exchange.output is None and not exchange.instructions
+    event.exchange = None if is_empty else exchange
 
 
 def loose_messages(value: Any, role: Role, memo: Memo) -> list[Message] | None:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from cleanstretch.ingest.dialects.fast_path import chat_message
-from cleanstretch.ingest.dialects.messages import ROLES, read_messages
+from cleanstretch.ingest.dialects.messages import ROLES, instructions_in, read_messages
 from cleanstretch.model.errors import InputError
 from cleanstretch.model.events import Call, Message
 
@@ -27,7 +27,9 @@ def read_conversation(raw_messages: Any) -> list[Message]:
     for number, raw in enumerate(raw_messages, 1):
         try:
             for message in _read(raw):
-                if message.role == "tool":
+                if message.role == "system":
+                    messages.append(message)
+                elif message.role == "tool":
                     answers = [answer for call in message.calls if (answer := unanswered.answer(call))]
                     if answers:
                         messages.append(replace(message, calls=answers))
@@ -51,6 +53,8 @@ def _read(raw: Any) -> list[Message]:
     if (role := ROLES[label]) is None:
         return []
     raw = {**raw, "role": label}
+    if role == "system":
+        return instructions_in({"system": raw})
     if isinstance(blocks := raw.get("content"), list):
         raw["content"] = [_with_content(block) for block in blocks]
     messages = read_messages([raw])

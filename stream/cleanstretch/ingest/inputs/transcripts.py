@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cleanstretch.ingest.dialects.messages import instructions_in
 from cleanstretch.ingest.inputs.conversation import read_conversation
 from cleanstretch.ingest.otlp.json_schema import whole_characters
 from cleanstretch.model import limits
@@ -39,7 +40,7 @@ def read_transcript(document: dict[str, Any]) -> Transcript:
     if not run_id:
         raise InputError("a transcript needs an `id`")
     try:
-        messages = read_conversation(_writable(fields.get("messages")))
+        messages = instructions_in(fields) + read_conversation(_writable(fields.get("messages")))
         return Transcript(run_id, messages, _name(fields, "case"), _outcome(fields.get("outcome")))
     except InputError as error:
         raise type(error)(f"transcript {run_id!r}: {error}") from None
@@ -82,7 +83,9 @@ def transcript_events(transcript: Transcript, start_ns: int = 0) -> list[Event]:
 
     A transcript has an order but no clock, so each start and each end is one nanosecond after the last.
     """
-    trace_id = blake2b(msgspec.json.encode(transcript, order="sorted"), digest_size=16).hexdigest()
+    # Without the system prompt, so that a transcript keeps the trace id under which it was first stored.
+    spoken = replace(transcript, messages=[one for one in transcript.messages if one.role != "system"])
+    trace_id = blake2b(msgspec.json.encode(spoken, order="sorted"), digest_size=16).hexdigest()
     root = Event(
         trace_id,
         _span_id(0),
@@ -111,14 +114,18 @@ def _steps(messages: list[Message], root: Event, clock: Iterator[int]) -> list[E
 
     asked: dict[str, tuple[Event, Call, int]] = {}
     heard: list[Message] = []  # the last reply and what the user has said since, not the whole history
+    instructions: list[Message] = []  # those given since the last reply
     replies = 0
     for message in messages:
-        if message.role == "user":
+        if message.role == "system":
+            instructions.append(message)
+        elif message.role == "user":
             heard.append(message)
         elif message.role == "assistant":
             replies += 1
-            add(Kind.MODEL, Exchange(heard, [message], asked_for_tools=bool(message.calls)))
-            heard = [message]
+            asks = bool(message.calls)
+            add(Kind.MODEL, Exchange(heard, [message], asked_for_tools=asks, instructions=instructions))
+            heard, instructions = [message], []
             for call in message.calls:
                 asked[call.id] = add(Kind.TOOL, call=call), call, replies
         else:

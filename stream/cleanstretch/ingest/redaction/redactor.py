@@ -62,7 +62,13 @@ def _those_where(suspect: Callable[[bytes], object], events: list[Event]) -> Ite
     """The places of the events whose content, as JSON, is suspect. Most groups of them hold none."""
     for first in range(0, len(events), _GROUP):
         contents = [
-            (event.call, said and said.input, said and said.output, event.query, event.checks, event.context)
+            (
+                event.call,
+                said and (said.input, said.output, said.instructions),
+                event.query,
+                event.checks,
+                event.context,
+            )
             for event in events[first : first + _GROUP]
             for said in [event.exchange]
         ]
@@ -79,7 +85,10 @@ def _event(event: Event, scrubber: Scrubber) -> Event:
     exchange, query = event.exchange, event.query
     if exchange:
         exchange = _with(
-            exchange, input=_messages(exchange.input, scrubber), output=_messages(exchange.output, scrubber)
+            exchange,
+            input=_messages(exchange.input, scrubber),
+            output=_messages(exchange.output, scrubber),
+            instructions=_messages(exchange.instructions, scrubber),
         )
     if query:
         text = query.text and scrubber.statement(query.text)

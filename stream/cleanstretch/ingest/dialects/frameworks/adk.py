@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from cleanstretch.ingest.dialects import genai
+from cleanstretch.ingest.dialects.instructions import read_request_instructions
 from cleanstretch.ingest.dialects.memo import Memo
 from cleanstretch.ingest.dialects.pseudo_tools import Purpose, open_result, open_results, without_pseudo_tools
 from cleanstretch.ingest.dialects.turns import declare, demote
@@ -69,6 +70,7 @@ def _read_legacy_content(attributes: Attributes, exchange: Exchange, memo: Memo)
     request = as_object(attributes.get(_PREFIX + "llm_request"))
     response = as_object(attributes.get(_PREFIX + "llm_response"))
     exchange.input = exchange.input or memo.messages(request.get("contents"), "user")
+    read_request_instructions(request, exchange)
     if exchange.output is None:
         exchange.output = memo.messages(response.get("content"), "assistant")
     tools = as_list(as_object(request.get("config")).get("tools"))
