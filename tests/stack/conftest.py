@@ -3,8 +3,8 @@
 import pytest
 
 from tests.stack.parts.alertmanager import Alertmanager
+from tests.stack.parts.frameworks import frameworks  # noqa: F401 (a fixture)
 from tests.stack.parts.kafka import Kafka
-from tests.stack.parts.langgraph import langgraph  # noqa: F401 (a fixture)
 from tests.stack.parts.postgres import Postgres
 from tests.stack.parts.provision import program
 from tests.stack.parts.receiver import Receiver

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cleanstretch import grade
-from tests.stack.parts.langgraph import interpreter
+from tests.stack.parts.frameworks import site_packages
 
 AGENT = Path(__file__).with_name("graph_agent.py")
 CASE = """
@@ -16,8 +16,7 @@ expect: [{wrote: TOOL, count: 2}]
 
 
 def test_a_decorated_tool_is_sandboxed_and_another_is_stopped(command, tmp_path, monkeypatch):
-    [packages] = interpreter().parents[1].glob("lib/*/site-packages")
-    monkeypatch.setenv("FRAMEWORK_PACKAGES", str(packages))
+    monkeypatch.setenv("FRAMEWORK_PACKAGES", str(site_packages()))
     monkeypatch.setenv("LEAK_FILE", str(tmp_path / "leak"))
     for switch in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(switch, "false")

@@ -1,11 +1,13 @@
 """The LangGraph example, run for real against `serve`."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from tests.stack.parts.langgraph import EXAMPLE
 from tests.support.server import Served, eventually
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "langgraph_approval"
 
 
 @pytest.fixture(scope="module")
@@ -15,10 +17,10 @@ def served(tmp_path_factory):
 
 
 @pytest.fixture
-def example(langgraph, served):
+def example(frameworks, served):
     def run(*options):
         """The receipts of the paused run and of the resumed one."""
-        printed = langgraph(EXAMPLE / "agent.py", *options, "--otlp", served.otlp_http, "--web", served.web)
+        printed = frameworks(EXAMPLE / "agent.py", *options, "--otlp", served.otlp_http, "--web", served.web)
         traces = re.findall(r"/runs/(\w+)", printed)
         eventually(lambda: {run["trace_id"] for run in served.runs()} >= set(traces))
         return [served.get(f"/api/runs/{trace}") for trace in traces]
