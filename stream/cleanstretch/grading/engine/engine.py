@@ -133,10 +133,8 @@ class Engine:
             return
         if trace.dirty or trace.loaded is None:
             loaded = trace.loaded or self._load(trace)
-            provisional, loaded.tail = loaded.tail.run if loaded.tail else None, None
-            trace.adopt(
-                loaded, grade_trace(loaded.trace, self._policy, self._journal_reader, None, provisional), now
-            )
+            loaded.tail = None
+            trace.adopt(loaded, grade_trace(loaded.trace, self._policy, self._journal_reader), now)
         update, due = trace.look(self._timing, now, self._resends_until)
         if update:
             if update.closed is None and (undelivered := self._updates.get(trace.trace_id)):

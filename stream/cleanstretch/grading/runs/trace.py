@@ -7,7 +7,6 @@ from cleanstretch.grading.assembly.tree import Forest
 from cleanstretch.grading.assembly.work import collect_work
 from cleanstretch.grading.outcomes.approvals import lacks_approval
 from cleanstretch.grading.runs.addressing import Addresses
-from cleanstretch.grading.runs.continuation import continues
 from cleanstretch.grading.runs.identity import conversation_key, identify
 from cleanstretch.grading.runs.run import RunGrading, TraceContext
 from cleanstretch.grading.runs.turns import TurnQuery, TurnSource
@@ -32,12 +31,8 @@ def grade_trace(
     policy: Policy,
     turn_source: TurnSource,
     agent: str | None = None,
-    provisional: RunGrading | None = None,
 ) -> TraceGrading:
-    """`agent` names the policy entry to use, whatever the spans say.
-
-    `provisional` is the trace's only run as graded so far, unfinished. It may be used up.
-    """
+    """`agent` names the policy entry to use, whatever the spans say."""
     spans, loose_addenda = trace.amended()
     forest = Forest(spans)
     trace_context = TraceContext(trace.trace_id, spans, trace.overflowed, trace.rungs)
@@ -65,10 +60,7 @@ def grade_trace(
                 earlier = earlier_turns.turns + [turn.finish() for turn in here[-limits.REMEMBERED_TURNS :]]
                 run.earlier_turns = sorted(earlier, key=lambda turn: turn.start_ns)
             here.append(run)
-        if provisional and len(runs) == 1 and not trace.addenda and continues(run, provisional):
-            run.take_over(provisional)
-        else:
-            run.play()
+        run.play()
     return grading
 
 

@@ -1,10 +1,9 @@
-"""Carrying on from a provisional run gives the receipt that grading afresh would."""
+"""Spans that come in export order, a few at a time, end in the receipt that a file gives."""
 
 import pytest
 
 import cleanstretch
 from cleanstretch.grading.engine import Engine, Timing
-from cleanstretch.grading.runs.run import RunGrading
 from cleanstretch.grading.runs.turns import NoTurns
 from cleanstretch.ingest.inputs.files import read_inputs
 from cleanstretch.ingest.intake import Intake
@@ -15,13 +14,6 @@ from tests.support.pipeline import graded
 from tests.support.spans import MS, POLICY, READ, REFUND, RunBuilder
 
 
-@pytest.fixture
-def takeovers(monkeypatch):
-    seen, take_over = [], RunGrading.take_over
-    monkeypatch.setattr(RunGrading, "take_over", lambda *runs: seen.append(1) or take_over(*runs))
-    return seen
-
-
 def streamed(batches, policy):
     engine = Engine(policy, NoTurns(), Timing())
     for number, events in enumerate(batches):
@@ -30,7 +22,7 @@ def streamed(batches, policy):
     return engine.advance(10)[-1].closed
 
 
-def test_every_capture_in_export_order_in_batches_of_any_size(takeovers):
+def test_every_capture_in_export_order_in_batches_of_any_size():
     policy = cleanstretch.load_policy(SUPPORT_POLICY)
     intake = Intake(policy, b"key")
     for capture in CAPTURES:
@@ -42,21 +34,20 @@ def test_every_capture_in_export_order_in_batches_of_any_size(takeovers):
             parts = [Batch(spans[first : first + size]) for first in range(0, len(spans), size)]
             batches = [events for part in parts for events in intake.read(part).values()]
             assert streamed(batches, intake.policy) == expected, capture
-    assert len(takeovers) > 100
 
 
 @pytest.mark.parametrize(
-    ("rules", "top", "carries_on"),
+    ("rules", "top"),
     [
-        ("", {}, True),
-        ("    budget: {duration: 1h}\n", {}, True),
-        ("    budget: {duration: 30s}\n", {}, False),
-        ("    rules: [{name: early, when: 'step.tool == \"get_order\"', message: Read.}]\n", {}, False),
-        ("", {"draft": True}, False),
-        ("", {"job": "returns"}, False),
+        ("", {}),
+        ("    budget: {duration: 1h}\n", {}),
+        ("    budget: {duration: 30s}\n", {}),
+        ("    rules: [{name: early, when: 'step.tool == \"get_order\"', message: Read.}]\n", {}),
+        ("", {"draft": True}),
+        ("", {"job": "returns"}),
     ],
 )
-def test_a_top_span_that_changes_the_past_has_the_run_graded_afresh(takeovers, rules, top, carries_on):
+def test_a_top_span_that_changes_the_past_is_heeded(rules, top):
     run = RunBuilder(**top)
     context, run.context = run.context, None
     run.now += 60_000 * MS
@@ -66,4 +57,3 @@ def test_a_top_span_that_changes_the_past_has_the_run_graded_afresh(takeovers, r
     assert streamed([steps, [root]], parse_policy(POLICY + rules, "policy")) == graded(
         run.events, POLICY + rules
     )
-    assert bool(takeovers) is carries_on
