@@ -97,7 +97,9 @@ def test_every_shape_gives_the_same_conversation(shape):
         Message("tool", calls=[Call(id="c", result=RESULT, has_result=True)]),
         Message("assistant", "Paid"),
     ]
-    assert [one for one in read_messages(SHAPES[shape]) if one.role != "system"] == expected
+    if shape == "openai chat":
+        expected.insert(0, Message("system", "Be brief"))
+    assert read_messages(SHAPES[shape]) == expected
     assert read_messages(json.dumps({"messages": SHAPES[shape]})) == expected
     assert read_chat(history=SHAPES[shape]).input == expected
 
