@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from cleanstretch.cli import build_app
+from cleanstretch.cli.app import build_app
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table, Tally
 from cleanstretch.model.policy.loader import parse_policy
@@ -44,7 +44,7 @@ def test_whole_policies_load(page):
 @each_page
 def test_commands_flags_and_metrics_exist(page):
     text = page.read_text().replace("\\\n", " ")
-    program = get_command(build_app([]))
+    program = get_command(build_app())
     for name, rest in re.findall(
         r"(?:^|`|bin/)cleanstretch ([a-z]+)((?: [^`#|\n]*)?)",
         "\n".join(re.findall(r"```sh\n.*?```|`[^`\n]+`", text, re.DOTALL)),

@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 POLICY = Path(__file__).with_name("policy.yaml")
 AGENT = "support-agent"
@@ -40,7 +40,7 @@ class Story(NamedTuple):
 
 
 def as_json(value):
-    return orjson.dumps(value).decode()
+    return msgspec.json.encode(value).decode()
 
 
 def _call(tool, arguments, result, offence=""):

@@ -3,8 +3,7 @@
 Names load on first use, so that importing `cleanstretch.agent` brings in nothing of the server.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+TYPE_CHECKING = False  # Importing `typing` would cost as much as starting Python.
 
 if TYPE_CHECKING:
     from cleanstretch.grading.offline import grade
@@ -26,7 +25,7 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(__import__(f"{__name__}.{_MODULES[name]}", fromlist=[name]), name)

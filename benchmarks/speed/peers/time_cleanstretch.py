@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-import orjson
+import msgspec
 
 from cleanstretch.cli import collect_garbage_rarely
 from cleanstretch.grading.assembly.trace import Trace
@@ -18,7 +18,9 @@ from cleanstretch.model.policy.loader import load_policy
 
 def grade_line(intake, line):
     began = time.process_time()
-    ((trace_id, events),) = intake.admit(transcript_events(read_transcript(orjson.loads(line)))).items()
+    ((trace_id, events),) = intake.admit(
+        transcript_events(read_transcript(msgspec.json.decode(line)))
+    ).items()
     read = time.process_time()
     (agent,) = intake.policy.agents
     (receipt,) = grade_trace(Trace(trace_id, events), intake.policy, NoTurns(), agent).receipts()

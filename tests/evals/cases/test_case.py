@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from cleanstretch import InputError
 from cleanstretch.evals.cases.case import Case, load_cases
-from cleanstretch.evals.cases.yaml_text import yaml_text
 from cleanstretch.model.policy.loader import parse_model
+from cleanstretch.model.yaml_text import yaml_text
 
 GOOD = "version: 1\nkind: real\ngoal: Go.\nstate: {orders: []}\nwrites: {cancel: [{}]}\nexpect: []\n"
 

@@ -1,6 +1,6 @@
 from random import Random
 
-import orjson
+import msgspec
 import pytest
 from msgspec import to_builtins
 
@@ -44,7 +44,7 @@ def test_damaged_requests_are_refused_or_give_storable_records(signal):
             except InputError:
                 continue
             read += 1
-            orjson.dumps(to_builtins(batch))
+            msgspec.msgpack.encode(to_builtins(batch))
             pieces, rejected, _ = split_by_trace(body, signal, encoding, 100_000)
             again = decode(b"".join(piece for _, piece in pieces), signal, "protobuf")
             assert (again.spans, again.logs, rejected) == (batch.spans, batch.logs, batch.rejected), body

@@ -1,7 +1,9 @@
 import random
+from datetime import UTC, datetime
 
 from cleanstretch.ledger.tables import run_index
-from cleanstretch.ledger.tables.run_index import RunFilter, find_runs
+from cleanstretch.ledger.tables.run_filter import RunFilter
+from cleanstretch.ledger.tables.run_index import find_runs, matches
 from tests.support.pipeline import Pipeline, detectors
 from tests.support.spans import LEAK, MS, POLICY, READ, REFUND, START, RunBuilder
 
@@ -41,9 +43,14 @@ def test_paging_any_filter_gives_what_a_scan_would(tmp_path, monkeypatch):
     for _ in range(150):
         fields = chance.sample(sorted(choices), chance.randrange(4))
         wanted = {field: chance.choice(choices[field]) for field in fields}
+        times = {
+            name: datetime.fromtimestamp(wanted[name] / 1e9, UTC) for name in {"since", "until"} & {*wanted}
+        }
+        run_filter = RunFilter(**wanted | times)
         found, cursor = [], ""
         while cursor is not None:
             limit = chance.randint(1, 30)
-            page = find_runs(pipeline.context.store, RunFilter(**wanted), limit=limit, cursor=cursor)
+            page = find_runs(pipeline.context.store, run_filter, limit=limit, cursor=cursor)
             found, cursor = found + page.runs, page.next
         assert found == [run for run in everything if all(holds(run, *item) for item in wanted.items())]
+        assert found == [run for run in everything if matches(run, run_filter)]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from random import Random
 from threading import Event
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import typer
@@ -16,6 +16,11 @@ from cleanstretch.cli.views.terminal import errors, output, plain
 from cleanstretch.model.errors import InputError
 
 _POLICY = Path(__file__).parent.parent / "demo" / "policy.yaml"
+
+
+def _port(name: str, usual: int) -> Any:
+    text = f"If left out, {usual} or else any free port. 0 lets the system choose."
+    return typer.Option(f"--{name}", min=0, max=65535, metavar="PORT", help=text)
 
 
 def demo(
@@ -29,6 +34,9 @@ def demo(
     print_policy: Annotated[
         bool, typer.Option("--print-policy", help="Print the example agents' policy, and do nothing else.")
     ] = False,
+    otlp_http_port: Annotated[int | None, _port("otlp-http-port", 4318)] = None,
+    otlp_grpc_port: Annotated[int | None, _port("otlp-grpc-port", 4317)] = None,
+    web_port: Annotated[int | None, _port("web-port", 4319)] = None,
 ) -> None:
     """Start a server, run example agents against it, and show what it finds. Needs no key and no network."""
     if print_policy:
@@ -44,7 +52,8 @@ def demo(
     from cleanstretch.cli.demo.tour import Tour
 
     stay = forever or (os.isatty(0) and sys.stdout.isatty())
-    serve_during(lambda context, server, stop: Tour(context, server, stop).show(stay=stay), _POLICY)
+    ports = (otlp_http_port, otlp_grpc_port, web_port)
+    serve_during(lambda context, server, stop: Tour(context, server, stop).show(stay=stay), _POLICY, ports)
 
 
 def _forget_settings() -> None:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from cleanstretch.cli.commands.runs import MomentOption, VerdictOption
 from cleanstretch.cli.options.connection import (
     DEFAULT_DATA,
     Connection,
@@ -16,6 +15,7 @@ from cleanstretch.cli.options.connection import (
     UrlOption,
     connect,
 )
+from cleanstretch.cli.options.run_filters import with_run_filters
 from cleanstretch.cli.views import judge_view
 from cleanstretch.cli.views.terminal import output, print_json, progress_bar
 from cleanstretch.evals.judge.endpoint import Endpoint, Reply
@@ -37,7 +37,9 @@ from cleanstretch.server.api.judge import (
 from cleanstretch.server.api.runs import RunId, RunQuery
 
 
+@with_run_filters
 def judge(
+    query: RunQuery,
     runs: Annotated[
         list[str] | None, typer.Argument(help="Runs to read back, or to judge in place of a sample.")
     ] = None,
@@ -62,15 +64,6 @@ def judge(
     retry_unusable: Annotated[
         bool, typer.Option("--retry-unusable", help="Ask again where the reply was unusable.")
     ] = False,
-    agent: str = "",
-    environment: str = "",
-    release: str = "",
-    path: VerdictOption = None,
-    outcome: VerdictOption = None,
-    detector: str = "",
-    tool: str = "",
-    since: MomentOption = None,
-    until: MomentOption = None,
     data: DataOption = DEFAULT_DATA,
     url: UrlOption = None,
     token: TokenOption = None,
@@ -78,10 +71,8 @@ def judge(
 ) -> None:
     """Ask a model about each step of a sample of runs. Without --endpoint, read back what it said."""
     call, model = connect(data, url, token), model.strip()
-    matching = RunQuery(agent, environment, release, detector=detector, tool=tool, since=since, until=until)
-    matching.path, matching.outcome = path.value if path else "", outcome.value if outcome else ""
     if not endpoint:
-        if model or parameter or retry_unusable or matching != RunQuery():
+        if model or parameter or retry_unusable or query != RunQuery():
             raise InputError("These options choose what to judge, so they need --endpoint.")
         _read_back(call, runs or [], format)
         return
@@ -89,9 +80,7 @@ def judge(
         raise InputError("Say which model judges: give --model.")
     parameters = dict(map(_parameter, parameter or []))
     asked = Endpoint(endpoint, model, max_calls=max_calls, timeout=timeout, parameters=parameters)
-    if not _judge(
-        call, asked, DrawRequest(model, matching, sample, seed, runs or [], retry_unusable), format
-    ):
+    if not _judge(call, asked, DrawRequest(model, query, sample, seed, runs or [], retry_unusable), format):
         raise typer.Exit(1)
 
 

@@ -1,7 +1,5 @@
 """The commands `runs` and `show`."""
 
-from datetime import datetime
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -15,31 +13,15 @@ from cleanstretch.cli.options.connection import (
     UrlOption,
     connect,
 )
+from cleanstretch.cli.options.run_filters import with_run_filters
 from cleanstretch.cli.views.receipt_view import headline, print_receipt, started
 from cleanstretch.cli.views.terminal import output, plain, print_json
 from cleanstretch.server.api.runs import RunId, RunQuery, get_run, list_runs
 
 
-class Verdict(StrEnum):
-    PASS = "pass"
-    FAIL = "fail"
-    UNKNOWN = "unknown"
-
-
-VerdictOption = Annotated[Verdict | None, typer.Option(case_sensitive=False)]
-MomentOption = Annotated[datetime | None, typer.Option(help="UTC.")]
-
-
+@with_run_filters
 def runs(
-    agent: str = "",
-    environment: str = "",
-    release: str = "",
-    path: VerdictOption = None,
-    outcome: VerdictOption = None,
-    detector: str = "",
-    tool: str = "",
-    since: MomentOption = None,
-    until: MomentOption = None,
+    query: RunQuery,
     limit: Annotated[int, typer.Option(min=1, max=1000)] = 100,
     cursor: Annotated[str, typer.Option(help="Where the last page ended.")] = "",
     data: DataOption = DEFAULT_DATA,
@@ -48,19 +30,7 @@ def runs(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """List closed runs, newest first."""
-    query = RunQuery(
-        agent,
-        environment,
-        release,
-        path.value if path else "",
-        outcome.value if outcome else "",
-        detector,
-        tool,
-        since,
-        until,
-        limit,
-        cursor,
-    )
+    query.limit, query.cursor = limit, cursor
     page = connect(data, url, token)(list_runs, query)
     if format is Format.JSON:
         print_json(page)

@@ -1,7 +1,6 @@
 """The commands `serve` and `token`."""
 
 import asyncio
-import json
 from enum import StrEnum
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from cleanstretch.cli.views.terminal import errors
 from cleanstretch.grading.engine import Timing
 from cleanstretch.ledger.context import LedgerContext, open_folder
 from cleanstretch.model.policy.loader import load_policy
+from cleanstretch.model.yaml_text import yaml_text
 from cleanstretch.server.listening.access import mint_token
 from cleanstretch.server.listening.settings import Listening
 
@@ -93,6 +93,6 @@ def token(
 ) -> None:
     """Make a token. Prints its secret, once, and the entry for the tokens file, which holds only a digest."""
     secret, digest = mint_token()
-    quoted = json.dumps(name, ensure_ascii=False)
-    print(f"version: 1\ntokens:\n  - name: {quoted}\n    rights: [{', '.join(rights)}]\n    sha256: {digest}")
+    entry = {"name": name, "rights": [right.value for right in rights], "sha256": digest}
+    print(yaml_text({"version": 1, "tokens": [entry]}), end="")
     errors().print(f"The secret, which is not stored anywhere: {secret}", soft_wrap=True)

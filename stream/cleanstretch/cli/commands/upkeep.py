@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from cleanstretch.cli.commands.promote import OwnerOption
-from cleanstretch.cli.commands.runs import MomentOption, VerdictOption
 from cleanstretch.cli.options.connection import (
     DEFAULT_DATA,
     DataOption,
@@ -18,6 +17,7 @@ from cleanstretch.cli.options.connection import (
     connect,
     require_redaction_key,
 )
+from cleanstretch.cli.options.run_filters import with_run_filters
 from cleanstretch.cli.views.terminal import errors, escaped, print_json
 from cleanstretch.ledger.retention.backup import back_up
 from cleanstretch.ledger.retention.subjects import SubjectKind
@@ -94,32 +94,14 @@ def erasures(
         print("Nothing has been erased.")
 
 
+@with_run_filters
 def export(
-    agent: str = "",
-    environment: str = "",
-    release: str = "",
-    path: VerdictOption = None,
-    outcome: VerdictOption = None,
-    detector: str = "",
-    tool: str = "",
-    since: MomentOption = None,
-    until: MomentOption = None,
+    query: RunQuery,
     data: DataOption = DEFAULT_DATA,
     url: UrlOption = None,
     token: TokenOption = None,
 ) -> None:
     """Print the whole receipts of closed runs as JSON Lines, newest first."""
-    query = RunQuery(
-        agent=agent,
-        environment=environment,
-        release=release,
-        path=path.value if path else "",
-        outcome=outcome.value if outcome else "",
-        detector=detector,
-        tool=tool,
-        since=since,
-        until=until,
-    )
     call = connect(data, url, token)
     while True:
         page = call(export_runs, query)

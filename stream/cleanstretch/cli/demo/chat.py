@@ -1,11 +1,12 @@
 """One run of an agent, with a script in the model's place."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
 from typing import Any
+
+import msgspec
 
 from cleanstretch import agent
 from cleanstretch.cli.demo.clocks import Clock
@@ -72,7 +73,9 @@ class Chat:
                     result = getattr(self.shop, tool)(**arguments)
             except ConnectionError as error:
                 result = {"error": str(error)}
-            self._messages.append({"role": "tool", "tool_call_id": identifier, "content": json.dumps(result)})
+            self._messages.append(
+                {"role": "tool", "tool_call_id": identifier, "content": msgspec.json.encode(result).decode()}
+            )
             results.append(result)
             ends.append(clock.now())
         clock.go_to(max(ends))

@@ -16,6 +16,7 @@ from cleanstretch.cli.demo.clocks import SECOND, Clock, SimulatedClock
 from cleanstretch.cli.demo.sender import Sender
 from cleanstretch.cli.demo.watching import closed, expect
 from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.model.yaml_text import yaml_text
 from cleanstretch.server.api.ladder import Promotion, promote_action
 from cleanstretch.server.api.operation import Caller
 from cleanstretch.server.api.reviews import ReviewRequest, review_findings
@@ -120,7 +121,7 @@ class History:
         logging.getLogger("cleanstretch").addFilter(lambda record: "The clock reads" not in str(record.msg))
         context.ledger.clock = lambda: self._ledger_time
         try:
-            context.use_policy(yaml.safe_dump(earlier, sort_keys=False), "the demo's earlier policy")
+            context.use_policy(yaml_text(earlier), "the demo's earlier policy")
             self._play_until(_PROMOTION, advance)
             self._promote()
             context.use_policy(policy, "the demo's policy")

@@ -3,10 +3,10 @@
 import re
 
 from cleanstretch.evals.cases.case import Kind, Record
-from cleanstretch.evals.cases.yaml_text import yaml_text
 from cleanstretch.model.errors import RefusedError
 from cleanstretch.model.policy.policy import AgentPolicy
 from cleanstretch.model.receipt import Receipt, ReceiptStep
+from cleanstretch.model.yaml_text import yaml_text
 from cleanstretch_detectors.calls.names import writes
 from cleanstretch_detectors.calls.records import idempotency_field, record_of
 from cleanstretch_detectors.finding import Finding

@@ -4,7 +4,6 @@ import asyncio
 import os
 import time
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -15,6 +14,7 @@ from yarl import URL
 from cleanstretch.evals.judge.prompt import Prompt
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError
+from cleanstretch.model.retry_after import seconds_to_wait
 
 KEY_VARIABLE = "CLEANSTRETCH_JUDGE_API_KEY"
 _ATTEMPTS = 3
@@ -115,7 +115,7 @@ class Endpoint:
                 raise EndpointError(problem + hint)
             if status not in (408, 429) and status < 500:
                 raise RejectedError(problem)
-            pause = max(pause, _seconds_until(retry_after))
+            pause = max(pause, seconds_to_wait(retry_after, time.time()))
             if pause > _LONGEST_PAUSE_SECONDS:
                 raise EndpointError(f"{problem} It asks for a pause of {pause:,.0f} s.")
         raise NoReplyError(problem)
@@ -174,11 +174,3 @@ def _completions_url(given: str) -> URL:
             path = url.path.rstrip("/").removesuffix("/chat/completions")
             return url.with_path(f"{path}/chat/completions").with_query(url.query)
     raise InputError("--endpoint must be an http:// or https:// address, as in http://localhost:8080/v1.")
-
-
-def _seconds_until(retry_after: str) -> float:
-    with suppress(ValueError):
-        return float(retry_after)
-    with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return 0

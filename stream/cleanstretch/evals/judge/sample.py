@@ -11,7 +11,8 @@ from cleanstretch.evals.judge.prompt import VERSION, prompt_for
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.tables import judgments, labels
 from cleanstretch.ledger.tables.judgments import Judgment
-from cleanstretch.ledger.tables.run_index import RunFilter, find_runs
+from cleanstretch.ledger.tables.run_filter import RunFilter
+from cleanstretch.ledger.tables.run_index import find_runs, matches
 from cleanstretch.model import limits
 from cleanstretch.model.errors import NotFoundError, RefusedError
 from cleanstretch.model.receipt import Receipt
@@ -96,7 +97,7 @@ def _labelled(context: LedgerContext, wanted: RunFilter) -> dict[str, bool]:
     return {
         receipt.run_id: by_step[receipt.run_id]
         for receipt in _receipts(context, list(by_step))
-        if receipt.run_id in by_step and receipt.steps and _matches(receipt, wanted)
+        if receipt.run_id in by_step and receipt.steps and matches(receipt, wanted)
     }
 
 
@@ -104,14 +105,3 @@ def _receipts(context: LedgerContext, run_ids: list[str]) -> Iterator[Receipt]:
     for run_id in run_ids:
         with suppress(NotFoundError):  # Its receipt has passed retention.
             yield context.ledger.run(run_id)
-
-
-def _matches(receipt: Receipt, wanted: RunFilter) -> bool:
-    fields = ("agent", "environment", "release", "path", "outcome")
-    return (
-        all(getattr(wanted, field) in ("", getattr(receipt, field)) for field in fields)
-        and wanted.detector in ("", *(finding.detector for finding in receipt.findings))
-        and wanted.tool in ("", *(step.tool for step in receipt.steps))
-        and wanted.since <= receipt.start_ns
-        and not 0 < wanted.until <= receipt.start_ns
-    )

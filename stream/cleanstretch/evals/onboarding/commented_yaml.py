@@ -1,12 +1,9 @@
-"""Writes YAML with comments. Names come from traces, so each is quoted unless it is plainly a word."""
+"""Lays out keys with their comments, which a YAML library would drop."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import yaml
-
-_WORD = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z_][A-Za-z0-9_.-]*")
+from cleanstretch.model.yaml_text import inline
 
 
 class Key(NamedTuple):
@@ -27,15 +24,3 @@ def lines(keys: list[Key], indent: str = "") -> Iterator[str]:
             line += f" {inline(key.value)}"
         yield f"{line}  # {key.comment}" if key.comment else line
         yield from lines(key.children or [], indent + "  ")
-
-
-def inline(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{inline(name)}: {inline(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(inline, value)) + "]"
-    if not isinstance(value, str):
-        return str(value).lower()
-    if _WORD.fullmatch(value):
-        return value
-    return yaml.safe_dump(value, default_style='"', width=1 << 30, allow_unicode=value.isprintable()).rstrip()

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from cleanstretch.evals.onboarding import naming
-from cleanstretch.evals.onboarding.commented_yaml import Key, inline, lines
+from cleanstretch.evals.onboarding.commented_yaml import Key, lines
 from cleanstretch.evals.onboarding.survey import Survey, ToolSurvey
+from cleanstretch.model.yaml_text import inline
 from cleanstretch_detectors.calls.names import words
 
 _HEADER = """\

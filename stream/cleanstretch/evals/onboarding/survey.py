@@ -9,6 +9,7 @@ from cleanstretch.evals.onboarding import naming
 from cleanstretch.ingest.redaction.formats import EMAIL
 from cleanstretch.ingest.redaction.sql import is_statement
 from cleanstretch.model.receipt import Receipt, ReceiptStep
+from cleanstretch_detectors.rules.loop import Loop
 from cleanstretch_detectors.values import as_text, objects_in
 
 
@@ -44,7 +45,7 @@ class Survey:
 
     def add(self, receipt: Receipt) -> None:
         self.runs += 1
-        if receipt.complete and not any(finding.detector == "loop" for finding in receipt.findings):
+        if receipt.complete and not any(finding.detector == Loop.name for finding in receipt.findings):
             self.call_counts[len(receipt.steps)] += 1
             if receipt.tokens:
                 self.token_counts[receipt.tokens.input + receipt.tokens.output] += 1

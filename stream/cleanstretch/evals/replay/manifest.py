@@ -6,13 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from cleanstretch.evals.cases.case import Kind
-from cleanstretch.evals.cases.yaml_text import yaml_text
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError, StorageError
 from cleanstretch.model.policy.grading_keys import grading_keys
 from cleanstretch.model.policy.loader import read_model
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch.model.policy.release_gate import Gate
+from cleanstretch.model.yaml_text import yaml_text
 from cleanstretch_detectors.rubric.base import Section
 from cleanstretch_detectors.values import digest
 

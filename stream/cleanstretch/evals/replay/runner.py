@@ -9,7 +9,6 @@ from pathlib import Path
 
 from cleanstretch.evals.cases.case import Case
 from cleanstretch.evals.cases.world import World
-from cleanstretch.evals.cases.yaml_text import yaml_text
 from cleanstretch.evals.replay import manifest, process
 from cleanstretch.evals.replay.attempt_trace import attempt_trace
 from cleanstretch.evals.replay.manifest import Manifest, PlannedCase, Release
@@ -20,6 +19,7 @@ from cleanstretch.model.errors import InputError, StorageError
 from cleanstretch.model.policy.loader import parse_policy, read_text
 from cleanstretch.model.policy.policy import NO_POLICY
 from cleanstretch.model.receipt import Receipt
+from cleanstretch.model.yaml_text import yaml_text
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,23 @@
 """Model spans repeat the whole history and every tool's definition. This reads each once a batch."""
 
+import re
 from collections.abc import Callable, Hashable
 from hashlib import blake2b
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-import orjson
 
 from cleanstretch.ingest.dialects.fast_path import genai_message
 from cleanstretch.ingest.dialects.messages import Role, read_messages
-from cleanstretch.ingest.dialects.values import as_list, as_name, as_object, bounded, first, parse_json
+from cleanstretch.ingest.dialects.values import (
+    as_list,
+    as_name,
+    as_object,
+    bounded,
+    first,
+    parse_json,
+    storable_json,
+)
 from cleanstretch.ingest.otlp.records import Attributes
 from cleanstretch.model.events import Message
 
@@ -21,6 +29,8 @@ class _Request(msgspec.Struct):
 
 
 _split = msgspec.json.Decoder(list[msgspec.Raw] | _Request).decode
+_MAYBE_EXPONENT = re.compile(rb"e[0-9]")
+_STRING_OR_EXPONENT = re.compile(rb'("(?:[^"\\]++|\\.)*+")|e(?=[0-9])')
 
 
 class Toolset(NamedTuple):
@@ -113,7 +123,9 @@ def _read_toolset(definitions: Any) -> Toolset:
 
 
 def _spelled(definition: list[Any]) -> bytes:
-    try:
-        return orjson.dumps(definition, option=orjson.OPT_SORT_KEYS)
-    except TypeError:  # too deep, or a value that JSON cannot hold
-        return orjson.dumps(bounded(definition)[0], option=orjson.OPT_SORT_KEYS)
+    """Stored digests name releases, so the spelling is fixed: sorted keys, and a sign on every exponent."""
+    plain = definition if storable_json(definition) else bounded(definition)[0]
+    text = msgspec.json.encode(plain, order="sorted")
+    if _MAYBE_EXPONENT.search(text):
+        return _STRING_OR_EXPONENT.sub(lambda found: found[1] or b"e+", text)
+    return text

@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 import msgspec
-import orjson
 
 from cleanstretch.ingest.dialects.reprs import REPR_START, parse_repr
 from cleanstretch.ingest.otlp.records import Attributes
@@ -24,6 +23,8 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.(?:0|[0-9]{0,5}[1-9]))?")
 _STRUCTURE_START = re.compile(r"""\s*+(?:\{\s*+["']|\[\s*+[-\[{"'0-9])""")
 _QUOTED = re.compile(r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?""", re.DOTALL)
 _decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+_pack = msgspec.msgpack.Encoder().encode
 
 
 def first(attributes: Attributes, keys: tuple[str, ...]) -> Any:
@@ -107,8 +108,8 @@ def whole_object(value: Any) -> dict[str, Any] | None:
         return None
     try:
         found: dict[str, Any] = _decode(value)
-        orjson.dumps(found)  # It refuses an integer that is too long to store.
-    except (ValueError, TypeError):
+        _pack(found)  # It refuses an integer that is too long to store.
+    except (ValueError, OverflowError):
         return None
     return found
 
@@ -141,15 +142,20 @@ def is_cut_off(text: str) -> bool:
     return bare.count("{") + bare.count("[") > bare.count("}") + bare.count("]")
 
 
+def storable_json(value: Any) -> bytes | None:
+    """None for what a store cannot hold: an integer beyond 64 bits, a lone surrogate, or endless nesting."""
+    try:
+        _pack(value)
+        return _encode(value)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
+
+
 def bounded(value: Any) -> tuple[Any, bool]:
     """The value as plain JSON within the limits, and whether any of it is missing."""
     if type(value) is str:
         return encodable(value[:PAYLOAD_CHARACTERS]), len(value) > PAYLOAD_CHARACTERS or is_cut_off(value)
-    try:
-        encoded = orjson.dumps(value)
-    except TypeError:
-        pass
-    else:
+    if encoded := storable_json(value):
         shallow = len(encoded) <= 2 * NESTING or encoded.count(b"{") + encoded.count(b"[") <= NESTING
         if shallow and len(encoded) <= PAYLOAD_CHARACTERS and b"null" not in encoded:  # NaN prints as null
             return value, False

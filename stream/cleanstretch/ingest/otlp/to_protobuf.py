@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import orjson
+import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
@@ -68,7 +68,7 @@ def _whole_value(value: Any) -> dict[str, Any]:
     try:
         return _value(value, 0)
     except rules.TooDeepError:
-        return {"string_value": orjson.dumps(value).decode()}
+        return {"string_value": msgspec.json.encode(value).decode()}
 
 
 def _value(value: Any, depth: int) -> dict[str, Any]:

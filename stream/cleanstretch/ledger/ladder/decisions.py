@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import yaml
-
 from cleanstretch.ledger.evidence import requirements
 from cleanstretch.ledger.evidence.actions import EVAL, PRODUCTION, RUNGS, Action
 from cleanstretch.ledger.evidence.marks import WHOLE_AGENT
@@ -15,6 +13,7 @@ from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.errors import RefusedError
 from cleanstretch.model.plurals import counted
+from cleanstretch.model.yaml_text import yaml_text
 from cleanstretch_detectors.rubric import for_environment
 from cleanstretch_detectors.rubric.rungs import Rung, Rungs
 
@@ -128,7 +127,7 @@ def policy_edit(ladder: AgentLadder, action: Action, to: Rung) -> str:
     if listed != action.tool_name:
         comments += "# This entry also applies to every other tool that it matches.\n"
     edit = {"agents": {ladder.entry_name: {"tools": {listed: keys}}}}
-    return comments + yaml.safe_dump(edit, sort_keys=False, allow_unicode=True)
+    return comments + yaml_text(edit, compact=False)
 
 
 def _with(setting: Rungs | None, rung: Rung) -> Rungs:

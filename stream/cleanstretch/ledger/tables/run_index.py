@@ -6,27 +6,13 @@ from msgspec import Struct
 
 from cleanstretch.ledger.storage.store import END, Store, Table, key_of, parts_of, time_key, under
 from cleanstretch.ledger.storage.transaction import Transaction
+from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, RunFilter
 from cleanstretch.model.codec import RECEIPT
 from cleanstretch.model.receipt import Receipt
 
 _KEYS_PER_SCAN = 256
 _SCANS_PER_PAGE = 400
 """Filters that are common apart and rare together end a page early, with a cursor to go on from."""
-
-
-class RunFilter(Struct, frozen=True, kw_only=True):
-    """Empty means any."""
-
-    agent: str = ""
-    environment: str = ""
-    release: str = ""
-    path: str = ""
-    outcome: str = ""
-    detector: str = ""
-    tool: str = ""
-    since: int = 0
-    until: int = 0
-    """Of the run's start, in Unix nanoseconds."""
 
 
 class RunPage(Struct):
@@ -37,23 +23,35 @@ class RunPage(Struct):
 _SINGLE = ("agent", "environment", "release", "path", "outcome")
 
 
-def file(transaction: Transaction, receipt: Receipt, key: str, *, present: bool) -> None:
+def _terms(receipt: Receipt) -> set[tuple[str, str]]:
     terms = {(field, getattr(receipt, field)) for field in _SINGLE}
     terms.update(("detector", finding.detector) for finding in receipt.findings)
     terms.update(("tool", step.tool) for step in receipt.steps)
-    for field, value in terms:
+    return terms
+
+
+def _wanted_terms(wanted: RunFilter) -> list[tuple[str, str]]:
+    names = (field.name for field in FILTER_FIELDS if not field.is_time)
+    return [(name, value) for name in names if (value := getattr(wanted, name))]
+
+
+def file(transaction: Transaction, receipt: Receipt, key: str, *, present: bool) -> None:
+    for field, value in _terms(receipt):
         transaction.put(Table.RUN_INDEX, key_of(field, value, key), b"" if present else None)
+
+
+def matches(receipt: Receipt, wanted: RunFilter) -> bool:
+    """Whether `find_runs` would find it."""
+    since, until = wanted.period()
+    in_period = since <= receipt.start_ns and not 0 < until <= receipt.start_ns
+    return in_period and _terms(receipt).issuperset(_wanted_terms(wanted))
 
 
 def find_runs(store: Store, wanted: RunFilter, *, limit: int, cursor: str | None = None) -> RunPage:
     """`cursor` is an earlier page's `next`."""
-    start = time_key(wanted.since)
-    stop = min(cursor or END, time_key(wanted.until) if wanted.until else END)
-    prefixes = [
-        key_of(field, value, "")
-        for field in (*_SINGLE, "detector", "tool")
-        if (value := getattr(wanted, field))
-    ]
+    since, until = wanted.period()
+    start, stop = time_key(since), min(cursor or END, time_key(until) if until else END)
+    prefixes = [key_of(field, value, "") for field, value in _wanted_terms(wanted)]
     if not prefixes:
         rows = store.scan(Table.RECEIPTS, start, stop, limit=limit + 1, reverse=True)
         receipts = [RECEIPT.decode(row) for _, row in rows[:limit]]

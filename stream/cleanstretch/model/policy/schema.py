@@ -1,8 +1,8 @@
 """The policy's JSON Schema, for editors."""
 
-import json
 from typing import Any
 
+import msgspec
 from pydantic.json_schema import GenerateJsonSchema
 
 from cleanstretch.model.policy.policy import Policy
@@ -17,4 +17,4 @@ def policy_schema() -> str:
     """The text of policy.schema.json."""
     schema = Policy.model_json_schema(schema_generator=_WithoutFieldTitles)
     header = {"$schema": GenerateJsonSchema.schema_dialect, "title": "cleanstretch policy"}
-    return json.dumps(header | schema | header, indent=2) + "\n"
+    return msgspec.json.format(msgspec.json.encode(header | schema | header)).decode() + "\n"

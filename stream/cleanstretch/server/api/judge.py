@@ -18,7 +18,7 @@ from cleanstretch.model.errors import InputError, RefusedError
 from cleanstretch.server.api.erasure import Nothing
 from cleanstretch.server.api.operation import Caller, operation
 from cleanstretch.server.api.owners import prose
-from cleanstretch.server.api.runs import RunId, RunQuery, run_filter
+from cleanstretch.server.api.runs import RunId, RunQuery
 
 Model = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARACTERS)]
 
@@ -66,7 +66,7 @@ def draw_runs(caller: Caller, request: DrawRequest) -> Draw:
     """The runs that this model has yet to judge: labelled ones first, then a seeded sample."""
     context = caller.context
     if not request.run_ids:
-        drawn = draw(context, run_filter(request.matching or RunQuery()), request.size, request.seed)
+        drawn = draw(context, request.matching or RunQuery(), request.size, request.seed)
     elif request.matching in (None, RunQuery()):
         drawn = Draw(list({context.ledger.run(run_id).run_id: None for run_id in request.run_ids}))
     else:

@@ -1,26 +1,17 @@
 """Reading receipts."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from cleanstretch.ledger.context import LedgerContext
-from cleanstretch.ledger.tables.run_index import RunFilter, RunPage, find_runs
+from cleanstretch.ledger.tables.run_filter import RunFilter
+from cleanstretch.ledger.tables.run_index import RunPage, find_runs
 from cleanstretch.model.receipt import Receipt
 from cleanstretch.server.api.operation import Caller, operation
 
 
-class RunQuery(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    agent: str = ""
-    environment: str = ""
-    release: str = ""
-    path: Literal["", "pass", "fail", "unknown"] = ""
-    outcome: Literal["", "pass", "fail", "unknown"] = ""
-    detector: str = ""
-    tool: str = ""
-    since: datetime | None = None
-    until: datetime | None = None
+class RunQuery(RunFilter, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
     cursor: str = ""
 
@@ -29,28 +20,8 @@ class RunId(Struct):
     run_id: str
 
 
-def _nanoseconds(moment: datetime | None) -> int:
-    if moment is None:
-        return 0
-    return min(max(int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000, 1), 2**63)
-
-
-def run_filter(query: RunQuery) -> RunFilter:
-    return RunFilter(
-        agent=query.agent,
-        environment=query.environment,
-        release=query.release,
-        path=query.path,
-        outcome=query.outcome,
-        detector=query.detector,
-        tool=query.tool,
-        since=_nanoseconds(query.since),
-        until=_nanoseconds(query.until),
-    )
-
-
 def matching_runs(context: LedgerContext, query: RunQuery) -> RunPage:
-    return find_runs(context.store, run_filter(query), limit=query.limit, cursor=query.cursor)
+    return find_runs(context.store, query, limit=query.limit, cursor=query.cursor)
 
 
 @operation("GET", "/api/runs", "read")

@@ -1,16 +1,16 @@
 """The list of runs."""
 
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from cleanstretch.ledger.context import LedgerContext
-from cleanstretch.ledger.tables.run_index import indexed_values
-from cleanstretch.model.errors import InputError
+from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, RunFilter, parse_filter
+from cleanstretch.ledger.tables.run_index import find_runs, indexed_values
 from cleanstretch.model.receipt import Receipt
-from cleanstretch.server.api.runs import RunQuery, matching_runs
 from cleanstretch.server.web.page import View, Visit, page
 from cleanstretch_detectors.finding import Finding
 
@@ -18,53 +18,42 @@ _RUNS_PER_PAGE = 50
 _CHOICES = 100
 _TABS = 12
 _NAMED = ("agent", "environment", "release", "detector", "tool")
+"""The filters that offer the values which the ledger has."""
 _WEIGHT = {"line": 0, "fault": 1, "note": 2}
 
 
-class RunFilters(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    agent: str = ""
-    environment: str = ""
-    release: str = ""
-    path: str = ""
-    outcome: str = ""
-    detector: str = ""
-    tool: str = ""
-    since: str = ""
-    until: str = ""
-    cursor: str = ""
+RunsFields: Any = msgspec.defstruct(
+    "RunsFields",
+    [(name, str, "") for name in (*RunFilter.__struct_fields__, "cursor")],
+    forbid_unknown_fields=True,
+)
+"""Every field as it was typed."""
 
 
 @page("/runs")
-def runs_page(visit: Visit, filters: RunFilters) -> View:
+def runs_page(visit: Visit, typed: RunsFields) -> View:
     context = visit.caller.context
-    chosen = {name: value for name, value in msgspec.to_builtins(filters).items() if name != "cursor"}
-    chosen |= {name: _in_utc(name, chosen[name]) for name in ("since", "until") if name in chosen}
-    for name in {"path", "outcome"} & chosen.keys():
-        chosen[name] = chosen[name].lower()
-        if chosen[name] not in ("pass", "fail", "unknown"):
-            raise InputError(f"`{name}` must be pass, fail or unknown, not {chosen[name]!r}.")
-    query = msgspec.convert(chosen | {"limit": _RUNS_PER_PAGE, "cursor": filters.cursor}, RunQuery)
-    found = matching_runs(context, query)
+    wanted = parse_filter(msgspec.structs.asdict(typed))
+    found = find_runs(context.store, wanted, limit=_RUNS_PER_PAGE, cursor=typed.cursor)
     return View(
         "runs.html",
         {
             "rows": [row_of(run) for run in found.runs],
             "next": found.next,
-            "paged": bool(filters.cursor),
-            "chosen": chosen,
-            "choices": {name: indexed_values(context.store, name, _CHOICES) for name in _NAMED},
+            "paged": bool(typed.cursor),
+            "fields": FILTER_FIELDS,
+            "chosen": {
+                name: _in_form(value) for name, value in msgspec.structs.asdict(wanted).items() if value
+            },
+            "choices": {name: indexed_values(context.store, name, _CHOICES) for name in _NAMED}
+            | {field.name: list(field.choices) for field in FILTER_FIELDS if field.choices},
         },
     )
 
 
-def _in_utc(name: str, typed: str) -> str:
-    """A browser's field leaves out the seconds and the zone, and a person often the time."""
-    try:
-        moment = datetime.fromisoformat(typed.strip())
-        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise InputError(f"`{name}` must be a time such as 2026-03-01T09:30, not {typed!r}.") from None
-    return moment.replace(tzinfo=None).isoformat(timespec="seconds")
+def _in_form(value: str | datetime) -> str:
+    """A browser's field for a time takes no zone."""
+    return value if isinstance(value, str) else value.replace(tzinfo=None).isoformat(timespec="seconds")
 
 
 def environments(context: LedgerContext, *more: str) -> list[str]:

@@ -19,6 +19,7 @@ from cleanstretch.model import limits
 from cleanstretch.model.errors import PolicyError
 from cleanstretch.model.policy.connections import expanded
 from cleanstretch.model.policy.webhook import Webhook
+from cleanstretch.model.retry_after import seconds_to_wait
 from cleanstretch.server.webhook.message import body_of, headers_of
 from cleanstretch_detectors.rubric import for_environment
 
@@ -31,7 +32,7 @@ _log = logging.getLogger("cleanstretch")
 class _Failure(NamedTuple):
     reason: str
     """Fit for the log: it never holds the URL, which for Slack is the secret."""
-    retry_after: int = 0
+    retry_after: float = 0
 
 
 class WebhookSender:
@@ -87,10 +88,8 @@ async def _post(
         async with session.post(url, data=body, headers=headers, allow_redirects=False) as response:
             if 200 <= response.status < 300:
                 return None
-            wait = response.headers.get("Retry-After", "")[:9]
-            return _Failure(
-                f"The receiver answered HTTP {response.status}.", int(wait) if wait.isdecimal() else 0
-            )
+            wait = seconds_to_wait(response.headers.get("Retry-After", ""), context.ledger.clock() / 1e9)
+            return _Failure(f"The receiver answered HTTP {response.status}.", wait)
     except PolicyError as error:
         return _Failure(str(error))
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
