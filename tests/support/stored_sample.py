@@ -1,14 +1,16 @@
-"""`python -m tests.support.stored_sample` saves a ledger of the present format. Run it once, for a new format."""
+"""`python -m tests.support.stored_sample` saves a ledger of the present format. Never run it after its release."""
 
 import gzip
 import json
+import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
-from cleanstretch.ledger.context import LEDGER_FILE
-from cleanstretch.ledger.storage.store import FORMAT
+from cleanstretch.ledger.context import LEDGER_FILE, open_folder
+from cleanstretch.ledger.storage.store import FORMAT, Changes, Table, Tally
 from cleanstretch.server.api import operations
 from cleanstretch.server.api.operation import Caller
 from tests.support.pipeline import DATA, EPOCH, Pipeline
@@ -63,8 +65,8 @@ def _fill(pipeline):
     pipeline.journal(runs[-1].end())  # Left open, as a kill would leave it.
 
 
-if __name__ == "__main__":
-    (target := FORMATS / str(FORMAT)).mkdir(parents=True)
+def save(target):
+    target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         sample = Pipeline.in_folder(Path(folder), SAMPLE_POLICY)
         _fill(sample)
@@ -72,4 +74,53 @@ if __name__ == "__main__":
             json.dumps({"seconds": sample.now} | contents(sample), indent=1) + "\n"
         )
         sample.context.store.close()
-        (target / f"{LEDGER_FILE}.gz").write_bytes(gzip.compress((Path(folder) / LEDGER_FILE).read_bytes()))
+        ledger = (Path(folder) / LEDGER_FILE).read_bytes()
+        (target / f"{LEDGER_FILE}.gz").write_bytes(gzip.compress(ledger, mtime=0))
+
+
+def unpack(saved, folder):
+    (folder / LEDGER_FILE).write_bytes(gzip.decompress((saved / f"{LEDGER_FILE}.gz").read_bytes()))
+
+
+def reopened(saved, folder):
+    unpack(saved, folder)
+    return Pipeline(open_folder(folder, redaction_key="test key"))
+
+
+def rows_in(folder):
+    """All that a ledger's file holds, as one commit to another store."""
+    changes = Changes()
+    with closing(sqlite3.connect(folder / LEDGER_FILE)) as db:
+        for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+            rows = dict(db.execute(f'SELECT key, value FROM "{name}"'))
+            if name in list(Tally):
+                changes.additions[Tally(name)] = rows
+            else:
+                changes.writes[Table(name)] = rows
+    return changes
+
+
+def _without_new_fields(found, expected):
+    if isinstance(found, dict) and isinstance(expected, dict):
+        return {key: _without_new_fields(found[key], expected[key]) for key in expected if key in found}
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return list(map(_without_new_fields, found, expected))
+    return found
+
+
+def assert_whole_and_carries_on(pipeline, saved):
+    expected = json.loads((saved / "contents.json").read_text())
+    pipeline.now = expected.pop("seconds")
+    assert _without_new_fields(contents(pipeline), expected) == expected
+
+    last = expected["runs"][-1]["run_id"]
+    ask(pipeline, "POST", "/api/runs/{run_id}/outcome", run_id=last, check="refunded", passed=False)
+    pipeline.settle()
+    assert [(run.path, run.outcome, len(run.steps)) for run in pipeline.receipts()[-2:]] == [
+        ("pass", "fail", 2),
+        ("pass", "unknown", 1),
+    ]
+
+
+if __name__ == "__main__":
+    save(FORMATS / str(FORMAT))

@@ -1,18 +1,21 @@
 """A ledger together with the policy and the redaction key that it is kept under."""
 
+import fcntl
 import os
 import secrets
 from pathlib import Path
 
 from cleanstretch.ingest.intake import Intake
+from cleanstretch.ledger.migrations.runner import migrate
 from cleanstretch.ledger.revisions.ledger import Ledger
-from cleanstretch.ledger.storage.store import Store, Table
-from cleanstretch.model.errors import StorageError
+from cleanstretch.ledger.storage.store import FORMAT, Store, Table
+from cleanstretch.model.errors import RefusedError, StorageError
 from cleanstretch.model.policy.loader import parse_policy, read_text
 from cleanstretch.model.policy.policy import NO_POLICY
 
 LEDGER_FILE = "ledger.sqlite3"
 KEY_FILE = "redaction.key"
+SERVER_LOCK_FILE = "serve.lock"
 POLICY_ROW = "policy"
 
 
@@ -21,7 +24,7 @@ class LedgerContext:
     for each piece of work: a reload replaces them."""
 
     def __init__(self, store: Store, redaction_key: bytes, policy_file: Path | None = None) -> None:
-        """With no file, the policy is the one that the ledger was last served under."""
+        """Upgrades a ledger of an earlier format. With no file, the policy is the one that it was last served under."""
         self.store = store
         self.redaction_key = redaction_key
         self.policy_file = policy_file
@@ -29,6 +32,7 @@ class LedgerContext:
         self.policy_text = ""
         self.intake = Intake(NO_POLICY, redaction_key)
         self.load_policy()
+        migrate(self.ledger)
 
     def load_policy(self) -> None:
         """Raises PolicyError, and keeps the policy it has, if the new one is bad."""
@@ -61,7 +65,24 @@ def open_folder(
         key = redaction_key or _folder_key(folder / KEY_FILE, create)
     except OSError as error:
         raise StorageError(f"The data folder {folder} cannot be used: {error.strerror}.") from error
-    return LedgerContext(SqliteStore(folder / LEDGER_FILE), key.encode(), policy_file)
+    store = SqliteStore(folder / LEDGER_FILE)
+    # Asked again after the lock, since a server of this release may have upgraded it meanwhile.
+    if store.format() < FORMAT and _is_served(folder) and store.format() < FORMAT:
+        store.close()
+        raise RefusedError(
+            f"A server of an earlier cleanstretch is using {folder}, so its ledger cannot be upgraded. "
+            "Stop that server first, or reach it with --url."
+        )
+    return LedgerContext(store, key.encode(), policy_file)
+
+
+def _is_served(folder: Path) -> bool:
+    with (folder / SERVER_LOCK_FILE).open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def _folder_key(path: Path, create: bool) -> str:

@@ -1,37 +1,43 @@
 """What a released version stored opens, whole, in this one."""
 
-import gzip
-import json
+from contextlib import closing
 
 import pytest
 
 from cleanstretch.ledger.context import LEDGER_FILE, open_folder
+from cleanstretch.ledger.retention.backup import back_up
+from cleanstretch.ledger.storage.sqlite import SqliteStore
 from cleanstretch.ledger.storage.store import FORMAT
-from tests.support.pipeline import Pipeline
-from tests.support.stored_sample import FORMATS, ask, contents
+from cleanstretch.model.errors import RefusedError
+from cleanstretch.server.single.serve import sole_server
+from tests.support.stored_sample import FORMATS, assert_whole_and_carries_on, reopened, save, unpack
 
 
-def without_new_fields(found, expected):
-    if isinstance(found, dict) and isinstance(expected, dict):
-        return {key: without_new_fields(found[key], expected[key]) for key in expected if key in found}
-    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
-        return list(map(without_new_fields, found, expected))
-    return found
+def format_of(folder):
+    with closing(SqliteStore(folder / LEDGER_FILE)) as store:
+        return store.format()
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_ledger_of_each_format_opens_whole_and_carries_on(tmp_path, version):
     saved = FORMATS / str(version)
-    (tmp_path / LEDGER_FILE).write_bytes(gzip.decompress((saved / f"{LEDGER_FILE}.gz").read_bytes()))
-    expected = json.loads((saved / "contents.json").read_text())
-    pipeline = Pipeline(open_folder(tmp_path, redaction_key="test key"))
-    pipeline.now = expected.pop("seconds")
-    assert without_new_fields(contents(pipeline), expected) == expected
+    assert_whole_and_carries_on(reopened(saved, tmp_path), saved)
+    assert format_of(tmp_path) == FORMAT
 
-    last = expected["runs"][-1]["run_id"]
-    ask(pipeline, "POST", "/api/runs/{run_id}/outcome", run_id=last, check="refunded", passed=False)
-    pipeline.settle()
-    assert [(run.path, run.outcome, len(run.steps)) for run in pipeline.receipts()[-2:]] == [
-        ("pass", "fail", 2),
-        ("pass", "unknown", 1),
-    ]
+
+def test_a_sample_of_the_present_format_can_be_saved(tmp_path):
+    save(saved := tmp_path / "saved")
+    assert_whole_and_carries_on(reopened(saved, tmp_path), saved)
+
+
+def test_a_backup_leaves_an_earlier_format_for_its_own_release_to_open(tmp_path):
+    unpack(FORMATS / "1", tmp_path)
+    back_up(tmp_path, tmp_path / "backup")
+    assert (format_of(tmp_path), format_of(tmp_path / "backup")) == (1, 1)
+
+
+def test_a_ledger_is_not_upgraded_under_a_server_of_its_own_release(tmp_path):
+    unpack(FORMATS / "1", tmp_path)
+    with sole_server(tmp_path), pytest.raises(RefusedError, match="earlier cleanstretch"):
+        open_folder(tmp_path)
+    assert format_of(tmp_path) == 1

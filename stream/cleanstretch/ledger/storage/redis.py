@@ -174,6 +174,13 @@ class RedisStore:
             if not self._commit(names, arguments):
                 raise ConflictError
 
+    def mark_format(self) -> None:
+        marker = f"{self._prefix}:format"
+        with self._reaching():
+            version: Any = self._client.get(marker)
+            if int(version or 0) < FORMAT:
+                self._client.set(marker, FORMAT)
+
     def close(self) -> None:
         self._client.close()
 

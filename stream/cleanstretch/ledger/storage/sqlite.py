@@ -55,6 +55,15 @@ class SqliteStore:
             finally:
                 db.rollback()
 
+    def format(self) -> int:
+        with self._connection() as db:
+            return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+    def mark_format(self) -> None:
+        if self.format() < FORMAT:
+            with self._writing, self._connection() as db:
+                db.execute(f"PRAGMA user_version = {FORMAT}")
+
     def copy_to(self, path: Path) -> None:
         """The state at one moment, without free pages. Writers go on meanwhile."""
         with self._connection() as db:
@@ -112,10 +121,8 @@ class SqliteStore:
             f'CREATE TABLE IF NOT EXISTS "{name}" {columns}{"" if name in _LARGE_ROWS else " WITHOUT ROWID"};'
             for name in (*Table, *Tally)
         )
-        db.executescript(
-            f"BEGIN IMMEDIATE; {tables}"
-            f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT;"
-        )
+        marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
+        db.executescript(f"BEGIN IMMEDIATE; {tables} {'' if existing else marks} COMMIT;")
 
 
 def _hint(error: sqlite3.Error) -> str:

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-FORMAT = 1
-"""Of everything in a store: tables, keys and records. A store refuses to open a newer one."""
+FORMAT = 2
+"""Of everything in a store: tables, keys and records. A newer one is refused, and an older one is migrated."""
 
 _SEPARATOR = "\x1f"
 END = "\U0010ffff"
@@ -99,5 +99,8 @@ class Store(Protocol):
 
     def commit(self, changes: Changes) -> None:
         """All or nothing, and durable on return. Raises ConflictError if an expectation fails."""
+
+    def mark_format(self) -> None:
+        """Marks the store as of FORMAT, so that earlier releases refuse it. Opening it does not."""
 
     def close(self) -> None: ...

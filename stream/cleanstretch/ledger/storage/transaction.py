@@ -14,6 +14,10 @@ _ATTEMPTS = 30
 _PAGE = 500
 
 
+class ContendedError(StorageError):
+    """Every attempt at a transaction met a conflict."""
+
+
 class Transaction:
     """Buffers writes, and reads its own. The commit fails if a row that `get` read has since changed."""
 
@@ -66,7 +70,7 @@ def transact(store: Store, work: Callable[[Transaction], T]) -> T:
             time.sleep(random.uniform(0, 0.002 * attempt))
         else:
             return result
-    raise StorageError("Other writers kept changing the same rows. Try again.")
+    raise ContendedError("Other writers kept changing the same rows. Try again.")
 
 
 def scan_all(store: Store, table: Table, start: str = "", stop: str = END) -> Iterator[tuple[str, bytes]]:

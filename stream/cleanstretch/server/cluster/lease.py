@@ -86,6 +86,9 @@ class ClaimedStore:
     def totals(self, tally: Tally, start: str = "", stop: str = END) -> dict[str, float]:
         return self._store.totals(tally, start, stop)
 
+    def mark_format(self) -> None:
+        self._store.mark_format()
+
     def close(self) -> None:
         """The store beneath is shared."""
 

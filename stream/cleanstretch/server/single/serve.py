@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cleanstretch.grading.engine import Timing
-from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.ledger.context import SERVER_LOCK_FILE, LedgerContext
 from cleanstretch.model.errors import RefusedError
 from cleanstretch.server.listening.settings import Listening
 from cleanstretch.server.metrics.process import ProcessMetrics
@@ -31,7 +31,7 @@ class Serving(NamedTuple):
 @contextmanager
 def sole_server(folder: Path) -> Iterator[None]:
     """The system releases the lock when the process ends, however it ends."""
-    with (folder / "serve.lock").open("a") as lock:
+    with (folder / SERVER_LOCK_FILE).open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
