@@ -11,11 +11,11 @@ from cleanstretch.grading.assembly.trace import Trace
 from cleanstretch.grading.offline import Spool, require_entry
 from cleanstretch.ingest.inputs.transcripts import Transcript, transcript_events
 from cleanstretch.ingest.otlp.records import Batch
-from cleanstretch.ledger.context import POLICY_ROW, LedgerContext
+from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.revisions.ledger import regrade, trace_id_of
-from cleanstretch.ledger.storage.store import Table
 from cleanstretch.ledger.tables import journal
 from cleanstretch.ledger.tables.receipts import stored_receipt
+from cleanstretch.ledger.tables.settings import Setting, read_settings
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import RefusedError
 from cleanstretch.model.events import Event
@@ -50,7 +50,7 @@ def record(
         traces = (trace for _, trace in spool.traces())
         while some := list(islice(traces, _TRACES_PER_COMMIT)):
             receipts += context.ledger.transact(partial(_store_all, some, agent, environment))
-    if receipts and not context.store.get(Table.META, [POLICY_ROW])[0]:
+    if receipts and not read_settings(context.store, Setting.POLICY)[0]:
         context.publish_policy()
     return sorted(receipts, key=lambda receipt: (receipt.start_ns, receipt.run_id))
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from cleanstretch.ingest.intake import Intake
 from cleanstretch.ledger.migrations.runner import migrate
 from cleanstretch.ledger.revisions.ledger import Ledger
-from cleanstretch.ledger.storage.store import FORMAT, Store, Table
+from cleanstretch.ledger.storage import FORMAT, Store
+from cleanstretch.ledger.tables.settings import Setting, read_settings
 from cleanstretch.model.errors import RefusedError, StorageError
 from cleanstretch.model.policy.loader import parse_policy, read_text
 from cleanstretch.model.policy.policy import NO_POLICY
@@ -16,7 +17,6 @@ from cleanstretch.model.policy.policy import NO_POLICY
 LEDGER_FILE = "ledger.sqlite3"
 KEY_FILE = "redaction.key"
 SERVER_LOCK_FILE = "serve.lock"
-POLICY_ROW = "policy"
 
 
 class LedgerContext:
@@ -38,7 +38,7 @@ class LedgerContext:
         """Raises PolicyError, and keeps the policy it has, if the new one is bad."""
         if self.policy_file:
             self.use_policy(read_text(self.policy_file), str(self.policy_file))
-        elif stored := self.store.get(Table.META, [POLICY_ROW])[0]:
+        elif stored := read_settings(self.store, Setting.POLICY)[0]:
             self.use_policy(stored.decode(), "the ledger's policy")
 
     def use_policy(self, text: str, name: str) -> None:
@@ -49,7 +49,7 @@ class LedgerContext:
     def publish_policy(self) -> None:
         """Stores the policy, so that commands on this ledger need no `--policy`."""
         text = self.policy_text.encode()
-        self.ledger.transact(lambda transaction: transaction.rows.put(Table.META, POLICY_ROW, text or None))
+        self.ledger.transact(lambda transaction: Setting.POLICY.put(transaction.rows, text or None))
 
 
 def open_folder(

@@ -10,9 +10,8 @@ from cleanstretch.ingest.intake import ByTrace
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.revisions.revision import apply_update, is_current
-from cleanstretch.ledger.storage.store import Table, parts_of, under
-from cleanstretch.ledger.storage.transaction import scan_all
-from cleanstretch.ledger.tables import journal
+from cleanstretch.ledger.tables import journal, stale
+from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.codec import plain_size
@@ -48,8 +47,8 @@ class Processor:
         self._engine = Engine(ledger.policy, ledger, timing, share)
         self._unsaved: list[Update] = []
         self._chores_due = now if chores else inf
-        for key, _ in scan_all(ledger.store, Table.OPEN, *under(shard)):
-            self._engine.reload(parts_of(key)[-1], now)
+        for trace_id in journal.open_traces(ledger.store, shard):
+            self._engine.reload(trace_id, now)
 
     @property
     def next_due(self) -> float:
@@ -73,7 +72,7 @@ class Processor:
         chunks = [journal.Chunk.of(trace_id, events) for trace_id, events in merged.items()]
 
         def write(transaction: LedgerTransaction) -> list[int | None]:
-            transaction.rows.prefetch(Table.TRACES, merged)
+            transaction.prefetch_traces(merged)
             numbers = []
             for chunk in chunks:
                 record = journal.record_for(transaction, chunk.trace_id)
@@ -98,11 +97,11 @@ class Processor:
             self._set_aside(error.trace_id)
         self._save(now)
         if now >= self._chores_due:
-            stale = self._revise_stale()
+            revised = self._revise_stale()
             discarded = self.ledger.transact(
                 lambda transaction: journal.discard_workless(transaction, _DISCARDS_PER_ADVANCE)
             )
-            more = stale == _STALE_PER_ADVANCE or discarded == _DISCARDS_PER_ADVANCE
+            more = revised == _STALE_PER_ADVANCE or discarded == _DISCARDS_PER_ADVANCE
             self._chores_due = now if more else now + _CHORES_SECONDS
 
     def expect_resends(self, now: float) -> None:
@@ -124,7 +123,7 @@ class Processor:
             if limit > 1:
                 self._revise_stale(1)
             else:
-                for trace_id, _ in self.ledger.store.scan(Table.STALE, limit=1):
+                for trace_id in stale.waiting(self.ledger.store, 1):
                     self._set_aside(trace_id)
             return limit
 
@@ -132,7 +131,7 @@ class Processor:
         """Its events stay in the journal. Left open, it would fail again at every start."""
 
         def write(transaction: LedgerTransaction) -> None:
-            transaction.rows.put(Table.STALE, trace_id, None)
+            stale.clear(transaction, trace_id)
             if record := transaction.trace(trace_id):
                 journal.mark_closed(transaction, record)
                 transaction.save(record)
@@ -161,12 +160,8 @@ class Processor:
 
     def _commit(self, updates: list[Update], now: float) -> None:
         def write(transaction: LedgerTransaction) -> list[Update]:
-            rows = transaction.rows
-            rows.prefetch(Table.TRACES, [update.trace_id for update in updates])
-            rows.prefetch(
-                Table.CONVERSATIONS,
-                [asked.conversation_key for update in updates for asked in update.recalled],
-            )
+            transaction.prefetch_traces(update.trace_id for update in updates)
+            Conversations(transaction.rows).prefetch(asked for update in updates for asked in update.recalled)
             outdated = []
             for update in updates:
                 record = transaction.trace(update.trace_id)

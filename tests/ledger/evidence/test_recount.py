@@ -11,9 +11,9 @@ import msgspec
 import pytest
 
 from cleanstretch.ledger.context import open_folder
-from cleanstretch.ledger.evidence.projection import project
 from cleanstretch.ledger.storage.store import Table, Tally
 from cleanstretch.ledger.storage.transaction import Transaction, scan_all
+from cleanstretch.ledger.tables.evidence.projection import project
 from cleanstretch.ledger.tables.facts import FACT
 from cleanstretch.model.receipt import Receipt
 from cleanstretch.server.api.ladder import Ladder, LadderQuery, get_ladder

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cleanstretch.ledger.evidence.marks import Fact
-from cleanstretch.ledger.evidence.sample import weekly_sample
+from cleanstretch.ledger.tables.evidence.sample import weekly_sample
 from cleanstretch.ledger.tables.facts import replace_fact
 from cleanstretch.ledger.tables.labels import StepLabel
 from cleanstretch.model.errors import InputError, NotFoundError

@@ -10,10 +10,10 @@ from cleanstretch.ingest.intake import Intake
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Changes, Table
 from cleanstretch.ledger.tables import receipts
+from cleanstretch.ledger.tables.leases import FencedError, claims
+from cleanstretch.ledger.tables.set_aside import latest_set_aside
 from cleanstretch.model import limits
 from cleanstretch.model.errors import StorageError
-from cleanstretch.server.cluster.lease import FencedError, claims
-from cleanstretch.server.cluster.poison import latest_set_aside
 from cleanstretch.server.cluster.shard import Shard
 from cleanstretch.server.metrics.process import ProcessMetrics
 from tests.support.captures import SUPPORT_POLICY

@@ -1,8 +1,8 @@
 import pytest
 
-from cleanstretch.ledger.context import POLICY_ROW
 from cleanstretch.ledger.storage.sqlite import SqliteStore
 from cleanstretch.ledger.storage.store import Changes, Table
+from cleanstretch.ledger.tables.settings import Setting
 from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.server.cluster.settings import LedgerSettings
 from cleanstretch.server.cluster.shared_context import SharedContext
@@ -77,6 +77,6 @@ def test_a_reload_that_cannot_be_published_does_not_apply(store, policy, monkeyp
 def test_a_policy_from_a_newer_version_is_reported_and_the_old_one_stays(store, policy):
     metrics = ProcessMetrics()
     shared = join(store, metrics, policy_file=policy)
-    store.commit(Changes({Table.META: {POLICY_ROW: b"version: 1\na_newer_key: 1"}}))
+    store.commit(Changes({Table.META: {Setting.POLICY: b"version: 1\na_newer_key: 1"}}))
     assert agents_of(shared) == ["first"]
     assert metrics.registry.get_sample_value("cleanstretch_policy_reload_success") == 0

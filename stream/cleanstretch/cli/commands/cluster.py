@@ -170,8 +170,8 @@ def status(
     """Show each partition's last owner and offsets, and the latest messages that were set aside."""
     _begin()
     from cleanstretch.ledger.storage.redis import RedisStore
-    from cleanstretch.server.cluster.lease import claims
-    from cleanstretch.server.cluster.poison import latest_set_aside
+    from cleanstretch.ledger.tables.leases import claims
+    from cleanstretch.ledger.tables.set_aside import latest_set_aside
 
     store = RedisStore(redis, redis_prefix)
     claimed, messages = claims(store), latest_set_aside(store)

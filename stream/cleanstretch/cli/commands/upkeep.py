@@ -20,7 +20,7 @@ from cleanstretch.cli.options.connection import (
 from cleanstretch.cli.options.run_filters import with_run_filters
 from cleanstretch.cli.views.terminal import errors, escaped, print_json
 from cleanstretch.ledger.retention.backup import back_up
-from cleanstretch.ledger.retention.subjects import SubjectKind
+from cleanstretch.ledger.tables.erasures import SubjectKind
 from cleanstretch.model.errors import InputError
 from cleanstretch.server.api.erasure import EraseRequest, EraseStep, Nothing, erase_runs, list_erasures
 from cleanstretch.server.api.export import export_runs

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from cleanstretch.evals.gate.statistics import PassCount, interval
 from cleanstretch.evals.judge.prompt import QUESTIONS
-from cleanstretch.ledger.storage.store import Store
+from cleanstretch.ledger.storage import Store
 from cleanstretch.ledger.tables import judgments, labels
 from cleanstretch.ledger.tables.judgments import JudgedStep, Judgment
 from cleanstretch.ledger.tables.labels import RunLabel, StepLabel

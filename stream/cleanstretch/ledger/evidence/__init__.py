@@ -1,1 +1,1 @@
-"""Promotion evidence: a projection of the facts, and what the ladder makes of it."""
+"""What a run counts for on the ladder, and what a bar asks of those counts. Nothing here reads a store."""

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from cleanstretch.model.policy.bars import Bar
 from cleanstretch_detectors.finding import Verdict
 
 WHOLE_AGENT = "*"
@@ -15,6 +16,14 @@ BREAKS: tuple[Mark, ...] = ("line", "failed_outcome", "overruled")
 FAILURES: tuple[Mark, ...] = (*BREAKS, "fault")
 CLEAN: tuple[Mark, ...] = ("clean", "verified")
 MARKS: tuple[Mark, ...] = (*CLEAN, "neutral", "unknown", *FAILURES)
+
+
+def extending(bar: Bar) -> tuple[Mark, ...]:
+    return ("verified",) if bar.require_outcomes else CLEAN
+
+
+def breaking(bar: Bar) -> tuple[Mark, ...]:
+    return FAILURES if bar.faults_break else BREAKS
 
 
 class ActionFact(Struct, omit_defaults=True):

@@ -3,8 +3,7 @@
 from collections import Counter
 
 from cleanstretch.ledger.evidence.bound import runs_to_rule_out, upper_bound
-from cleanstretch.ledger.evidence.marks import FAILURES, MARKS
-from cleanstretch.ledger.evidence.reading import extending
+from cleanstretch.ledger.evidence.marks import FAILURES, MARKS, extending
 from cleanstretch.ledger.evidence.standing import EvalEvidence, FailureRate, Requirement, Stretch
 from cleanstretch.model.plurals import counted
 from cleanstretch.model.policy.bars import Bar

@@ -4,15 +4,13 @@ from datetime import date, timedelta
 
 from msgspec import Struct
 
-from cleanstretch.ledger.evidence import projection
 from cleanstretch.ledger.evidence.actions import Action
-from cleanstretch.ledger.evidence.marks import MARKS, Mark
-from cleanstretch.ledger.evidence.projection import DAY, Failure
-from cleanstretch.ledger.evidence.reading import breaking, buckets, latest_failures
-from cleanstretch.ledger.evidence.releases import running
+from cleanstretch.ledger.evidence.marks import Mark, breaking
 from cleanstretch.ledger.ladder.standings import AgentLadder
-from cleanstretch.ledger.storage.store import key_of, time_key
 from cleanstretch.ledger.tables import history
+from cleanstretch.ledger.tables.evidence.projection import DAY, Failure
+from cleanstretch.ledger.tables.evidence.reading import latest_failures, marks_by_day
+from cleanstretch.ledger.tables.evidence.releases import running
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.model import limits
 
@@ -40,20 +38,14 @@ class Chart(Struct):
 def chart(ladder: AgentLadder, action: Action, environment: str, days: int) -> Chart:
     """Of the action's last so many days that had a run."""
     store, who, bar = ladder.store, (ladder.agent, environment), action.bar
-    by_day: dict[int, dict[Mark, int]] = {}
-    for mark in MARKS:
-        for day, runs in buckets(
-            store, key_of(projection.DAILY, *who, action.name, mark, ""), 0, None
-        ).items():
-            by_day.setdefault(day, {})[mark] = runs
+    by_day = marks_by_day(store, *who, action.name)
     shown = sorted(by_day)[-days:]
     charted: list[Day] = []
     for day in shown:
-        end = time_key((day + 1) * DAY)
-        last = running(store, *who, end)
+        last = running(store, *who, day + 1)
         release = last.release if last else ""
         evidence = ladder.evidence(environment, release)
-        rung = evidence.last_rung(action.name, end)
+        rung = evidence.last_rung(action.name, day + 1)
         runs = evidence.stretch(action.name, rung, bar, day + 1).runs
         new_release = bool(charted) and charted[-1].release != release
         charted.append(Day(date(1970, 1, 1) + timedelta(day), by_day[day], runs, rung, release, new_release))

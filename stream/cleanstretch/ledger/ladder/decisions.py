@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 from cleanstretch.ledger.evidence import requirements
 from cleanstretch.ledger.evidence.actions import EVAL, PRODUCTION, RUNGS, Action
 from cleanstretch.ledger.evidence.marks import WHOLE_AGENT
-from cleanstretch.ledger.ladder.standings import RELEASES, AgentLadder, carried_key
-from cleanstretch.ledger.storage.store import Table
+from cleanstretch.ledger.ladder.standings import AgentLadder
 from cleanstretch.ledger.tables import history
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
@@ -70,12 +69,11 @@ def carry_over(
         raise RefusedError(
             f"{ladder.agent} has no production run of the release {source!r} under the present rubric."
         )
-    key = carried_key(ladder.agent, target, ladder.rules.rubric_hash)
-    stored = transaction.rows.get(Table.HISTORY, key)
-    carried = RELEASES.decode(stored) if stored else []
-    if source in (target, *carried):
+    history.hold(transaction)
+    carried = history.carry_overs(ladder.store, ladder.agent)
+    if source in (target, *carried.get(target, ())):
         raise RefusedError(f"The evidence of {source!r} counts for {target!r} already.")
-    releases = [one for one in dict.fromkeys([*carried, source, *ladder.carried_to(source)]) if one != target]
+    releases = history.with_carry_over(carried, source, target)
     if len(releases) > limits.CARRIED_RELEASES:
         raise RefusedError(
             f"Evidence can be carried across {limits.CARRIED_RELEASES} releases. This one must earn its own."
@@ -86,7 +84,6 @@ def carry_over(
     if lines := ladder.evidence(EVAL, target).counts(WHOLE_AGENT)["line"]:
         missing.append(f"no crossed line in eval ({counted(lines, 'run')} crossed one)")
     _require(missing, f"The release {target!r} has not passed its evals", signed)
-    transaction.rows.put(Table.HISTORY, key, RELEASES.encode(releases))
     decision = Decision(
         kind="carried",
         owner=signed.owner,

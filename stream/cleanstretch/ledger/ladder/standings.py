@@ -6,26 +6,19 @@ from functools import cached_property
 from cleanstretch.ledger.evidence import requirements
 from cleanstretch.ledger.evidence.actions import EVAL, PRODUCTION, RUNGS, Action, find_action, listed_actions
 from cleanstretch.ledger.evidence.marks import MARKS, WHOLE_AGENT
-from cleanstretch.ledger.evidence.projection import PASSED, SAMPLED, generation_of
-from cleanstretch.ledger.evidence.reading import Evidence, known_actions, latest_failures
-from cleanstretch.ledger.evidence.releases import Running, running
 from cleanstretch.ledger.evidence.standing import EvalEvidence, Standing
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import Store, Table, Tally, key_of, parts_of, under
-from cleanstretch.ledger.tables import findings, history
+from cleanstretch.ledger.storage import Store
+from cleanstretch.ledger.tables import counters, findings, history
+from cleanstretch.ledger.tables.evidence.projection import PASSED, SAMPLED
+from cleanstretch.ledger.tables.evidence.reading import Evidence, known_actions, latest_failures
+from cleanstretch.ledger.tables.evidence.releases import Running, running
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.transaction import OTHER
-from cleanstretch.model.codec import Codec
 from cleanstretch.model.plurals import counted
 from cleanstretch.model.policy.policy import Policy
 
-RELEASES = Codec(list[str])
 _RELEASES_NAMED = 3
-
-
-def carried_key(agent: str, release: str, rubric_hash: str) -> str:
-    """Of the row in Table.HISTORY that lists the releases whose evidence was carried over to this one."""
-    return key_of("carried", agent, generation_of(release, rubric_hash))
 
 
 def agent_ladders(store: Store, policy: Policy, release: str = "") -> dict[str, "AgentLadder"]:
@@ -67,8 +60,11 @@ class AgentLadder:
         return self._latest[environment]
 
     def carried_to(self, release: str) -> list[str]:
-        row = self.store.get(Table.HISTORY, [carried_key(self.agent, release, self.rules.rubric_hash)])[0]
-        return RELEASES.decode(row) if row else []
+        return self._carry_overs.get(release, [])
+
+    @cached_property
+    def _carry_overs(self) -> dict[str, list[str]]:
+        return history.carry_overs(self.store, self.agent)
 
     def evidence(self, environment: str, release: str) -> Evidence:
         if (environment, release) not in self._evidence:
@@ -140,9 +136,8 @@ class AgentLadder:
     @cached_property
     def _unreviewed(self) -> dict[tuple[str, str], int]:
         """Production crossings of any release, in open runs too, by detector and basis."""
-        span = under(catalog.UNREVIEWED_CROSSINGS.name, self.agent, PRODUCTION)
-        totals = self.store.totals(Tally.COUNTERS, *span)
-        return {(parts_of(key)[3], parts_of(key)[4]): int(count) for key, count in totals.items()}
+        counts = counters.series(self.store, catalog.UNREVIEWED_CROSSINGS, self.agent, PRODUCTION)
+        return {(detector, basis): int(count) for (_, _, detector, basis), count in counts.items()}
 
     @cached_property
     def _notes(self) -> list[str]:

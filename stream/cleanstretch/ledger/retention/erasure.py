@@ -1,37 +1,16 @@
 """Erasing a tenant's or a conversation's runs on request."""
 
-from msgspec import Struct
-
 from cleanstretch.grading.engine import Update
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.retention import removal
-from cleanstretch.ledger.retention.subjects import Subject, SubjectKind
+from cleanstretch.ledger.retention.subjects import Subject
 from cleanstretch.ledger.revisions.ledger import grade_stored
 from cleanstretch.ledger.revisions.revision import apply_update
-from cleanstretch.ledger.storage.store import Store, Table, key_of, time_key
-from cleanstretch.ledger.storage.transaction import scan_all
 from cleanstretch.ledger.tables import journal, queues
 from cleanstretch.ledger.tables.queues import Queue
 from cleanstretch.ledger.tables.receipts import of_trace
 from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
-from cleanstretch.model.codec import Codec
-
-
-class Erasure(Struct):
-    """The record of a request. It does not hold the value that was erased."""
-
-    kind: SubjectKind
-    fingerprint: str
-    """A keyed hash of the value, by which a later request for the same one finds this."""
-    owner: str
-    reason: str
-    at: int
-    runs: int = 0
-    finished: bool = False
-
-
-_ERASURE = Codec(Erasure)
 
 
 def holds(transaction: LedgerTransaction, record: TraceRecord, subject: Subject) -> list[str] | None:
@@ -60,7 +39,7 @@ def erase_from(transaction: LedgerTransaction, record: TraceRecord, subject: Sub
             removal.remove_receipt(transaction, record, receipt)
     removal.strip_findings(transaction, record, removal.ERASED, but_of_runs=others)
     if others:
-        if transaction.rows.get(Queue.FRESH.value, journal.arrival_key(record)) is not None:
+        if Queue.FRESH.holds(transaction, journal.arrival_key(record)):
             queues.move(transaction, record, Queue.FROZEN)
         transaction.save(record)
     else:
@@ -68,19 +47,3 @@ def erase_from(transaction: LedgerTransaction, record: TraceRecord, subject: Sub
         removal.leave_evidence(transaction, record)
     transaction.count(catalog.REMOVED_RECEIPTS, "erasure", amount=len(receipts) - len(others))
     return len(receipts) - len(others)
-
-
-def note(transaction: LedgerTransaction, erasure: Erasure, runs: int, *, finished: bool = False) -> None:
-    """Adds to the record of a request. One that was cut short and is made again carries its record on."""
-    stored = transaction.rows.get(Table.META, pending := key_of("erasing", erasure.fingerprint))
-    key = stored.decode() if stored else key_of(time_key(erasure.at), erasure.fingerprint)
-    so_far = transaction.rows.get(Table.ERASURES, key)
-    noted = _ERASURE.decode(so_far or _ERASURE.encode(erasure))
-    noted.runs, noted.finished = noted.runs + runs, finished
-    transaction.rows.put(Table.ERASURES, key, _ERASURE.encode(noted))
-    transaction.rows.put(Table.META, pending, None if finished else key.encode())
-
-
-def erasures(store: Store) -> list[Erasure]:
-    """Oldest first."""
-    return [_ERASURE.decode(row) for _, row in scan_all(store, Table.ERASURES)]

@@ -5,8 +5,7 @@ from collections.abc import Container
 from msgspec.structs import replace
 
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import Table
-from cleanstretch.ledger.tables import facts, findings, journal, receipts
+from cleanstretch.ledger.tables import facts, findings, journal, locations, receipts, stale
 from cleanstretch.ledger.tables.records import TRACE, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.receipt import Receipt
@@ -21,7 +20,7 @@ def freeze(transaction: LedgerTransaction, record: TraceRecord) -> None:
     """Of a closed trace. The caller saves the record."""
     if not record.frozen:
         journal.drop_events(transaction, record)
-        transaction.rows.put(Table.STALE, record.trace_id, None)
+        stale.clear(transaction, record.trace_id)
         transaction.count(catalog.FROZEN_RUNS, amount=len(record.runs))
         record.frozen = True
 
@@ -44,7 +43,7 @@ def leave_evidence(transaction: LedgerTransaction, record: TraceRecord) -> None:
     """Shrinks the record of a trace with no receipt left to what reviews need, and saves it."""
     for raised in list(record.findings.values()):
         if raised.finding.severity == "note":
-            transaction.rows.put(Table.LOCATIONS, findings.location_key(raised.finding.id), None)
+            locations.put(transaction, "finding", raised.finding.id, None)
             del record.findings[raised.finding.id]
     kept = (facts.stored_fact(transaction, run.key) for run in record.runs.values())
     rows = sum(2 + len(fact.actions) for fact in kept if fact) + len(record.findings)

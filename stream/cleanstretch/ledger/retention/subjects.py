@@ -1,17 +1,16 @@
 """Which runs are a tenant's or a conversation's."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from cleanstretch.ingest.redaction import Redactor, sql
+from cleanstretch.ledger.tables.erasures import SubjectKind
 from cleanstretch.model.events import Event
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch.model.receipt import Receipt, ReceiptStep
 from cleanstretch_detectors.calls.tenant_fields import fields_named, reach_of
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.values import objects_in
-
-SubjectKind = Literal["tenant", "conversation"]
 
 
 class Subject:

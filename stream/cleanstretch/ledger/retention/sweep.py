@@ -9,8 +9,7 @@ from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.retention import removal
 from cleanstretch.ledger.revisions.ledger import Ledger
-from cleanstretch.ledger.storage.store import Table, Tally, key_of, time_key, under
-from cleanstretch.ledger.tables import clock, journal, queues
+from cleanstretch.ledger.tables import clock, counters, journal, queues
 from cleanstretch.ledger.tables.queues import Queue
 from cleanstretch.ledger.tables.receipts import of_trace
 from cleanstretch.ledger.tables.records import TraceRecord
@@ -20,8 +19,6 @@ _TRACES_PER_COMMIT = 100
 _PAUSE_SECONDS = 2.0
 _LEAST_SHARE_FOR_RUNS = 0.25
 """Evidence is never deleted. Without this, it would in the end leave no room for any receipt."""
-_RUN_BYTES = key_of(catalog.STORED_BYTES.name, "runs")
-_EVIDENCE_BYTES = key_of(catalog.STORED_BYTES.name, "evidence")
 _log = logging.getLogger("cleanstretch")
 
 
@@ -37,7 +34,7 @@ def sweep(ledger: Ledger) -> Iterator[bool]:
     """Removes all that is due, and yields after each commit. Any number may run at once."""
     for queue in Queue:
         position = ""
-        while due := queue.after(ledger.store, position, _cutoff(ledger, queue), limit=_TRACES_PER_COMMIT):
+        while due := queue.before(ledger.store, position, _cutoff(ledger, queue), limit=_TRACES_PER_COMMIT):
             ledger.transact(partial(_move_on, [(queue, one) for one in due], None))
             position = due[-1]
             yield True
@@ -55,8 +52,8 @@ def _ages(ledger: Ledger) -> dict[Queue, float]:
     return dict(zip(Queue, ledger.policy.retention.ages, strict=True))
 
 
-def _cutoff(ledger: Ledger, queue: Queue) -> str:
-    return time_key(_look_at_clock(ledger).cutoff(_ages(ledger)[queue]))
+def _cutoff(ledger: Ledger, queue: Queue) -> int:
+    return _look_at_clock(ledger).cutoff(_ages(ledger)[queue])
 
 
 def _look_at_clock(ledger: Ledger) -> clock.ClockReadings:
@@ -72,10 +69,10 @@ def _look_at_clock(ledger: Ledger) -> clock.ClockReadings:
 
 
 def _excess(ledger: Ledger) -> float:
-    stored = ledger.store.totals(Tally.COUNTERS, *under(catalog.STORED_BYTES.name))
+    stored = counters.series(ledger.store, catalog.STORED_BYTES)
     size = ledger.policy.retention.size
-    room = max(size - stored.get(_EVIDENCE_BYTES, 0), size * _LEAST_SHARE_FOR_RUNS)
-    return stored.get(_RUN_BYTES, 0) - room
+    room = max(size - stored.get(("evidence",), 0), size * _LEAST_SHARE_FOR_RUNS)
+    return stored.get(("runs",), 0) - room
 
 
 def _most_overdue(ledger: Ledger, fresh: str) -> list[tuple[Queue, str]]:
@@ -94,17 +91,16 @@ def _most_overdue(ledger: Ledger, fresh: str) -> list[tuple[Queue, str]]:
 
 def _move_on(due: list[tuple[Queue, str]], excess: float | None, transaction: LedgerTransaction) -> int:
     """Stops once `excess` bytes are freed, if that is given. Returns how many it dealt with."""
-    rows = transaction.rows
-    rows.prefetch(Table.TRACES, [queues.trace_at(position) for _, position in due])
+    transaction.prefetch_traces([queues.trace_at(position) for _, position in due])
     for queue in Queue:
-        rows.prefetch(queue.value, [position for within, position in due if within is queue])
+        queue.prefetch(transaction, [position for within, position in due if within is queue])
     for taken, (queue, position) in enumerate(due, 1):
         record = transaction.trace(queues.trace_at(position))
         if record is None:
-            rows.put(queue.value, position, None)
-        elif not record.open and rows.get(queue.value, position) is not None:
+            queue.drop(transaction, position)
+        elif not record.open and queue.holds(transaction, position):
             _next_stage(transaction, record, queue, "age" if excess is None else "size")
-        if excess and -rows.changes.additions.get(Tally.COUNTERS, {}).get(_RUN_BYTES, 0) >= excess:
+        if excess and -counters.uncommitted(transaction, catalog.STORED_BYTES, "runs") >= excess:
             return taken
     return len(due)
 

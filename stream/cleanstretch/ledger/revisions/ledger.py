@@ -9,12 +9,12 @@ from cleanstretch.grading.assembly.trace import Trace
 from cleanstretch.grading.engine import Update
 from cleanstretch.grading.runs.trace import TraceGrading, grade_trace
 from cleanstretch.grading.runs.turns import EarlierTurns, TurnQuery
-from cleanstretch.ledger.revisions.revision import apply_update, transcript_location_key
-from cleanstretch.ledger.storage.store import Store, Table
+from cleanstretch.ledger.revisions.revision import apply_update
+from cleanstretch.ledger.storage import Store
 from cleanstretch.ledger.storage.transaction import Transaction, transact
-from cleanstretch.ledger.tables import journal, receipts
+from cleanstretch.ledger.tables import journal, locations, receipts, stale
 from cleanstretch.ledger.tables.conversations import Conversations
-from cleanstretch.ledger.tables.records import OPEN_RUNS, OpenRunRow, TraceRecord
+from cleanstretch.ledger.tables.records import OpenRunRow, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import NotFoundError, RefusedError
 from cleanstretch.model.events import Event
@@ -36,7 +36,7 @@ class Ledger:
         self.clock = clock
 
     def transact(self, work: Callable[[LedgerTransaction], T]) -> T:
-        """`work` may run more than once, so it must change nothing but the entry."""
+        """`work` may run more than once, so it must change nothing but the transaction."""
         return transact(
             self.store, lambda transaction: work(LedgerTransaction(transaction, self.policy, self.clock()))
         )
@@ -60,10 +60,7 @@ class Ledger:
 
     def open_runs(self, limit: int) -> list[OpenRunRow]:
         """Newest first, from at most `limit` traces."""
-        rows = self.store.scan(Table.OPEN, limit=limit, reverse=True)
-        return sorted(
-            (run for _, row in rows for run in OPEN_RUNS.decode(row)), key=lambda run: -run.start_ns
-        )
+        return sorted(journal.open_runs(self.store, limit), key=lambda run: -run.start_ns)
 
     def amend(self, trace_id: str, addenda: list[Event]) -> None:
         """Adds checks or approvals to a trace, which need not have arrived yet. Redact them first."""
@@ -71,11 +68,11 @@ class Ledger:
 
     def revise_stale(self, limit: int) -> int:
         """Grades again turns whose earlier turns have changed. Returns how many were waiting."""
-        waiting = [trace_id for trace_id, _ in self.store.scan(Table.STALE, limit=limit)]
+        waiting = stale.waiting(self.store, limit)
 
         def revise(transaction: LedgerTransaction) -> None:
             for trace_id in waiting:
-                transaction.rows.put(Table.STALE, trace_id, None)
+                stale.clear(transaction, trace_id)
                 if record := transaction.trace(trace_id):
                     regrade(transaction, record)
 
@@ -85,8 +82,8 @@ class Ledger:
 
 def trace_id_of(transaction: LedgerTransaction, run_id: str) -> str | None:
     """None for an id that no trace could have, unless a recorded transcript has it."""
-    if located := transaction.rows.peek(Table.LOCATIONS, transcript_location_key(run_id)):
-        return located.decode()
+    if located := locations.trace_of(transaction, "run", run_id):
+        return located
     parts = _RUN_ID.fullmatch(run_id.lower())
     return parts[1] if parts else None
 

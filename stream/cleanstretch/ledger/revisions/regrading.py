@@ -3,8 +3,7 @@
 from msgspec import Struct
 
 from cleanstretch.ledger.revisions.ledger import regrade
-from cleanstretch.ledger.storage.store import Changes, Table
-from cleanstretch.ledger.tables import journal, queues, receipts
+from cleanstretch.ledger.tables import journal, queues, receipts, stale
 from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.receipt import Receipt
@@ -47,7 +46,7 @@ class Regraded(Struct):
 def regrade_traces(transaction: LedgerTransaction, positions: list[str], *, keep: bool) -> Regraded:
     """Without `keep`, it does all the same work and then drops its writes, so a preview cannot differ."""
     result = Regraded()
-    transaction.rows.prefetch(Table.TRACES, map(queues.trace_at, positions))
+    transaction.prefetch_traces(map(queues.trace_at, positions))
     for position in positions:
         record = transaction.trace(queues.trace_at(position))
         if record and record.open:
@@ -57,7 +56,7 @@ def regrade_traces(transaction: LedgerTransaction, positions: list[str], *, keep
             _regrade(transaction, record, result)
             _settle_later_turns(transaction, position, result)
     if not keep:
-        transaction.rows.changes = Changes()
+        transaction.discard_writes()
     return result
 
 
@@ -77,7 +76,7 @@ def _regrade(transaction: LedgerTransaction, record: TraceRecord, result: Regrad
 
 def _settle_later_turns(transaction: LedgerTransaction, position: str, result: Regraded) -> None:
     """The server would revise them as news, and page. Those that arrived later are still ahead of the walk."""
-    marks = transaction.rows.changes.writes.get(Table.STALE, {})
+    marks = stale.uncommitted(transaction)
     unsettled = {}
     while marks:
         trace_id, mark = marks.popitem()

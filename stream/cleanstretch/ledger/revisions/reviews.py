@@ -1,20 +1,16 @@
 """Confirming and dismissing findings."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cleanstretch.ledger.revisions.ledger import trace_id_of
-from cleanstretch.ledger.storage.store import Store, Table, key_of, parts_of
-from cleanstretch.ledger.tables import facts, findings, history, receipts
+from cleanstretch.ledger.tables import facts, findings, history, locations, receipts
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.records import RaisedFinding, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import NotFoundError, RefusedError
 from cleanstretch_detectors.finding import Review
-
-_PAGE = 500
 
 
 class CrossingFilter(NamedTuple):
@@ -29,14 +25,6 @@ class CrossingFilter(NamedTuple):
 
     def matches(self, raised: RaisedFinding) -> bool:
         return self.allows(raised.agent, raised.environment, raised.finding.detector)
-
-
-def unreviewed(store: Store, cursor: str = "") -> Iterator[tuple[str, RaisedFinding]]:
-    """Newest first, each with the cursor that continues after it, in a form that can be typed."""
-    after = key_of(*cursor.split("-"))
-    while page := findings.newest(store, findings.UNREVIEWED, limit=_PAGE, cursor=after):
-        yield from (("-".join(parts_of(key)), raised) for key, raised in page)
-        after = page[-1][0]
 
 
 def unreviewed_in_run(transaction: LedgerTransaction, run_id: str) -> list[str]:
@@ -62,8 +50,7 @@ def review(
     verdict = replace(verdict, at=transaction.now)
     by_trace: dict[str, list[str]] = {}
     for finding_id in dict.fromkeys(finding_ids):
-        located = transaction.rows.peek(Table.LOCATIONS, findings.location_key(finding_id))
-        by_trace.setdefault(located.decode() if located else "", []).append(finding_id)
+        by_trace.setdefault(locations.trace_of(transaction, "finding", finding_id), []).append(finding_id)
     decisions = []
     for trace_id, ids in by_trace.items():
         record = transaction.trace(trace_id) or TraceRecord(trace_id, 0)

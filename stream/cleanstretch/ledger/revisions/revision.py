@@ -2,11 +2,10 @@
 
 from cleanstretch.grading.engine import Update
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import Table, key_of
-from cleanstretch.ledger.tables import findings, journal, receipts
+from cleanstretch.ledger.tables import findings, journal, locations, receipts
 from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.probes import file_outcome
-from cleanstretch.ledger.tables.records import OPEN_RUNS, OpenRunRow, StoredRun, TraceRecord
+from cleanstretch.ledger.tables.records import OpenRunRow, StoredRun, TraceRecord
 from cleanstretch.ledger.tables.run_counts import count_first_close
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.events import Event, Kind
@@ -14,10 +13,6 @@ from cleanstretch.model.receipt import Receipt
 
 _PAGING_WINDOW = 20 * 60 * 10**9
 """The shipped alerts page for a crossing of the last 15 minutes, so a backdated one must be older."""
-
-
-def transcript_location_key(run_id: str) -> str:
-    return key_of("run", run_id)
 
 
 def is_current(transaction: LedgerTransaction, record: TraceRecord, update: Update) -> bool:
@@ -46,8 +41,7 @@ def apply_update(
             )
             for run in update.open
         ]
-        if record.open:
-            transaction.rows.put(Table.OPEN, journal.open_key(record), OPEN_RUNS.encode(rows))
+        journal.show_open_runs(transaction, record, rows)
     else:
         journal.mark_closed(transaction, record)
         if not record.runs:
@@ -163,9 +157,7 @@ def _store_new(
     else:
         count_first_close(transaction, receipt)
     if not receipt.run_id.startswith(receipt.trace_id):
-        transaction.rows.put(
-            Table.LOCATIONS, transcript_location_key(receipt.run_id), receipt.trace_id.encode()
-        )
+        locations.put(transaction, "run", receipt.run_id, receipt.trace_id)
     receipts.insert(transaction, receipt, key, recalls=recalls)
 
 

@@ -1,5 +1,7 @@
 """Each conversation's latest turns, for runs whose model input does not show them."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from cleanstretch.grading.runs.identity import conversation_key
@@ -33,6 +35,9 @@ class Conversations:
 
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
+
+    def prefetch(self, queries: Iterable[TurnQuery]) -> None:
+        self._transaction.prefetch(Table.CONVERSATIONS, [query.conversation_key for query in queries])
 
     def recall(self, query: TurnQuery) -> EarlierTurns:
         turns = self._before(query)

@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from cleanstretch.ledger.evidence.actions import find_action
 from cleanstretch.ledger.evidence.marks import FAILURES, ActionFact, Fact
-from cleanstretch.ledger.evidence.projection import SECOND, project
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table
+from cleanstretch.ledger.tables.evidence.projection import SECOND, project
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.codec import Codec

@@ -1,13 +1,18 @@
 """A finding's life in the ledger: raised once, then perhaps withdrawn or reviewed."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Store, Table, key_of, parts_of, time_key, under
+from cleanstretch.ledger.tables import locations
 from cleanstretch.ledger.tables.outbox import announce
 from cleanstretch.ledger.tables.records import FINDING, RaisedFinding, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch_detectors.finding import Finding, Review
+
+_PAGE = 500
 
 # The lists that a finding is on, each ordered by the time of raising.
 FEED = "feed"
@@ -20,10 +25,6 @@ ALERTING = "alerting"
 
 def basis_of(finding: Finding) -> str:
     return "observed" if finding.observed else "absence" if finding.rests_on_absence else "proof"
-
-
-def location_key(finding_id: str) -> str:
-    return key_of("finding", finding_id)
 
 
 def record_finding(
@@ -43,7 +44,7 @@ def record_finding(
         transaction.count(
             catalog.FINDINGS, *who, finding.detector, "observed" if finding.observed else finding.severity
         )
-        transaction.rows.put(Table.LOCATIONS, location_key(finding.id), record.trace_id.encode())
+        locations.put(transaction, "finding", finding.id, record.trace_id)
     elif not known.withdrawn_at and (finding.severity != "line" or known.finding.severity == "line"):
         at, is_news = known.raised_at, False
     kept = replace(finding, steps=[], review=known.finding.review if known else None)
@@ -98,6 +99,14 @@ def newest(
     start, stop = under(listing)
     rows = store.scan(Table.FINDINGS, start, start + cursor if cursor else stop, limit=limit, reverse=True)
     return [(key.removeprefix(start), FINDING.decode(row)) for key, row in rows]
+
+
+def unreviewed(store: Store, cursor: str = "") -> Iterator[tuple[str, RaisedFinding]]:
+    """Newest first, each with the cursor that continues after it, in a form that can be typed."""
+    after = key_of(*cursor.split("-"))
+    while page := newest(store, UNREVIEWED, limit=_PAGE, cursor=after):
+        yield from (("-".join(parts_of(key)), raised) for key, raised in page)
+        after = page[-1][0]
 
 
 def last_crossing(store: Store, agent: str, environment: str, detector: str, basis: str) -> int:

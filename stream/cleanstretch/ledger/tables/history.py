@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from cleanstretch.ledger.evidence.standing import Standing
 from cleanstretch.ledger.storage.store import Store, Table, key_of, under
+from cleanstretch.ledger.storage.transaction import scan_all
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.codec import Codec
 from cleanstretch_detectors.rubric.rungs import Rung
@@ -69,3 +70,24 @@ def newest(
         Table.HISTORY, start, f"{start}{before:012d}" if before else stop, limit=limit, reverse=True
     )
     return [_DECISION.decode(row) for _, row in rows]
+
+
+def carry_overs(store: Store, agent: str) -> dict[str, list[str]]:
+    """By release, the others whose runs count for it. They hold under any rubric, so a policy edit keeps them."""
+    carried: dict[str, list[str]] = {}
+    for _, row in scan_all(store, Table.HISTORY, *under(*_listing(agent, ""))):
+        decision = _DECISION.decode(row)
+        if decision.kind == "carried":
+            carried[decision.release] = with_carry_over(carried, decision.from_release, decision.release)
+    return carried
+
+
+def with_carry_over(carried: dict[str, list[str]], source: str, target: str) -> list[str]:
+    """The releases that would count for the target."""
+    releases = dict.fromkeys([*carried.get(target, ()), source, *carried.get(source, ())])
+    return [release for release in releases if release != target]
+
+
+def hold(transaction: LedgerTransaction) -> None:
+    """Makes the commit fail if any decision is recorded first. Call it before reading the history."""
+    transaction.rows.prefetch(Table.META, [_LAST_NUMBER])

@@ -1,12 +1,13 @@
 """The journal: each trace's events, in the batches in which they came."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import ConflictError, Table, key_of, parts_of, time_key
-from cleanstretch.ledger.storage.transaction import Transaction
+from cleanstretch.ledger.storage.store import ConflictError, Store, Table, key_of, parts_of, time_key, under
+from cleanstretch.ledger.storage.transaction import Transaction, scan_all
 from cleanstretch.ledger.tables import clock
-from cleanstretch.ledger.tables.records import OPEN_RUNS, TraceRecord
+from cleanstretch.ledger.tables.records import OPEN_RUNS, OpenRunRow, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.codec import EVENTS, plain_size
@@ -72,6 +73,21 @@ def mark_open(transaction: LedgerTransaction, record: TraceRecord, shard: str) -
         record.open, record.shard = True, shard
         transaction.rows.put(Table.OPEN, open_key(record), _NO_RUNS_YET)
         transaction.count(catalog.OPEN_TRACES)
+
+
+def show_open_runs(transaction: LedgerTransaction, record: TraceRecord, runs: list[OpenRunRow]) -> None:
+    if record.open:
+        transaction.rows.put(Table.OPEN, open_key(record), OPEN_RUNS.encode(runs))
+
+
+def open_traces(store: Store, shard: str) -> Iterator[str]:
+    return (parts_of(key)[-1] for key, _ in scan_all(store, Table.OPEN, *under(shard)))
+
+
+def open_runs(store: Store, traces: int) -> list[OpenRunRow]:
+    """Those of the latest so many open traces."""
+    rows = store.scan(Table.OPEN, limit=traces, reverse=True)
+    return [run for _, row in rows for run in OPEN_RUNS.decode(row)]
 
 
 def mark_closed(transaction: LedgerTransaction, record: TraceRecord) -> None:

@@ -24,6 +24,19 @@ class Queue(Enum):
     def after(self, store: Store, position: str, stop: str = END, *, limit: int) -> list[str]:
         return [key for key, _ in store.scan(self.value, position + "\x01", stop, limit=limit)]
 
+    def before(self, store: Store, position: str, nanoseconds: int, *, limit: int) -> list[str]:
+        """Those after `position` that arrived before that time."""
+        return self.after(store, position, time_key(nanoseconds), limit=limit)
+
+    def prefetch(self, transaction: LedgerTransaction, positions: list[str]) -> None:
+        transaction.rows.prefetch(self.value, positions)
+
+    def holds(self, transaction: LedgerTransaction, position: str) -> bool:
+        return transaction.rows.get(self.value, position) is not None
+
+    def drop(self, transaction: LedgerTransaction, position: str) -> None:
+        transaction.rows.put(self.value, position, None)
+
 
 def move(transaction: LedgerTransaction, record: TraceRecord, to: Queue | None) -> None:
     for queue in Queue:

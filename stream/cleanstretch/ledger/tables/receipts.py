@@ -29,6 +29,12 @@ def stored_receipt(transaction: LedgerTransaction, key: str) -> Receipt | None:
     return RECEIPT.decode(stored) if stored else None
 
 
+def held_receipt(transaction: LedgerTransaction, key: str) -> Receipt | None:
+    """For a transaction that has not read the trace's record: its commit fails if the receipt changes first."""
+    transaction.rows.prefetch(Table.RECEIPTS, [key])
+    return stored_receipt(transaction, key)
+
+
 def of_trace(transaction: LedgerTransaction, record: TraceRecord) -> list[Receipt]:
     return [receipt for run in record.runs.values() if (receipt := stored_receipt(transaction, run.key))]
 

@@ -1,10 +1,10 @@
 """One transaction on the ledger, with what all its parts need."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from cleanstretch.ledger.metrics.catalog import Metric
-from cleanstretch.ledger.storage.store import Table, Tally, key_of
+from cleanstretch.ledger.storage.store import Changes, Table, Tally, key_of
 from cleanstretch.ledger.storage.transaction import Transaction
 from cleanstretch.ledger.tables.records import TRACE, TraceRecord
 from cleanstretch.model import limits
@@ -31,6 +31,12 @@ class LedgerTransaction:
         self.now = now
         """Unix nanoseconds."""
         self._admitted: dict[str, list[str]] = {}
+
+    def prefetch_traces(self, trace_ids: Iterable[str]) -> None:
+        self.rows.prefetch(Table.TRACES, trace_ids)
+
+    def discard_writes(self) -> None:
+        self.rows.changes = Changes()
 
     def trace(self, trace_id: str) -> TraceRecord | None:
         stored = self.rows.get(Table.TRACES, trace_id)

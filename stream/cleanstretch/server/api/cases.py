@@ -4,8 +4,7 @@ from msgspec import Struct
 
 from cleanstretch.evals.cases.case import Kind, checked_name
 from cleanstretch.evals.cases.drafting import default_name, draft_case
-from cleanstretch.ledger.storage.store import Table
-from cleanstretch.ledger.tables.findings import location_key
+from cleanstretch.ledger.tables import locations
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import InputError, NotFoundError
 from cleanstretch.server.api.operation import Caller, operation
@@ -41,6 +40,6 @@ def get_case(caller: Caller, query: CaseQuery) -> DraftedCase:
 
 
 def _run_of(transaction: LedgerTransaction, source: str) -> str:
-    trace_id = transaction.rows.peek(Table.LOCATIONS, location_key(source))
-    record = transaction.trace(trace_id.decode()) if trace_id else None
+    trace_id = locations.trace_of(transaction, "finding", source)
+    record = transaction.trace(trace_id) if trace_id else None
     return record.findings[source].run_id if record and source in record.findings else source

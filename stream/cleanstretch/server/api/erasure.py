@@ -9,10 +9,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from cleanstretch.ledger.retention import erasure
-from cleanstretch.ledger.retention.erasure import Erasure
-from cleanstretch.ledger.retention.subjects import Subject, SubjectKind
+from cleanstretch.ledger.retention.subjects import Subject
 from cleanstretch.ledger.storage.sqlite import SqliteStore
 from cleanstretch.ledger.tables import queues
+from cleanstretch.ledger.tables.erasures import Erasure, SubjectKind, erasures, note
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.server.api.operation import Caller, operation
@@ -67,14 +67,14 @@ def erase_runs(caller: Caller, request: EraseRequest) -> EraseStep:
     if noted and step.next is None:
         if isinstance(ledger.store, SqliteStore):
             ledger.store.rewrite()
-        ledger.transact(lambda transaction: erasure.note(transaction, noted, 0, finished=True))
+        ledger.transact(lambda transaction: note(transaction, noted, 0, finished=True))
     return step
 
 
 @operation("GET", "/api/erasures", "read")
 def list_erasures(caller: Caller, request: Nothing) -> Erasures:
     """Who erased how many runs, when and why, oldest first."""
-    return Erasures(erasure.erasures(caller.context.store))
+    return Erasures(erasures(caller.context.store))
 
 
 def _record_of(caller: Caller, request: EraseRequest) -> Erasure:
@@ -98,5 +98,5 @@ def _look_through(
             if noted:
                 erased += erasure.erase_from(transaction, record, subject)
     if noted and found:
-        erasure.note(transaction, noted, erased)
+        note(transaction, noted, erased)
     return found

@@ -8,12 +8,10 @@ from cleanstretch.evals.judge.agreement import Calibration, calibrations
 from cleanstretch.evals.judge.prompt import VERSION, Prompt, prompt_for
 from cleanstretch.evals.judge.replies import judgment_of
 from cleanstretch.evals.judge.sample import Draw, draw, is_current, leave_out_judged
-from cleanstretch.ledger.storage.store import Table
 from cleanstretch.ledger.tables import judgments, receipts
 from cleanstretch.ledger.tables.judgments import Judgment
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
-from cleanstretch.model.codec import RECEIPT
 from cleanstretch.model.errors import InputError, RefusedError
 from cleanstretch.server.api.erasure import Nothing
 from cleanstretch.server.api.operation import Caller, operation
@@ -89,8 +87,7 @@ def record_judgment(caller: Caller, request: JudgmentRequest) -> Judgment:
 
     def record(transaction: LedgerTransaction) -> Judgment:
         # Read within the transaction, so that a reason cannot be stored after its run is erased.
-        stored = transaction.rows.get(Table.RECEIPTS, receipts.key_for(named))
-        receipt = RECEIPT.decode(stored) if stored else None
+        receipt = receipts.held_receipt(transaction, receipts.key_for(named))
         prompt = prompt_for(receipt, intake) if receipt else None
         if not (receipt and prompt) or (request.prompt_version, request.digest) != (VERSION, prompt.digest):
             raise RefusedError("The run or the prompt changed while it was judged. Nothing was recorded.")

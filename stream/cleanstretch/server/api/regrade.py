@@ -9,8 +9,7 @@ from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.revisions.regrading import Regraded, regrade_traces
-from cleanstretch.ledger.storage.store import Tally
-from cleanstretch.ledger.tables import queues
+from cleanstretch.ledger.tables import counters, queues
 from cleanstretch.ledger.tables.queues import Queue
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import RefusedError
@@ -63,8 +62,7 @@ def regrade_runs(caller: Caller, request: RegradeRequest) -> RegradeStep:
             ledger.store, step.next, (Queue.FRESH, Queue.FLAGGED), _TRACES_PER_COMMIT
         )
         step.add(ledger.transact(partial(_regrade, positions, request.apply)))
-    name = catalog.FROZEN_RUNS.name
-    step.frozen = int(ledger.store.totals(Tally.COUNTERS, name, name + "\x20").get(name, 0))
+    step.frozen = int(counters.total(ledger.store, catalog.FROZEN_RUNS))
     return step
 
 

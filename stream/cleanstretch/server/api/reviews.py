@@ -10,12 +10,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from cleanstretch.ledger.evidence.actions import PRODUCTION
-from cleanstretch.ledger.evidence.sample import weekly_sample
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions import reviews
 from cleanstretch.ledger.revisions.reviews import CrossingFilter
-from cleanstretch.ledger.storage.store import Tally, parts_of, under
-from cleanstretch.ledger.tables import labels
+from cleanstretch.ledger.tables import counters, findings, labels
+from cleanstretch.ledger.tables.evidence.sample import weekly_sample
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.labels import RunLabel, StepLabel
 from cleanstretch.ledger.tables.records import RaisedFinding
@@ -111,10 +110,10 @@ class Labels(Struct):
 def list_crossings(caller: Caller, query: CrossingQuery) -> Crossings:
     """Unreviewed crossings, newest first, in open runs too. Pass `next` as `cursor` to go on."""
     store, wanted = caller.context.store, CrossingFilter(query.agent, query.environment, query.detector)
-    counts = store.totals(Tally.COUNTERS, *under(catalog.UNREVIEWED_CROSSINGS.name))
-    total = int(sum(count for key, count in counts.items() if wanted.allows(*parts_of(key)[1:4])))
+    counts = counters.series(store, catalog.UNREVIEWED_CROSSINGS)
+    total = int(sum(count for who, count in counts.items() if wanted.allows(*who[:3])))
     page, last = Crossings([], total, None), None
-    for read, (cursor, raised) in enumerate(reviews.unreviewed(store, query.cursor) if total else ()):
+    for read, (cursor, raised) in enumerate(findings.unreviewed(store, query.cursor) if total else ()):
         matches = wanted.matches(raised)
         if read == _CROSSINGS_READ_PER_PAGE or (matches and len(page.crossings) == query.limit):
             page.next = last
@@ -146,7 +145,7 @@ def review_findings(caller: Caller, request: ReviewRequest) -> Reviewed:
         )
     else:
         chosen = (
-            raised.finding.id for _, raised in reviews.unreviewed(ledger.store) if wanted.matches(raised)
+            raised.finding.id for _, raised in findings.unreviewed(ledger.store) if wanted.matches(raised)
         )
     decisions = []
     while some := list(islice(chosen, _REVIEWS_PER_COMMIT)):

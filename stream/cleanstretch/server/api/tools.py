@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import Tally, parts_of, under
+from cleanstretch.ledger.tables import counters
 from cleanstretch.server.api.operation import Caller, operation
 
 
@@ -38,8 +38,7 @@ def list_tools(caller: Caller, query: ToolQuery) -> Tools:
     """Each agent's tools, the most called first, as their runs stood when they first closed."""
     tools: dict[tuple[str, str], ToolTotals] = {}
     for metric in (catalog.TOOL_CALLS, catalog.TOOL_REJECTIONS, catalog.TOOL_REPEATS, catalog.TOOL_SECONDS):
-        for key, total in caller.context.store.totals(Tally.COUNTERS, *under(metric.name)).items():
-            _, agent, environment, tool, *rest = parts_of(key)
+        for (agent, environment, tool, *rest), total in counters.series(caller.context.store, metric).items():
             if query.agent in ("", agent) and query.environment in ("", environment):
                 _add(tools.setdefault((agent, tool), ToolTotals(agent, tool)), metric, "".join(rest), total)
     return Tools(sorted(tools.values(), key=lambda one: (one.agent, -one.calls, one.tool)))

@@ -13,10 +13,10 @@ from cleanstretch.ingest.otlp.rules import stand_in
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.processor import Processor
 from cleanstretch.ledger.revisions.ledger import Ledger
+from cleanstretch.ledger.tables.leases import ClaimedStore
+from cleanstretch.ledger.tables.set_aside import SetAside, set_aside
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import InputError, OverloadedError, StorageError
-from cleanstretch.server.cluster.lease import ClaimedStore
-from cleanstretch.server.cluster.poison import SetAside, set_aside
 from cleanstretch.server.metrics.process import ProcessMetrics
 
 _COMMIT_BYTES = 8 << 20

@@ -8,17 +8,15 @@ import threading
 from dataclasses import replace
 from functools import partial
 
-from cleanstretch.ledger.context import POLICY_ROW, LedgerContext
-from cleanstretch.ledger.storage.store import Store, Table
+from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.ledger.storage import Store
 from cleanstretch.ledger.storage.transaction import Transaction, transact
+from cleanstretch.ledger.tables.settings import Setting, read_settings
 from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.server.cluster.outage import RETRY_SECONDS, Outage
 from cleanstretch.server.cluster.settings import LedgerSettings
 from cleanstretch.server.metrics.process import ProcessMetrics
 
-_KEY_ROW = "redaction_key"
-"""Only of a key that was made here, because none was given."""
-_FINGERPRINT_ROW = "redaction_key_fingerprint"
 _log = logging.getLogger("cleanstretch")
 
 
@@ -54,7 +52,7 @@ class SharedContext:
 
     def catch_up(self) -> None:
         with self._changing:
-            policy, fingerprint = self.context.store.get(Table.META, [POLICY_ROW, _FINGERPRINT_ROW])
+            policy, fingerprint = read_settings(self.context.store, Setting.POLICY, Setting.KEY_FINGERPRINT)
             if fingerprint is None:
                 self._begin_again()
             elif fingerprint != self._fingerprint:
@@ -84,7 +82,7 @@ class SharedContext:
 
 def _agree_on_key(settings: LedgerSettings, fallback: bytes, transaction: Transaction) -> bytes:
     """`fallback` becomes the key if neither the settings nor the ledger have one."""
-    known = transaction.get(Table.META, _FINGERPRINT_ROW)
+    known = Setting.KEY_FINGERPRINT.get(transaction)
     if settings.redaction_key:
         key = settings.redaction_key.encode(errors="surrogateescape")
         if known == _fingerprint_of(key):
@@ -94,15 +92,15 @@ def _agree_on_key(settings: LedgerSettings, fallback: bytes, transaction: Transa
                 "This ledger is kept under another redaction key. Give that one, or --replace-redaction-key: "
                 "new tokens then do not equal stored ones."
             )
-        transaction.put(Table.META, _KEY_ROW, None)
-    elif kept := transaction.get(Table.META, _KEY_ROW):
+        Setting.REDACTION_KEY.put(transaction, None)
+    elif kept := Setting.REDACTION_KEY.get(transaction):
         return kept
     elif known:
         raise RefusedError("This ledger's redaction key is not kept in Redis. Give it as --redaction-key.")
     else:
         key = fallback
-        transaction.put(Table.META, _KEY_ROW, key)
-    transaction.put(Table.META, _FINGERPRINT_ROW, _fingerprint_of(key))
+        Setting.REDACTION_KEY.put(transaction, key)
+    Setting.KEY_FINGERPRINT.put(transaction, _fingerprint_of(key))
     return key
 
 

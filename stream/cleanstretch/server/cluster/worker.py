@@ -14,10 +14,10 @@ from cleanstretch.grading.engine import Timing
 from cleanstretch.ingest.otlp.decode import Signal
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.tables.leases import FencedError
 from cleanstretch.model.errors import StorageError
 from cleanstretch.server.cluster.backlog import Backlog
 from cleanstretch.server.cluster.faust_app import Fetch, LedgerConsumer, Offsets
-from cleanstretch.server.cluster.lease import FencedError
 from cleanstretch.server.cluster.outage import RETRY_SECONDS, Outage
 from cleanstretch.server.cluster.settings import KafkaSettings
 from cleanstretch.server.cluster.shard import Shard

@@ -5,12 +5,13 @@ from itertools import product
 from typing import get_args
 
 from cleanstretch.ledger.evidence.actions import PRODUCTION, RUNGS, listed_tools
-from cleanstretch.ledger.evidence.reading import breaking, latest_failures
+from cleanstretch.ledger.evidence.marks import breaking
 from cleanstretch.ledger.evidence.standing import Standing, Stretch
 from cleanstretch.ledger.ladder.standings import AgentLadder, agent_ladders
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.metrics.catalog import Metric
 from cleanstretch.ledger.revisions.ledger import Ledger
+from cleanstretch.ledger.tables.evidence.reading import latest_failures
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch_detectors.finding import Verdict
 from cleanstretch_detectors.run import Status

@@ -9,14 +9,13 @@ from prometheus_client.registry import Collector
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.metrics.catalog import Metric
 from cleanstretch.ledger.revisions.ledger import Ledger
-from cleanstretch.ledger.storage.store import Tally, parts_of
-from cleanstretch.ledger.tables import findings
+from cleanstretch.ledger.tables import counters, findings
+from cleanstretch.ledger.tables.counters import Labels
 from cleanstretch.model.policy.policy import AgentPolicy, Policy
 from cleanstretch.server.metrics import evidence
 from cleanstretch_detectors import detector_severities
 from cleanstretch_detectors.rubric import for_environment
 
-Labels = tuple[str, ...]
 _BASES = ("proof", "absence")
 
 
@@ -31,10 +30,9 @@ class LedgerCollector(Collector):
         series: dict[Metric, dict[Labels, float]] = {}
         for metric, labels in _expected(self._ledger.policy):
             series.setdefault(metric, {})[labels] = 0
-        for key, total in self._ledger.store.totals(Tally.COUNTERS).items():
-            name, *parts = parts_of(key)
+        for name, labels, total in counters.every_series(self._ledger.store):
             if name in declared:
-                series.setdefault(declared[name], {})[tuple(parts)] = total
+                series.setdefault(declared[name], {})[labels] = total
         self._add_crossings(series)
         for metric, labels, value in evidence.samples(self._ledger):
             series.setdefault(metric, {})[labels] = value

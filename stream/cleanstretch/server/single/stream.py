@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import queue
 import threading
 import time
@@ -14,7 +13,7 @@ from cleanstretch.ingest.intake import ByTrace
 from cleanstretch.ingest.otlp.decode import Encoding, Signal, decode
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.processor import Processor
-from cleanstretch.ledger.storage.store import Changes, Table
+from cleanstretch.ledger.tables.settings import try_writing
 from cleanstretch.model import limits
 from cleanstretch.model.errors import CleanstretchError, InputError, OverloadedError, StorageError
 from cleanstretch.server.metrics.process import ProcessMetrics
@@ -23,7 +22,6 @@ from cleanstretch.server.receivers.sink import Accepted
 _GROUP_SECONDS = 0.03
 """Requests share a commit, but reading more of them for longer than this would delay the first's findings."""
 _STORAGE_RETRY_SECONDS = 0.5
-_TRIAL_BYTES = 256 << 10
 _log = logging.getLogger("cleanstretch")
 
 
@@ -110,7 +108,7 @@ class Stream:
             try:
                 self._processor.advance(time.monotonic(), behind=self._failure is not None)
                 if self._failure:
-                    self._try_writing()
+                    try_writing(self._context.store)
                     self._failure = None
                     _log.info("The ledger can be written again.")
             except StorageError as error:
@@ -160,11 +158,6 @@ class Stream:
         else:
             for _, accepted, answer in group:
                 answer.set_result(accepted)
-
-    def _try_writing(self) -> None:
-        """With new bytes each time: SQLite skips a write that changes nothing, even on a full disk."""
-        for value in (os.urandom(_TRIAL_BYTES), None):
-            self._context.store.commit(Changes({Table.META: {"trial": value}}))
 
     def _failed(self, error: StorageError) -> None:
         self._metrics.storage_errors.inc()

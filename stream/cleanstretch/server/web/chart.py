@@ -8,8 +8,8 @@ from math import ceil, floor, log10
 from msgspec import Struct
 
 from cleanstretch.ledger.evidence.marks import CLEAN, FAILURES
-from cleanstretch.ledger.evidence.projection import Failure
 from cleanstretch.ledger.ladder.chart import Chart, Day
+from cleanstretch.ledger.tables.evidence.projection import Failure
 from cleanstretch.ledger.tables.history import Decision
 
 DAYS = 90

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from cleanstretch.ledger.evidence.reading import known_actions
 from cleanstretch.ledger.evidence.standing import Requirement, Standing
+from cleanstretch.ledger.tables.evidence.reading import known_actions
 from cleanstretch.server.api.ladder import ChartQuery, LadderQuery, get_chart, get_ladder
 from cleanstretch.server.web import chart
 from cleanstretch.server.web.page import NoFields, View, Visit, page

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import Tally, under
+from cleanstretch.ledger.tables import counters
 from cleanstretch.server.web import wording
 from cleanstretch.server.web.page import View, Visit
 from cleanstretch_detectors.values import clip
@@ -72,10 +72,9 @@ def _templates() -> Environment:
 
 def render(visit: Visit, view: View) -> str:
     context = visit.caller.context
-    unreviewed = context.store.totals(Tally.COUNTERS, *under(catalog.UNREVIEWED_CROSSINGS.name))
     frame = {
         "now": context.ledger.clock(),
-        "unreviewed": sum(unreviewed.values()),
+        "unreviewed": counters.total(context.store, catalog.UNREVIEWED_CROSSINGS),
         "signed_in": visit.caller.name,
         "may_review": visit.may_review,
     }

@@ -2,7 +2,7 @@
 
 from cleanstretch.evals.onboarding.doctor import diagnose
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import Tally, key_of, under
+from cleanstretch.ledger.tables import counters
 from cleanstretch.server.api.runs import RunQuery, matching_runs
 from cleanstretch.server.web.page import NoFields, View, Visit, page
 
@@ -13,12 +13,11 @@ _RUNS_READ = 200
 def setup_page(visit: Visit, fields: NoFields) -> View:
     context = visit.caller.context
     runs = matching_runs(context, RunQuery(limit=_RUNS_READ)).runs
-    spans = context.store.totals(Tally.COUNTERS, key_of(catalog.SPANS.name), under(catalog.SPANS.name)[1])
     return View(
         "setup.html",
         {
             "otlp_url": visit.otlp_url,
-            "spans": sum(spans.values()),
+            "spans": counters.total(context.store, catalog.SPANS),
             "open_runs": context.ledger.open_runs(_RUNS_READ),
             "closed": len(runs),
             "diagnoses": diagnose(runs, context.ledger.policy),

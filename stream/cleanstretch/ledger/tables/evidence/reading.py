@@ -6,23 +6,22 @@ from itertools import product
 from typing import NamedTuple
 
 from cleanstretch.grading.runs.identity import UNVERSIONED
-from cleanstretch.ledger.evidence import projection
 from cleanstretch.ledger.evidence.actions import EVAL
-from cleanstretch.ledger.evidence.marks import BREAKS, CLEAN, FAILURES, MARKS, WHOLE_AGENT, Mark
-from cleanstretch.ledger.evidence.projection import DAY, SHARED_LINE, WIDTHS, Failure, bucket_key, time_of
+from cleanstretch.ledger.evidence.marks import CLEAN, MARKS, WHOLE_AGENT, Mark, breaking, extending
 from cleanstretch.ledger.evidence.standing import RecentRun, Stretch
 from cleanstretch.ledger.storage.store import END, Store, Table, Tally, key_of, parts_of, time_key, under
 from cleanstretch.ledger.storage.transaction import scan_all
+from cleanstretch.ledger.tables.evidence import projection
+from cleanstretch.ledger.tables.evidence.projection import (
+    DAY,
+    SHARED_LINE,
+    WIDTHS,
+    Failure,
+    bucket_key,
+    time_of,
+)
 from cleanstretch.model import limits
 from cleanstretch.model.policy.bars import Bar
-
-
-def extending(bar: Bar) -> tuple[Mark, ...]:
-    return ("verified",) if bar.require_outcomes else CLEAN
-
-
-def breaking(bar: Bar) -> tuple[Mark, ...]:
-    return FAILURES if bar.faults_break else BREAKS
 
 
 def known_actions(store: Store) -> dict[str, dict[str, dict[str, int]]]:
@@ -51,7 +50,17 @@ def latest_failures(
     return sorted(failures.values(), key=lambda one: (one.learned_ns, one.start_ns), reverse=True)[:limit]
 
 
-def buckets(store: Store, prefix: str, first: int, stop: int | None) -> dict[int, int]:
+def marks_by_day(store: Store, agent: str, environment: str, action: str) -> dict[int, dict[Mark, int]]:
+    """Of all releases. Days are counted from 1970."""
+    by_day: dict[int, dict[Mark, int]] = {}
+    for mark in MARKS:
+        prefix = key_of(projection.DAILY, agent, environment, action, mark, "")
+        for day, runs in _buckets(store, prefix, 0, None).items():
+            by_day.setdefault(day, {})[mark] = runs
+    return by_day
+
+
+def _buckets(store: Store, prefix: str, first: int, stop: int | None) -> dict[int, int]:
     totals = store.totals(
         Tally.EVIDENCE, prefix + bucket_key(first), prefix + (END if stop is None else bucket_key(stop))
     )
@@ -150,8 +159,8 @@ class Evidence:
                 )
         return list(runs.values())[-limit:]
 
-    def last_rung(self, action: str, before: str) -> str:
-        last = self._last(self._marked(action, MARKS), before)
+    def last_rung(self, action: str, before_day: int) -> str:
+        last = self._last(self._marked(action, MARKS), time_key(before_day * DAY))
         return last[0].shelf.rung if last else ""
 
     def stretch(self, action: str, rung: str, bar: Bar, before_day: int | None = None) -> Stretch:
@@ -186,7 +195,7 @@ class Evidence:
     def _by_day(self, shelf: _Shelf, after: str, before_day: int | None) -> dict[int, int]:
         def read(level: int, first: int, stop: int | None) -> dict[int, int]:
             series = (*self._who, shelf.generation, shelf.action, shelf.mark, str(level), "")
-            return buckets(self._store, key_of(projection.TIMED, *series), first, stop)
+            return _buckets(self._store, key_of(projection.TIMED, *series), first, stop)
 
         if not after:
             return read(0, 0, before_day)

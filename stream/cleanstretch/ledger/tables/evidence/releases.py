@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from cleanstretch.grading.runs.identity import UNVERSIONED
-from cleanstretch.ledger.evidence import projection
 from cleanstretch.ledger.storage.store import END, Store, Table, key_of, time_key
+from cleanstretch.ledger.tables.evidence import projection
 
 _LATEST_RUNS = 200
 _SIDE_BY_SIDE_NS = 3600 * projection.SECOND
@@ -21,8 +21,9 @@ class Running(NamedTuple):
     last_closed_ns: int
 
 
-def running(store: Store, agent: str, environment: str, before: str = END) -> Running | None:
+def running(store: Store, agent: str, environment: str, before_day: int | None = None) -> Running | None:
     """The latest run's release, passing over runs that may have lost it. Of several at once, the busiest."""
+    before = END if before_day is None else time_key(before_day * projection.DAY)
     rows: list[tuple[str, bytes]] = []
     for tier in range(projection.TIERS):
         prefix = key_of(projection.RUN, agent, environment, str(tier), "")

@@ -3,11 +3,11 @@
 from datetime import date
 from itertools import chain, zip_longest
 
-from cleanstretch.ledger.evidence import projection
-from cleanstretch.ledger.evidence.projection import DAY
-from cleanstretch.ledger.evidence.reading import known_actions
 from cleanstretch.ledger.storage.store import Store, Table, key_of, time_key
 from cleanstretch.ledger.storage.transaction import scan_all
+from cleanstretch.ledger.tables.evidence import projection
+from cleanstretch.ledger.tables.evidence.projection import DAY
+from cleanstretch.ledger.tables.evidence.reading import known_actions
 
 
 def weekly_sample(store: Store, monday: date, environment: str, agent: str, size: int) -> list[str]:
