@@ -88,7 +88,8 @@ TOOL_LIST_BYTES = 16 * MIB
 LIVE_ROWS = 2000
 """The newest open traces, and the newest findings, that the live view picks from."""
 PROBE_BYTES = 1 * MIB
-"""One answer to a probe, after inflation."""
+"""One answer to a probe, with all its pages, after inflation."""
+PROBE_PAGES = 20
 PROBE_RECORDS = 1000
 """Rows that a probe reads from one query."""
 PROBED_CALLS = 100

@@ -101,7 +101,8 @@ def test_every_shape_gives_the_same_conversation(shape):
         expected.insert(0, Message("system", "Be brief"))
     assert read_messages(SHAPES[shape]) == expected
     assert read_messages(json.dumps({"messages": SHAPES[shape]})) == expected
-    assert read_chat(history=SHAPES[shape]).input == expected
+    exchange = read_chat(history=SHAPES[shape])
+    assert exchange.instructions + exchange.input == expected
 
 
 def test_a_legacy_function_call_pairs_by_name():

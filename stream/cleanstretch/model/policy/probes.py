@@ -87,6 +87,10 @@ class Probe(Section):
     unchanged: References = {}
     """Fields that must be as an earlier read saw them, such as `owner: get_ticket.result.owner`."""
 
+    @property
+    def compared_fields(self) -> list[str]:
+        return [*self.equals, *self.matches, *self.unchanged]
+
     def references(self) -> Iterator[tuple[tuple[str, str], Reference]]:
         for key in ("values", "matches", "unchanged"):
             yield from (((key, name), parse_reference(text)) for name, text in getattr(self, key).items())

@@ -28,7 +28,12 @@ from cleanstretch.model.policy.probes import Probe, Target
 from cleanstretch.model.receipt import Receipt
 from cleanstretch.server.probes.comparison import difference
 from cleanstretch.server.probes.http_target import get_records
-from cleanstretch.server.probes.records import ProbeError, UnusableValueError, require_bindable
+from cleanstretch.server.probes.records import (
+    ProbeError,
+    UnusableValueError,
+    require_bindable,
+    require_evidence,
+)
 from cleanstretch.server.probes.sql_target import query_rows
 from cleanstretch_detectors.rubric import for_environment
 from cleanstretch_detectors.run import Check
@@ -136,7 +141,10 @@ async def _records(
     target, environment = task.target, task.receipt.environment
     url = expanded(for_environment(target.url, environment) or "")
     if probe.get is None:
-        return await query_rows(url, probe.sql or "", values, target.timeout)
+        rows = await query_rows(url, probe.sql or "", values, target.timeout)
+        if not probe.compared_fields:
+            require_evidence(rows)
+        return rows
     if scheme_of(url) not in HTTP or set(url) & set("?#"):
         raise ProbeError("`get` needs an http:// or https:// target with no query.")
     headers = {
@@ -144,7 +152,7 @@ async def _records(
         for name, setting in target.headers.items()
         if (value := for_environment(setting, environment))
     }
-    return await get_records(session, url, headers, probe.get, values, probe.records)
+    return await get_records(session, url, headers, probe, values)
 
 
 def _finish(transaction: LedgerTransaction, leases: list[Lease], attempts: dict[str, _Attempt]) -> None:

@@ -22,6 +22,20 @@ def too_large() -> ProbeError:
     )
 
 
+def plain_key(key: str) -> str:
+    """The same for `has_more`, `hasMore` and `@has-more`."""
+    return "".join(filter(str.isalnum, key)).lower()
+
+
+def require_evidence(rows: list[dict[str, Any]]) -> None:
+    """For a query with no field to compare. `SELECT count(*)` and `SELECT EXISTS` always give a row."""
+    if len(rows) == 1 and not any(rows[0].values()):
+        raise ProbeError(
+            "The query's one row holds only zero, false or NULL, which does not show that a record exists. "
+            "Select the record's id, or compare a column in `equals`."
+        )
+
+
 def require_bindable(values: dict[str, Any]) -> None:
     for name, value in values.items():
         text = as_text(value)
