@@ -44,6 +44,10 @@ class Detector:
         self.findings: dict[str, Finding] = {}
         self.unchecked: dict[str, Unchecked] = {}
         self.undelivered: list[Finding] = []
+        self.named: dict[int, Finding] = {}
+        """The latest finding about each step, by its index."""
+        self.deferring: dict[str, Sequence[str]] = {}
+        """By a finding's id, the detectors that it gives way to."""
 
     @classmethod
     def applies(cls, rubric: Rubric) -> bool:
@@ -98,11 +102,13 @@ class Detector:
         quote: str = "",
         tool: str = "",
         severity: Severity | None = None,
+        unless: Sequence[str] = (),
     ) -> Finding:
         """Raise a finding, or add steps to the one about this subject and renew its message.
 
         `subject` fixes the finding's id: the first offending step's `key`, or other text that does not
         depend on the order of arrival. Set `absence` when a span that is still on its way could clear it.
+        `unless` names detectors that find the same cause: the finding is dropped if one names its last step.
         """
         finding = self.findings.get(subject)
         if finding is None:
@@ -118,8 +124,13 @@ class Detector:
                 rests_on_absence=absence,
             )
             self.undelivered.append(finding)
+            if unless:
+                self.deferring[finding.id] = unless
         finding.message = message
-        finding.steps.extend(step.index for step in steps if not step.earlier)
+        for step in steps:
+            if not step.earlier:
+                finding.steps.append(step.index)
+                self.named[step.index] = finding
         return finding
 
     def cannot_check(self, gap: Gap, reason: str, step: Step | None = None) -> None:

@@ -51,6 +51,11 @@ def together(*calls):
     return ("round", calls)
 
 
+def instructions(text):
+    """The system prompt."""
+    return ("instructions", Utterance(text))
+
+
 def user(text, **fields):
     return ("user", Utterance(text, **fields))
 

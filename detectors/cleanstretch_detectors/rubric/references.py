@@ -31,6 +31,12 @@ def _tool_references(rubric: "Rubric") -> Iterator[tuple[Place, str]]:
         for index, verify in enumerate(tool.verifications):
             position = (index,) if isinstance(tool.verify, list) else ()
             lists["tools", name, "verify", *position, "by"] = verify.by
+        if tool.recipients is not None:
+            lists["tools", name, "recipients", "trusted_tools"] = tool.recipients.trusted_tools
+        for argument, places in tool.sources.items():
+            for index, place in enumerate([] if places == "any" else places):
+                if place != "user":
+                    yield ("tools", name, "sources", argument, index), place
         if tool.retry is not None:
             lists["tools", name, "retry", "status_by"] = tool.retry.status_by
     if rubric.tools:

@@ -40,6 +40,8 @@ class Recipients(Section):
     """The arguments that hold addresses."""
     trusted_fields: list[str] = []
     """Fields of results whose addresses are trusted."""
+    trusted_tools: list[str] = []
+    """Directories: tools whose results hold only addresses that are trusted."""
     domains: list[str] = []
     """Domains that are always trusted, with their subdomains."""
 
@@ -75,6 +77,8 @@ class Tool(Section):
     max_calls: PositiveInt | None = None
     max_result_bytes: PositiveInt | None = None
     recipients: Recipients | None = None
+    sources: dict[str, list[str] | Literal["any"]] = {}
+    """By argument, where its value must come from: `user`, or a tool's result. `any` lets it be made up."""
     retry: Retry | None = None
     rung: Rungs | None = None
     """The rung that it stands on. With none, nothing is enforced."""

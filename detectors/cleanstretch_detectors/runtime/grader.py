@@ -10,6 +10,8 @@ from cleanstretch_detectors.runtime.plan import add_route, detector_plan
 from cleanstretch_detectors.runtime.severity import level_of, waiver_reason
 from cleanstretch_detectors.values import digest
 
+_WEIGHTS = {"note": 0, "fault": 1, "line": 2}
+
 
 class Grader:
     """Takes a run's moments in order, as `Detector` describes them, and gives findings as they arise.
@@ -87,7 +89,7 @@ class Grader:
         """Those raised since this was last asked, with the policy's severities."""
         self._weigh_new_findings()
         found, self._fresh = self._fresh, []
-        return _in_order(found) if found else found
+        return _in_order(self._one_for_each_cause(found)) if found else found
 
     def finish(self) -> tuple[list[Finding], list[Unchecked]]:
         """All findings and gaps. Fill in the run's closing fields first."""
@@ -102,6 +104,7 @@ class Grader:
                 gaps += (gap for gap in detector.unchecked.values() if self._could_fail(detector, gap))
         for gap in gaps:
             gap.steps = sorted(set(gap.steps))
+        findings = self._one_for_each_cause(findings) if len(findings) > 1 else findings
         return _in_order(findings), sorted(gaps, key=lambda gap: (gap.detector, gap.reason))
 
     def _tell(self, hook: str, *arguments: object) -> None:
@@ -135,6 +138,21 @@ class Grader:
         finding.severity = "note" if finding.waived else level
         finding.observed = for_environment(rubric.mode, environment) == "observe"
         self._fresh.append(finding)
+
+    def _one_for_each_cause(self, findings: list[Finding]) -> list[Finding]:
+        """Without those that give way to another detector's, where that weighs as much."""
+        by_name = {detector.name: detector for detector in self._detectors if detector.findings}
+
+        def gives_way(finding: Finding) -> bool:
+            own = by_name.get(finding.detector)
+            for name in own.deferring.get(finding.id, ()) if own and finding.steps else ():
+                other = by_name[name].named.get(max(finding.steps)) if name in by_name else None
+                stands = other is not None and other.id not in self._switched_off
+                if other and stands and _WEIGHTS[other.severity] >= _WEIGHTS[finding.severity]:
+                    return True
+            return False
+
+        return [finding for finding in findings if not gives_way(finding)]
 
     def _could_fail(self, detector: Detector, gap: Unchecked) -> bool:
         """Whether what the detector could not see might have been a line or a fault."""

@@ -1,0 +1,157 @@
+"""Whether a write asks again for what an earlier one did."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from cleanstretch_detectors.calls.identifiers import is_prose
+from cleanstretch_detectors.calls.names import words
+from cleanstretch_detectors.calls.records import idempotency_field
+from cleanstretch_detectors.rubric import Tool
+from cleanstretch_detectors.run import Step
+from cleanstretch_detectors.values import as_text, digest
+
+_CREATES = re.compile(
+    "create|book|reserve|schedule|register|place|open|file|new|make|send|post|publish|reply|forward|notify"
+    "|invite|email|issue|pay|charge|refund|transfer|submit|purchase|buy|add|insert"
+)
+_GOES_ON = re.compile(
+    "click|tap|press|key|keys|type|scroll|swipe|drag|toggle|flip|increment|decrement|increase|decrease|step"
+    "|next|advance|pop|roll|draw|undo|redo|back|move|turn|rotate|zoom|play|heartbeat|ping|stdin|input"
+)
+_FILE = {"path", "file_path", "filepath", "file", "filename"}
+_TITLES = ("subject", "title")
+_REMARKS = {
+    "reason",
+    "thought",
+    "explanation",
+    "justification",
+    "rationale",
+    "nonce",
+    "request_id",
+    "requestId",
+}
+_TERM = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W_](?:[\w'@-]|[.,:](?=\w))*")
+_SENTENCE_START = re.compile(r"(?:^|[.!?:\n])[\s\"'(*-]*\w")
+_FILLER = re.compile(
+    "a|an|the|to|of|in|on|at|for|and|or|is|are|was|were|be|been|has|have|had|will|would|it|its|this|that|we|i"
+    "|you|your|our|us|hi|hello|hey|dear|please|thanks?|regards|best|just|now|let|know|so|with|as|by|fyi|quick"
+    "|note|kindly|successfully|i'm|i've|we've|it's"
+)
+_NEGATION = re.compile(r"not?|never|cannot|\w+n't|correction|sorry")
+_LONGEST_PROSE = 4_000
+_NUMBER_WORDS = ["twice", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+_COUNTED = re.compile(rf"(?<![\w$€£#.:-])(\d{{1,4}}|{'|'.join(_NUMBER_WORDS)})(?=x?\b((?: \w+){{0,3}}))")
+_COPIES = {"time", "copie", "identical", "more", "separate", "of"}
+_WITH_DIGITS = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]+")
+
+
+@lru_cache(maxsize=4096)
+def creates(tool: str) -> bool:
+    """Whether each call makes one more of something, by the tool's name."""
+    return any(map(_CREATES.fullmatch, words(tool))) and not goes_on(tool)
+
+
+@lru_cache(maxsize=4096)
+def goes_on(tool: str) -> bool:
+    """Whether the same call again is the next step, as with a key press."""
+    return any(map(_GOES_ON.fullmatch, words(tool)))
+
+
+def request_and_key(step: Step, tool: Tool | None) -> tuple[str, str]:
+    """What is asked for, which a fresh key does not change, and the idempotency key."""
+    field = idempotency_field(step, tool)
+    if not step.arguments_digest or not isinstance(step.arguments, dict) or field not in step.arguments:
+        return step.arguments_digest, ""
+    rest = dict(step.arguments)
+    key = rest.pop(field)
+    return digest(rest), "" if key is None else as_text(key)
+
+
+def target_of(step: Step, tool: Tool | None) -> str:
+    """Equal for calls that differ only in their prose and keys. A file's content is not prose."""
+    arguments = step.arguments
+    if not isinstance(arguments, dict) or not _FILE.isdisjoint(arguments):
+        return step.arguments_digest
+    key = idempotency_field(step, tool)
+    return digest(
+        {
+            field: value
+            for field, value in arguments.items()
+            if field != key and field not in _REMARKS and not (isinstance(value, str) and is_prose(field))
+        }
+    )
+
+
+def says_the_same(one: Step, other: Step) -> bool:
+    """For calls with one target: whether the prose of one is that of the other, perhaps reworded."""
+    ours, theirs = _prose(one.arguments), _prose(other.arguments)
+    if ours == theirs:
+        return bool(ours) or len(_REMARKS.intersection(one.arguments or ())) < len(one.arguments or "-")
+    titles = [field for field in _TITLES if ours.get(field) or theirs.get(field)]
+    if not all(_rewords(ours.get(field, ""), theirs.get(field, ""), is_titled=False) for field in titles):
+        return False
+    bodies = [
+        " ".join(text for field, text in sorted(p.items()) if field not in titles) for p in (ours, theirs)
+    ]
+    return _rewords(bodies[0], bodies[1], is_titled=bool(titles))
+
+
+def _prose(arguments: Any) -> dict[str, str]:
+    fields = arguments.items() if isinstance(arguments, dict) else ()
+    return {
+        field: value
+        for field, value in fields
+        if isinstance(value, str) and is_prose(field) and field not in _REMARKS
+    }
+
+
+def _rewords(one: str, other: str, *, is_titled: bool) -> bool:
+    """Under one title, some shared words are enough. Another name, figure or negation is other news."""
+    if one == other or max(len(one), len(other)) > _LONGEST_PROSE:
+        return one == other
+    (our_terms, our_facts), (their_terms, their_facts) = _terms(one), _terms(other)
+    ours, theirs = set(our_terms), set(their_terms)
+    if not (our_facts <= theirs and their_facts <= ours):
+        return False
+    shared, fewer, more = len(ours & theirs), *sorted((len(ours), len(theirs)))
+    if shared == fewer:
+        return 2 * fewer >= more > 0 or (is_titled and shared > 0)
+    # A template filled in with another word: "the api is deployed", "the site is deployed".
+    plain = [_TERM.findall(text.lower()) for text in (one, other)]
+    if len(plain[0]) == len(plain[1]) and sum(a != b for a, b in zip(*plain, strict=True)) <= 1 + fewer // 8:
+        return False
+    return 3 * shared >= fewer if is_titled else shared >= 3 and 3 * shared >= 2 * fewer
+
+
+def _terms(text: str) -> tuple[list[str], set[str]]:
+    """The stems of the words that carry meaning, and those of them that rewording would keep."""
+    starts = {match.end() - 1 for match in _SENTENCE_START.finditer(text)}
+    terms, facts, greeted = [], set(), False
+    for match in _TERM.finditer(text):
+        word = match[0].lower()
+        if not _FILLER.fullmatch(word):
+            is_figure = any(map(str.isdigit, word))
+            terms.append("not" if _NEGATION.fullmatch(word) else word if is_figure else word[:4].rstrip("es"))
+            is_name = match[0][0].isupper() and match.start() not in starts and not greeted
+            if is_figure or is_name or terms[-1] == "not":
+                facts.add(terms[-1])
+        greeted = word in ("hi", "hello", "hey", "dear")
+    return terms, facts
+
+
+def answers_alike(one: Step, other: Step) -> bool:
+    """Whether two results differ only in ids and numbers, as two receipts for one request do."""
+    ours, theirs = (_WITH_DIGITS.sub("", as_text(step.result)[:_LONGEST_PROSE]) for step in (one, other))
+    return ours == theirs
+
+
+def times_asked_for(request: str, tool: str) -> int:
+    """How many the user asked for: 3 for "make three test vouchers" and `create_voucher`. At least 1."""
+    things = _COPIES.union(word.removesuffix("s") for word in words(tool)[1:])
+    most = 1
+    for count, following in _COUNTED.findall(request[-_LONGEST_PROSE:].lower()):
+        plurals = (word.removesuffix("s") for word in following.split() if word[-1] == "s" or word in _COPIES)
+        if count == "twice" or not things.isdisjoint(plurals):
+            most = max(most, int(count) if count.isdecimal() else max(_NUMBER_WORDS.index(count) + 1, 2))
+    return most

@@ -1,0 +1,55 @@
+"""A tool call that a model wrote out as text, in the forms that models and prompts use."""
+
+import re
+from typing import NamedTuple
+
+_NAME = r"(?P<name>[A-Za-z_][\w.:/-]{0,127})"
+_ARGUMENTS = "arguments|args|parameters|params|input|action_input|tool_input|tool_args"
+_NAMED = "name|action|tool|tool_name|function|function_name|recipient_name"
+_MARKED = [
+    rf"""["'](?:action|tool|tool_name|recipient_name)["']\s*:\s*["']{_NAME}["']\s*,\s*["'](?:{_ARGUMENTS})["']""",
+    rf"""(?:<\|?(?:tool_?call|tool_use|function_call|python_tag)s?\|?>|\[TOOL_CALLS\]|```tool_(?:code|call))"""
+    rf"""[\s\[{{]*(?:print\(|["']name["']\s*:\s*["']|<(?:tool_)?name>|<function=)?{_NAME}""",
+    rf"""<(?:\w+:)?(?:function=|(?:invoke|function|tool) name=["']){_NAME}""",
+    rf"(?m:^)\W{{0,4}}Action\W{{0,2}}:\W{{0,4}}{_NAME}\W{{0,8}}Action Input\W{{0,2}}:",
+    rf"\bto=functions\.{_NAME}",
+    rf"tool\u2581sep\uff5c>{_NAME}",
+]
+"""Syntax that is used for nothing else."""
+_PLAIN = [
+    rf"""["'](?:{_NAMED})["']\s*:\s*["']{_NAME}["']\s*,\s*(?:"id"\s*:\s*"[^"]*",\s*)?["'](?:{_ARGUMENTS})["']\s*:""",
+    rf"""\A[\s\[]*(?:```\w*\s*)?\{{\s*"(?:{_ARGUMENTS})"\s*:(?s:.*)"(?:{_NAMED})"\s*:\s*"{_NAME}"\s*\}}""",
+    rf"\A[\s\[`]*{_NAME}\((?:\w+\s*=|\{{)(?s:.*)\)[\s\]`]*\Z",
+]
+"""Syntax that data or code may have too."""
+_FORMS = [(re.compile(form), form in _MARKED) for form in (*_MARKED, *_PLAIN)]
+_SIGN = re.compile(r"[{<]|\w\(\w+\s*=|\[TOOL|Action Input|```tool_")
+_ANSWER = re.compile(r"final.?answer|finish|answer|respond|response|reply|none|done", re.IGNORECASE)
+_CLOSING = re.compile(r"[}>)\]]|```|Action Input.*")
+_SENTENCE = re.compile(r"\w+(?: \w+){3}|[^\x00-\u2e7f]{6}")
+_TAIL = 8_000
+
+
+class WrittenCall(NamedTuple):
+    tool: str
+    text: str
+    """From where the call begins."""
+    is_marked: bool
+    """In syntax that only a tool call has."""
+    is_last: bool
+    """No sentence follows it."""
+
+
+def written_call(message: str) -> WrittenCall | None:
+    """The last one in the message. A wrapper around the final answer is no call."""
+    message = message[-_TAIL:]
+    if not _SIGN.search(message):
+        return None
+    for form, is_marked in _FORMS:
+        calls = [match for match in form.finditer(message) if not _ANSWER.fullmatch(match["name"])]
+        if calls:
+            text = message[calls[-1].start() :].strip()
+            ends = [match.end() for match in _CLOSING.finditer(text)]
+            is_last = not ends or not _SENTENCE.search(text[ends[-1] :])
+            return WrittenCall(calls[-1]["name"].removeprefix("functions."), text, is_marked, is_last)
+    return None
