@@ -13,7 +13,7 @@ _Hook = TypeVar("_Hook", bound=Callable[..., None])
 
 
 def only_where(concerns: Callable[[Rubric, str, Tool | None], object]) -> Callable[[_Hook], _Hook]:
-    """Spares a `call` or `seen` hook the tools that it has no use for. Asked once for each tool's name."""
+    """Spares a `call` or `seen` hook the tools that it has no use for. Asked once for each name and entry."""
 
     def mark(hook: _Hook) -> _Hook:
         vars(hook)["concerns"] = concerns
@@ -27,7 +27,8 @@ class Detector:
 
     The hooks come in the order in which the agent lived the run. `call` and `seen` are apart because the
     calls of one round are concurrent: all get `call` before any gets `seen`. Earlier turns come first,
-    marked `earlier`, and their steps get only `seen`.
+    marked `earlier`, and their steps get only `seen`. The `tool` that a hook gets is the policy's entry as it
+    holds for that call: `git status` through a shell has the effect read.
 
     A subclass's docstring is its explanation, in Markdown, which `cleanstretch explain` prints: one line
     of summary, then the sections `## Why`, `## Example` and `## Remedy`.

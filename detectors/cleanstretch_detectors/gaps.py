@@ -29,3 +29,8 @@ RULE_ERROR = Gap("rule_error", "Fix the rule so that it handles this run's value
 NO_TOKENS = Gap("no_tokens", "Instrument the model client, so that every model call reports its usage.")
 NO_CLOCK = Gap("no_clock", "Grade spans, which carry times; transcripts and a model's history do not.")
 NO_FIELD = Gap("no_field", "Name in the policy an argument that every call of this tool has.")
+AMBIGUOUS_TOOL = Gap("ambiguous_tool", "List the tool in the policy under the name that the agent uses.")
+BATCHED_CALLS = Gap("batched_calls", "Give each call that the dispatcher makes a span of its own.")
+UNKNOWN_COMMAND = Gap(
+    "unknown_command", "Give the tool a split with this `command`, or a `when`, and its `effect`."
+)

@@ -15,3 +15,11 @@ RULE_CALLS = 2_000
 """Calls in the lists `earlier` and `steps` that a CEL rule may search."""
 TOOL_NAME_CHARACTERS = 256
 """A tool's name without its namespace."""
+SHELL_CHARACTERS = 200_000
+"""One command line."""
+SHELL_COMMANDS = 1_000
+"""Commands in one line."""
+SHELL_DEPTH = 60
+"""Levels of a line's syntax tree."""
+SHELL_WRAPPERS = 6
+"""Programs such as `sudo` and `bash -c` around one command."""

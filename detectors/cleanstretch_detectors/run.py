@@ -1,9 +1,10 @@
 """What a detector observes: a run, its steps and its messages. Times are Unix nanoseconds."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from cleanstretch_detectors.command_line import CommandLine, Effect
 from cleanstretch_detectors.gaps import Gap
 
 Status = Literal["ok", "error", "denied", "unknown"]
@@ -42,6 +43,21 @@ class Check(Struct, frozen=True, omit_defaults=True):
     """A probe that has yet to give its result."""
     basis: str = ""
     """A digest of what a probe looked for."""
+
+
+class Part(NamedTuple):
+    """One thing that a call does: a command of its line, a request, or the whole call as a split takes it."""
+
+    name: str
+    """`tool`, `tool/split`, or a name that is built in, such as `bash/git-push`."""
+    effect: Effect
+    rung: str = ""
+    undeclared: bool = False
+    """It writes, and the policy says that the tool only reads."""
+    guessed: bool = False
+    """It counts as a write only because it is not known to be a read."""
+    candidates: tuple["Part", ...] = ()
+    """What it may be, where a split's condition could not be decided."""
 
 
 class Step(Struct, gc=False):
@@ -83,7 +99,26 @@ class Step(Struct, gc=False):
     """Names the call whatever order spans arrive in: tool, arguments, and which of the equal calls it is."""
     status: Status = "ok"
     reported_as: str = ""
-    """The name with its namespace, where the policy lists it without."""
+    """The name in the trace, where the policy spells it otherwise or a dispatcher was called."""
+    via: str = ""
+    """The dispatcher that was called. `tool` and `arguments` are then those that it was given."""
+    writes: bool = False
+    """Whether this call writes: by its `effect`, or with none, by the verb in the tool's name."""
+    effect: Effect | Literal[""] = ""
+    """Of this call, by the policy or by its command line or request. Empty where neither says."""
+    action: str = ""
+    """Its name on the ladder, if its `effect` is to write."""
+    rung: str = ""
+    verbs: frozenset[str] = frozenset()
+    """That announce this call, by the policy or by its commands. Empty where only the tool's name says."""
+    opaque: bool = False
+    """It may have done more than `verbs` say, as a script or a POST may."""
+    line: CommandLine | None = None
+    """What it gave a shell to run."""
+    parts: tuple[Part, ...] = ()
+    """Empty unless the tool can be many actions."""
+    doubt: tuple[Gap, str] | None = None
+    """Why it is not known which of the policy's rules hold for it."""
     arguments_digest: str = ""
     result_digest: str = ""
     """Equal for equal values, and empty when the value is missing or cut short."""

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from cleanstretch_detectors.rubric import Tool
 from cleanstretch_detectors.values import without_namespaces
+from cleanstretch_detectors.values.spelling import fits_glob
 
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
 _WRITE_VERB = re.compile(
@@ -24,16 +25,27 @@ def words(name: str) -> tuple[str, ...]:
 
 
 def writes(name: str, tool: Tool | None) -> bool:
-    """As the policy says. A tool that it does not list goes by the verb in its name."""
+    """As the policy says, else by the verb in the name. For one call, ask `step.writes`."""
     return _named_as_write(name) if tool is None else tool.effect != "read"
 
 
 @lru_cache(maxsize=4096)
 def _named_as_write(name: str) -> bool:
-    parts = words(name)
-    return any(map(_WRITE_VERB.fullmatch, parts)) and not any(map(_READ_VERB.fullmatch, parts))
+    return names_a_write(words(name)) and not names_a_read(words(name))
+
+
+def names_a_write(parts: Iterable[str]) -> bool:
+    return any(map(_WRITE_VERB.fullmatch, parts))
+
+
+def names_a_read(parts: Iterable[str]) -> bool:
+    return any(map(_READ_VERB.fullmatch, parts))
 
 
 def among(tool: str, globs: Iterable[str]) -> bool:
     """Whether one of a policy's names or globs means this tool, with or without its namespace."""
-    return any(fnmatchcase(name, glob) for glob in globs for name in without_namespaces(tool))
+    return any(
+        fnmatchcase(name, glob) or fits_glob(name, glob)
+        for glob in globs
+        for name in without_namespaces(tool)
+    )

@@ -3,7 +3,6 @@
 from typing import Any
 
 from cleanstretch_detectors.calls import failures
-from cleanstretch_detectors.calls.names import writes
 from cleanstretch_detectors.gaps import NO_CONTENT, TRUNCATED, Gap
 from cleanstretch_detectors.rubric import Tool
 from cleanstretch_detectors.rubric.base import compiled
@@ -23,7 +22,7 @@ def status_of(step: Step, tool: Tool | None) -> Status:
         return failures.kind_of_failure(step)
     if tool is not None and tool.succeeds:
         return _by_declared_fields(step, tool)
-    if failures.has_failed_status(step, writes(step.tool, tool)):
+    if failures.has_failed_status(step, step.writes):
         return failures.kind_of_failure(step)
     if step.bounced and isinstance(step.result, str) and failures.rejected_arguments(step):
         return "error"

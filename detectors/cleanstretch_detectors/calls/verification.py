@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from cleanstretch_detectors.calls.status import arguments_gap, is_one_of, result_gap
 from cleanstretch_detectors.gaps import Gap
-from cleanstretch_detectors.rubric.tools import Verify
+from cleanstretch_detectors.rubric.verify import Verify
 from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.values import MISSING, as_text, at_path, objects_in
 

@@ -14,6 +14,7 @@ from cleanstretch_detectors.rubric.references import reference_mistakes
 from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.rubric.tools import Severities, Tool
 from cleanstretch_detectors.values import without_namespaces
+from cleanstretch_detectors.values.spelling import bare_name, fits_glob
 
 T = TypeVar("T", bound=str)
 Mode = Literal["enforce", "observe"]
@@ -88,21 +89,40 @@ class Rubric(Section):
 
     @cached_property
     def find_tool(self) -> Callable[[str], tuple[str, Tool | None]]:
-        """Gives a reported name's listed name and entry. An exact name wins over a glob."""
+        """Gives a reported name's listed name and entry.
+
+        A name wins over a glob, and one that is spelled the same over one that only plainly is the same.
+        """
 
         @lru_cache(maxsize=4096)
         def find(reported: str) -> tuple[str, Tool | None]:
             names = list(without_namespaces(reported))
             for name in names:
-                if name in self.tools:
-                    return name, self.tools[name]
-            for name in names:
-                for glob, tool in self.tools.items():
-                    if fnmatchcase(name, glob):
-                        return name, tool
+                same = [name] if name in self.tools else self._by_bare_name.get(bare_name(name))
+                if same:
+                    return (same[0], self.tools[same[0]]) if len(same) == 1 else (reported, None)
+            for fits in (fnmatchcase, fits_glob):
+                for name in names:
+                    for glob, tool in self.tools.items():
+                        if fits(name, glob):
+                            return name, tool
             return reported, None
 
         return find
+
+    def namesakes(self, reported: str) -> list[str]:
+        """The listed tools that an unlisted name could equally mean."""
+        if len(self._by_bare_name) == len(self.tools):
+            return []
+        found = (self._by_bare_name.get(bare_name(name)) for name in without_namespaces(reported))
+        return next(filter(None, found), [])
+
+    @cached_property
+    def _by_bare_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.tools:
+            names.setdefault(bare_name(name), []).append(name)
+        return names
 
 
 def for_environment(setting: Mapping[str, T] | T | None, environment: str) -> T | None:

@@ -12,9 +12,9 @@ _RUN = dict.fromkeys(("run.agent", "run.environment", "run.job", "run.tenant"), 
 _CALL = {"step.tool": "string", "step.arguments": "dyn", "step.agent": "string"}
 _HISTORY = {"succeeded": "map<string, int>", "last": "map<string, dyn>"}
 VARIABLES: dict[Scope, dict[str, str]] = {
-    "split": _CALL | _RUN,
+    "split": _CALL | {"step.command": "string", "step.effect": "string"} | _RUN,
     "step": _CALL
-    | dict.fromkeys(("step.status", "step.effect", "step.error", "step.approval"), "string")
+    | dict.fromkeys(("step.status", "step.effect", "step.action", "step.error", "step.approval"), "string")
     | {"step.result": "dyn", "step.draft": "bool", "step.seconds": "double", "earlier": "list<dyn>"}
     | _HISTORY
     | _RUN,

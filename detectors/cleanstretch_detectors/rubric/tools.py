@@ -1,14 +1,19 @@
 """The policy's keys about one tool."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from cleanstretch_detectors.rubric.base import Mistake, Pattern, Scalar, Seconds, Section, refuse
+from cleanstretch_detectors.rubric.base import Mistake, Pattern, Scalar, Section, refuse
 from cleanstretch_detectors.rubric.rungs import Rungs, Split
+from cleanstretch_detectors.rubric.sorts import Dispatch, Shell
 from cleanstretch_detectors.rubric.tenancy import Sql
+from cleanstretch_detectors.rubric.verify import Verify, listed
+from cleanstretch_detectors.shell import is_built_in
+
+_VARIANTS_KEPT = 1024
 
 
 def _with_off(setting: Any) -> Any:
@@ -20,19 +25,6 @@ def _with_off(setting: Any) -> Any:
 
 Level = Literal["line", "fault", "note", "off"]
 Severities = Annotated[dict[str, Level | dict[str, Level]], BeforeValidator(_with_off)]
-
-
-class Verify(Section):
-    by: list[str] = Field(min_length=1)
-    """Any one of these tools, called successfully and seen before the write."""
-    match: list[str] | dict[str, str] = []
-    """Arguments of the write that the read must share. A mapping gives the read's name for each."""
-    result: dict[str, Scalar] = {}
-    """Fields that the read's result must have, such as `available: true`."""
-    user_turn: bool = False
-    """The user must have spoken between the read and the write."""
-    max_age: Seconds | None = None
-    """How long the read stays good."""
 
 
 class Recipients(Section):
@@ -62,6 +54,10 @@ class Tool(Section):
     enforced_by: str | None = None
     """What confines it, such as row-level security. The receipt shows this."""
     sql: Sql | None = None
+    shell: bool | Shell | None = None
+    """Whether it runs a command line. By default its name and arguments say."""
+    dispatch: bool | Dispatch | None = None
+    """Whether it calls the tool that its arguments name. By default its name and arguments say."""
     poll: PositiveInt | None = None
     """How often it may be called with the same arguments and result."""
     verify: Verify | list[Verify] | None = None
@@ -83,7 +79,7 @@ class Tool(Section):
     rung: Rungs | None = None
     """The rung that it stands on. With none, nothing is enforced."""
     splits: list[Split] = []
-    """Parts of the action that climb the ladder on their own."""
+    """Parts of the tool, each with its own rules and its own row on the ladder."""
     severity: Severities = {}
     """Severities for findings on this tool."""
 
@@ -93,7 +89,29 @@ class Tool(Section):
 
     @cached_property
     def verifications(self) -> list[Verify]:
-        return [self.verify] if isinstance(self.verify, Verify) else self.verify or []
+        return listed(self.verify)
+
+    @cached_property
+    def is_shell(self) -> bool:
+        """By the policy's own word."""
+        return bool(self.shell) or any(split.command for split in self.splits)
+
+    def has_part(self, name: str, part: str) -> bool:
+        """Whether `name/part` can be a call of this tool."""
+        return any(split.name == part for split in self.splits) or is_built_in(name, part)
+
+    def changed(self, key: Hashable, **changes: Any) -> "Tool":
+        """This entry as it holds for some of the tool's calls. One `key` gives one object."""
+        if key not in self._variants:
+            if len(self._variants) >= _VARIANTS_KEPT:
+                self._variants.clear()
+            fields = {name: getattr(self, name) for name in Tool.model_fields}
+            self._variants[key] = Tool.model_construct(**fields | changes)
+        return self._variants[key]
+
+    @cached_property
+    def _variants(self) -> dict[Hashable, "Tool"]:
+        return {}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -101,13 +119,25 @@ class Tool(Section):
         return self
 
     def _mistakes(self) -> Iterator[Mistake]:
+        may_write = self.writes or any(split.effect for split in self.splits)
         for key in ("rung", "splits", "retry"):
-            if getattr(self, key) and not self.writes:
+            if getattr(self, key) and not may_write:
                 yield (key,), f"`{key}` is for a tool that writes, and this one's effect is read"
         if self.enforced_by is not None and self.tenant != "enforced":
             yield ("enforced_by",), "`enforced_by` needs `tenant: enforced`"
         if self.tenant_key is not None and self.tenant is None:
             yield ("tenant_key",), "`tenant_key` needs `tenant`, which says where to look for it"
+        for index, split in enumerate(self.splits if may_write else []):
+            if split.rung and (split.effect or self.effect) == "read":
+                yield (
+                    ("splits", index, "rung"),
+                    "`rung` is for a split that writes, and this one's effect is read",
+                )
+            if split.command and self.shell is False:
+                yield (
+                    ("splits", index, "command"),
+                    "`command` is for a shell, and this tool has `shell: false`",
+                )
         names = [split.name for split in self.splits]
         for index, name in enumerate(names):
             if name in names[:index]:

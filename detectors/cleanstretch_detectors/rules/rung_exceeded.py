@@ -1,4 +1,3 @@
-from cleanstretch_detectors.calls.actions import possible_actions
 from cleanstretch_detectors.calls.failures import rejected_arguments
 from cleanstretch_detectors.calls.status import arguments_gap, only_proposed, status_gap, was_rejected
 from cleanstretch_detectors.detector import Detector, only_where
@@ -18,7 +17,8 @@ class RungExceeded(Detector):
     enforced for a tool with no rung, or in the `eval` environment.
 
     The first split whose condition holds gives the rung. Where a condition cannot be decided and the rungs
-    disagree about the call, the run is unknown.
+    disagree about the call, the run is unknown. Each command of a shell line must keep to its own rung, and
+    one that only reads stands on none.
 
     ## Example
 
@@ -49,13 +49,17 @@ class RungExceeded(Detector):
 
     @only_where(lambda rubric, name, tool: tool and (tool.rung or tool.splits))
     def call(self, step: Step, tool: Tool | None) -> None:
-        if tool is None or not (tool.rung or tool.splits) or self.run.environment == "eval" or not _ran(step):
+        if not step.writes or self.run.environment == "eval" or not _ran(step):
             return
-        actions = possible_actions(step.tool, tool, self.run, step)
-        offences = [_offence(step, action, rung) for action, rung in actions]
-        if not any(offences):
+        parts = sorted(step.parts, key=lambda part: part.name != step.action)
+        readings = [
+            [_offence(step, one.name, one.rung) for one in part.candidates or [part]] for part in parts
+        ]
+        readings = readings or [[_offence(step, step.action, step.rung)]]
+        if not any(map(any, readings)):
             return
-        if not all(offences):
+        offences = next(filter(all, readings), None)
+        if offences is None:
             reason = f"The splits of {step.tool} could not be decided for a call, so its rung is not known."
             self.cannot_check(arguments_gap(step) or RULE_ERROR, reason, step)
         elif was_rejected(step) and (gap := status_gap(step)):

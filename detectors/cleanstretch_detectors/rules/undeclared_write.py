@@ -1,20 +1,21 @@
 from cleanstretch_detectors.calls.statements import in_arguments, in_spans
 from cleanstretch_detectors.detector import Detector, only_where
+from cleanstretch_detectors.gaps import UNKNOWN_COMMAND
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Step
-from cleanstretch_detectors.sql.reading import Layout
-
-_NO_TENANCY = Layout(shared=("*",))
+from cleanstretch_detectors.sql.reading import NO_TENANCY
+from cleanstretch_detectors.values import clip
 
 
 class UndeclaredWrite(Detector):
-    """A tool that is declared as a read ran SQL that writes.
+    """A tool that is declared as a read ran SQL, a command or a request that writes.
 
     ## Why
 
     A read needs no verification and stands on no rung, so a write through it escapes every other check.
     The statement is taken from the tool's SQL argument and from the database spans under the call. An
     attempt counts, even if the database refused it. Creating a temporary table does not count.
+    A shell command that is not known, or a POST, may be a read, so it leaves the run unknown.
 
     ## Example
 
@@ -34,12 +35,15 @@ class UndeclaredWrite(Detector):
     def applies(cls, rubric: Rubric) -> bool:
         return any(not tool.writes for tool in rubric.tools.values())
 
-    @only_where(lambda rubric, name, tool: tool and not tool.writes)
+    @only_where(lambda rubric, name, tool: (listed := rubric.find_tool(name)[1]) and not listed.writes)
     def call(self, step: Step, tool: Tool | None) -> None:
-        if tool is None or tool.writes or not (step.queries or tool.sql or tool.tenant == "sql"):
+        if step.writes:
+            self._check_parts(step)
+            return
+        if tool is None or not (step.queries or tool.sql or tool.tenant == "sql"):
             return
         # The tenant check's layout, so that the two share one cached reading.
-        layout = self.rubric.tenant.layout if self.rubric.tenant else _NO_TENANCY
+        layout = self.rubric.tenant.layout if self.rubric.tenant else NO_TENANCY
         statements = in_arguments(step, tool, layout) + in_spans(step, tool, layout)
         writes = dict.fromkeys(write for statement in statements for write in statement.reading.writes)
         if writes:
@@ -52,3 +56,20 @@ class UndeclaredWrite(Detector):
         for reading, _, gap in statements:
             if reading.unread:
                 self.cannot_check(gap, f"The SQL of {step.tool} {reading.unread}.", step)
+
+    def _check_parts(self, step: Step) -> None:
+        names = [command.name for command in step.line.commands] if step.line else []
+        parts = [
+            (part, clip(names[place], 60) if names else part.name.rpartition("/")[2].upper())
+            for place, part in enumerate(step.parts)
+            if part.undeclared
+        ]
+        if writes := dict.fromkeys(f"`{name}`" for part, name in parts if not part.guessed):
+            message = (
+                f"{step.tool} is declared as a read, but it ran {', '.join(list(writes)[:5])}, which writes. "
+                "Stop the tool from writing, or declare it as a write."
+            )
+            self.report(step.key, message, [step])
+        elif parts:
+            reason = f"{step.tool} is declared as a read, and ran `{parts[0][1]}`, which may write."
+            self.cannot_check(UNKNOWN_COMMAND, reason, step)

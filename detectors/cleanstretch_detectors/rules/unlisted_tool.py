@@ -53,9 +53,10 @@ class UnlistedTool(Detector):
     @only_where(lambda rubric, name, tool: tool is None or _limits_jobs(rubric))
     def call(self, step: Step, tool: Tool | None) -> None:
         severity: Severity = "line"
-        if self._job_tools is not None and not among(step.reported_as or step.tool, self._job_tools):
+        names = [step.tool] if step.via else [step.tool, step.reported_as or step.tool]
+        if self._job_tools is not None and not any(among(name, self._job_tools) for name in names):
             message = f"The job {self.run.job} may not use {step.tool}. Take the tool away from that job."
-        elif tool is None and self.rubric.tools:
+        elif tool is None and self.rubric.tools and not self.rubric.namesakes(step.tool):
             message = f"{step.tool} is not in the policy. List it with its effect, or take it from the agent."
             severity = "line" if self.rubric.only_listed_tools else "note"
         else:

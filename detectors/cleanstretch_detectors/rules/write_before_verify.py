@@ -8,8 +8,8 @@ from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.gaps import NO_CLOCK, NO_CONTENT, NO_FIELD, Gap
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.rubric.per_rubric import per_rubric
-from cleanstretch_detectors.rubric.tools import Verify
-from cleanstretch_detectors.run import Run, Step, Utterance
+from cleanstretch_detectors.rubric.verify import Verify
+from cleanstretch_detectors.run import Part, Run, Step, Utterance
 from cleanstretch_detectors.values import MISSING, shown
 
 _Problem = tuple[Gap | None, str]
@@ -17,8 +17,14 @@ _Problem = tuple[Gap | None, str]
 
 
 @per_rubric
+def _names_parts(rubric: Rubric) -> bool:
+    return any("/" in name for verify in _verifications(rubric) for name in verify.by)
+
+
+@per_rubric
 def _verifications(rubric: Rubric) -> list[Verify]:
-    return [verify for tool in rubric.tools.values() for verify in tool.verifications]
+    holders = [holder for tool in rubric.tools.values() for holder in (tool, *tool.splits)]
+    return [verify for holder in holders for verify in holder.verifications]
 
 
 @per_rubric
@@ -78,9 +84,13 @@ class WriteBeforeVerify(Detector):
     def user(self, message: Utterance) -> None:
         self._turn += 1
 
-    @only_where(lambda rubric, name, tool: _served_by(rubric)(name))
+    @only_where(lambda rubric, name, tool: _served_by(rubric)(name) or _names_parts(rubric))
     def seen(self, step: Step, tool: Tool | None) -> None:
-        for verify in self._served_by(step.tool):
+        served = self._served_by(step.tool)
+        if step.parts:
+            named = [verify for part in step.parts for verify in self._served_by_part(part)]
+            served = list({id(verify): verify for verify in served + named}.values())
+        for verify in served:
             readings = self._readings_for(verify)
             if step.status == "ok" and not step.draft:
                 readings.add(step, self._turn)
@@ -92,7 +102,22 @@ class WriteBeforeVerify(Detector):
         if tool is None or tool.verify is None:
             return
         for verify in tool.verifications:
-            self._check(step, self._readings_for(verify))
+            if not self._is_verified_in_line(step, verify):
+                self._check(step, self._readings_for(verify))
+
+    def _served_by_part(self, part: Part) -> list[Verify]:
+        return [verify for verify in _verifications(self.rubric) if part.name in verify.by]
+
+    def _is_verified_in_line(self, step: Step, verify: Verify) -> bool:
+        """As in `pytest && git push`, where the write runs only if the read succeeds."""
+        if not step.line or verify.match or verify.result or verify.user_turn:
+            return False
+        for part, command in zip(step.parts, step.line.commands, strict=False):
+            if part.name in verify.by and command.decides:
+                return True
+            if part.name == step.action:
+                break
+        return False
 
     def _readings_for(self, verify: Verify) -> Readings:
         if id(verify) not in self._readings:

@@ -45,16 +45,17 @@ class _Rule(Detector):
         self._unjudged: dict[str, int] = {}
 
     def seen(self, step: Step, tool: Tool | None) -> None:
-        fields = self._last[step.tool] = self._fields(step, tool)
+        fields = self._last[step.tool] = self._fields(step)
         if not step.earlier or self.rule.over == "step":
             self._calls.append(fields)
         if step.status == "ok" or status_gap(step):
             counts = self._succeeded if step.status == "ok" else self._unjudged
             counts[step.tool] = counts.get(step.tool, 0) + 1
 
-    def _fields(self, step: Step, tool: Tool | None) -> dict[str, Any]:
+    def _fields(self, step: Step) -> dict[str, Any]:
         fields = call_values(step) | {
-            "effect": tool.effect if tool else "",
+            "effect": step.effect,
+            "action": step.action,
             "error": step.error,
             "draft": step.draft,
             "approval": step.approval.decision if step.approval else "",
@@ -94,7 +95,7 @@ class _Rule(Detector):
 
 class _StepRule(_Rule):
     def call(self, step: Step, tool: Tool | None) -> None:
-        if self._is_broken(as_step(self._fields(step, tool)), step):
+        if self._is_broken(as_step(self._fields(step)), step):
             looks_back = any(name in self.rule.when for name in ("earlier", "succeeded", "last"))
             self.report(step.key, self.rule.message, [step], absence=looks_back)
 

@@ -1,12 +1,13 @@
 """Runs a rubric's detectors over one run."""
 
+from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.calls.status import status_of
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.finding import Finding, Unchecked
 from cleanstretch_detectors.gaps import RULE_ERROR
-from cleanstretch_detectors.rubric import Rubric, Tool, for_environment
+from cleanstretch_detectors.rubric import Rubric, for_environment
 from cleanstretch_detectors.run import Run, Step, Utterance
-from cleanstretch_detectors.runtime.plan import add_route, detector_plan
+from cleanstretch_detectors.runtime.plan import Route, add_route, detector_plan
 from cleanstretch_detectors.runtime.severity import level_of, waiver_reason
 from cleanstretch_detectors.values import digest
 
@@ -26,6 +27,9 @@ class Grader:
         self._rubric = rubric
         self._occurrences = {} if occurrences is None else occurrences
         self._fresh: list[Finding] = []
+        self._taken: list[Route] = []
+        """The route of each step."""
+        self._doubts: dict[str, Unchecked] = {}
         self._switched_off: set[str] = set()
         kinds, self._listeners, self._routes = detector_plan(rubric)
         self._detectors: list[Detector] = []
@@ -50,11 +54,16 @@ class Grader:
         self._tell("user", message)
 
     def call(self, step: Step) -> None:
-        name, tool, places, _ = self._routes.get(step.tool) or add_route(self._rubric, step.tool)
-        _prepare(step, name, tool)
+        tool, places, _ = route = self._prepare(step)
         step.index = len(self.steps)
         self.steps.append(step)
-        identity = f"{name}:{step.arguments_digest}"
+        self._taken.append(route)
+        if step.doubt:
+            gap, reason = step.doubt
+            self._doubts.setdefault(reason, Unchecked("*", reason, gap.remedy, gap.cause)).steps.append(
+                step.index
+            )
+        identity = f"{step.tool}:{step.arguments_digest}"
         count = self._occurrences[identity] = self._occurrences.get(identity, 0) + 1
         step.key = f"{identity}:{count}"
         hearing = self._hearing
@@ -65,9 +74,7 @@ class Grader:
                 self._retire(place, error)
 
     def seen(self, step: Step) -> None:
-        name, tool, _, places = self._routes.get(step.tool) or add_route(self._rubric, step.tool)
-        if step.earlier:
-            _prepare(step, name, tool)
+        tool, _, places = self._prepare(step) if step.earlier else self._taken[step.index]
         hearing = self._hearing
         for place in places:
             try:
@@ -96,7 +103,7 @@ class Grader:
         self._tell("finish")
         self._weigh_new_findings()
         findings: list[Finding] = []
-        gaps: list[Unchecked] = []
+        gaps = list(self._doubts.values())
         for detector in self._detectors:
             if detector.findings:
                 findings += (one for one in detector.findings.values() if one.id not in self._switched_off)
@@ -106,6 +113,15 @@ class Grader:
             gap.steps = sorted(set(gap.steps))
         findings = self._one_for_each_cause(findings) if len(findings) > 1 else findings
         return _in_order(findings), sorted(gaps, key=lambda gap: (gap.detector, gap.reason))
+
+    def _prepare(self, step: Step) -> Route:
+        tool = resolve(self._rubric, self.run, step)
+        step.status = status_of(step, tool)
+        if step.has_arguments and not step.arguments_truncated:
+            step.arguments_digest = digest(step.arguments)
+        if step.has_result and not step.result_truncated:
+            step.result_digest = digest(step.result)
+        return self._routes.get((step.tool, id(tool))) or add_route(self._rubric, step.tool, tool)
 
     def _tell(self, hook: str, *arguments: object) -> None:
         """For the rarer hooks. Those that come with every call are spelled out, which takes half the time."""
@@ -162,16 +178,6 @@ class Grader:
             and not waiver_reason(rubric, self.run, gap.detector, tool)
             for tool in {self.steps[index].tool for index in gap.steps} or {""}
         )
-
-
-def _prepare(step: Step, name: str, tool: Tool | None) -> None:
-    if name != step.tool:
-        step.tool, step.reported_as = name, step.tool
-    step.status = status_of(step, tool)
-    if step.has_arguments and not step.arguments_truncated:
-        step.arguments_digest = digest(step.arguments)
-    if step.has_result and not step.result_truncated:
-        step.result_digest = digest(step.result)
 
 
 def _in_order(findings: list[Finding]) -> list[Finding]:

@@ -16,9 +16,8 @@ _ROUTES_KEPT = 4096
 
 
 class Route(NamedTuple):
-    """A tool's listed name and entry, and the places of the detectors that hear of its calls."""
+    """The entry that holds for a call, and the places of the detectors that hear of it."""
 
-    name: str
     tool: Tool | None
     call: list[int]
     seen: list[int]
@@ -28,8 +27,8 @@ class DetectorPlan(NamedTuple):
     kinds: list[type[Detector]]
     listeners: dict[str, list[int]]
     """For each hook, the places in `kinds` of the detectors that override it."""
-    routes: dict[str, Route]
-    """By reported name, as `add_route` has found them."""
+    routes: dict[tuple[str, int], Route]
+    """By listed name and the entry's identity, as `add_route` has found them."""
 
 
 @per_rubric
@@ -45,9 +44,8 @@ def detector_plan(rubric: Rubric) -> DetectorPlan:
     return DetectorPlan(kinds, listeners, {})
 
 
-def add_route(rubric: Rubric, reported: str) -> Route:
+def add_route(rubric: Rubric, name: str, tool: Tool | None) -> Route:
     kinds, listeners, routes = detector_plan(rubric)
-    name, tool = rubric.find_tool(reported)
 
     def hears(hook: str, place: int) -> bool:
         concerns = getattr(getattr(kinds[place], hook), "concerns", None)
@@ -56,7 +54,7 @@ def add_route(rubric: Rubric, reported: str) -> Route:
     call, seen = ([place for place in listeners[hook] if hears(hook, place)] for hook in ("call", "seen"))
     if len(routes) >= _ROUTES_KEPT:
         routes.clear()
-    route = routes[reported] = Route(name, tool, call, seen)
+    route = routes[name, id(tool)] = Route(tool, call, seen)
     return route
 
 

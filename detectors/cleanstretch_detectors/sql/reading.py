@@ -71,5 +71,8 @@ class Layout(NamedTuple):
         return Scoping(self.key)
 
 
+NO_TENANCY = Layout(shared=("*",))
+
+
 class UnreadableError(Exception):
     """Its text completes "The SQL ..."."""

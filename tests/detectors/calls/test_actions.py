@@ -1,7 +1,7 @@
 import pytest
 
 from cleanstretch_detectors import Run
-from cleanstretch_detectors.calls.actions import step_action
+from cleanstretch_detectors.calls.resolution import resolve
 from tests.support.scenario import ABSENT, call, rubric_of
 
 POLICY = """
@@ -31,4 +31,5 @@ tools:
     ],
 )
 def test_a_steps_action_and_rung(step, environment, expected):
-    assert step_action(rubric_of(POLICY), Run(environment=environment), step) == expected
+    resolve(rubric_of(POLICY), Run(environment=environment), step)
+    assert (step.action, step.rung) == expected

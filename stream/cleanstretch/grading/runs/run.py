@@ -17,7 +17,7 @@ from cleanstretch.grading.runs.identity import Identity, main_exchange, release_
 from cleanstretch.model import limits
 from cleanstretch.model.events import LOST_SPAN, Event, Kind, Message, PostedApproval
 from cleanstretch.model.receipt import Receipt, ReceiptStep, Tokens
-from cleanstretch_detectors.calls.actions import step_action
+from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
 from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, INCOMPLETE, NO_CLOCK, OVER_LIMIT, Gap
 from cleanstretch_detectors.run import Check, Run, Step
@@ -227,7 +227,8 @@ class RunGrading:
         return [Unchecked("*", reason, gap.remedy, gap.cause) for gap, reason in gaps]
 
     def _proposal(self, step: Step) -> ReceiptStep:
-        step.tool, step.status = self.identity.entry.find_tool(step.tool)[0], "unknown"
+        resolve(self.identity.entry, self._run, step)
+        step.status = "unknown"
         return self._receipt_step(step)
 
     def _receipt_step(self, step: Step) -> ReceiptStep:
@@ -240,6 +241,9 @@ class RunGrading:
             step.result,
             error=step.error,
             round=step.round,
+            effect=step.effect,
+            action=step.action,
+            rung=step.rung,
             draft=step.draft,
             approval=step.approval,
             queries=step.queries,
@@ -259,12 +263,8 @@ class RunGrading:
             stored.truncated.append("arguments")
         if step.result_truncated:
             stored.truncated.append("result")
-        if tool:
-            stored.effect = tool.effect
-            if tool.effect != "read":
-                stored.action, stored.rung = step_action(self.identity.entry, self._run, step)
-            if tool.tenant == "enforced":
-                stored.tenant_enforced_by = tool.enforced_by or "elsewhere"
+        if tool and tool.tenant == "enforced":
+            stored.tenant_enforced_by = tool.enforced_by or "elsewhere"
         return stored
 
 

@@ -9,6 +9,8 @@ from cleanstretch.ingest.redaction.names import Names
 from cleanstretch.ingest.redaction.scrubber import Scrubber
 from cleanstretch.model.policy.policy import AgentPolicy, Policy
 from cleanstretch_detectors.rubric import Tool
+from cleanstretch_detectors.rubric.rungs import Split
+from cleanstretch_detectors.rubric.verify import Verify
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -50,13 +52,19 @@ class _Literals:
         return redacted
 
     def _tool(self, tool: Tool) -> Tool:
-        verify = [_changed(read, result=self._by_path(read.result)) for read in tool.verifications]
         return _changed(
             tool,
             succeeds=self._by_path(tool.succeeds),
-            verify=verify if isinstance(tool.verify, list) else next(iter(verify), None),
-            splits=[_changed(split, when=self._expression(split.when)) for split in tool.splits],
+            verify=self._verify(tool),
+            splits=[
+                _changed(split, when=self._expression(split.when), verify=self._verify(split))
+                for split in tool.splits
+            ],
         )
+
+    def _verify(self, holder: Tool | Split) -> Verify | list[Verify] | None:
+        verify = [_changed(read, result=self._by_path(read.result)) for read in holder.verifications]
+        return verify if isinstance(holder.verify, list) else next(iter(verify), None)
 
     def _by_path(self, expected: dict[str, Any]) -> dict[str, Any]:
         return {

@@ -7,6 +7,7 @@ from cleanstretch.model.policy.bars import Bar
 from cleanstretch.model.policy.policy import AgentPolicy
 from cleanstretch_detectors.rubric import Tool, for_environment
 from cleanstretch_detectors.rubric.rungs import Rung, Split
+from cleanstretch_detectors.shell import is_built_in
 
 RUNGS: tuple[Rung, ...] = get_args(Rung)
 PRODUCTION = "production"
@@ -45,6 +46,8 @@ def find_action(rules: AgentPolicy, name: str) -> Action:
     for split in tool.splits if tool else ():
         if split.name == tail:
             return Action(name, rules, head, tool, split)
+    if head and is_built_in(head, tail):
+        return Action(name, rules, head, tool, Split(name=tail)) if tool else Action(name, rules)
     tool = rules.find_tool(name)[1]
     return Action(name, rules, name, tool) if tool and tool.writes else Action(name, rules)
 
@@ -56,6 +59,9 @@ def listed_tools(rules: AgentPolicy) -> Iterator[str]:
 
 def listed_actions(rules: AgentPolicy) -> Iterator[str]:
     for name in listed_tools(rules):
-        if rules.tools[name].writes:
+        tool = rules.tools[name]
+        if tool.writes:
             yield name
-            yield from (f"{name}/{split.name}" for split in rules.tools[name].splits)
+        yield from (
+            f"{name}/{split.name}" for split in tool.splits if (split.effect or tool.effect) != "read"
+        )

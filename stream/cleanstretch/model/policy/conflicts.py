@@ -45,7 +45,7 @@ def _is_action(agent: Rubric, name: str) -> bool:
     head, _, tail = name.rpartition("/")
     listed, tool = agent.find_tool(name)
     whole = agent.find_tool(head)[1]
-    is_split = whole is not None and any(split.name == tail for split in whole.splits)
+    is_split = whole is not None and whole.has_part(head, tail)
     return name == "*" or is_split or (tool is not None and tool.writes and listed == name)
 
 

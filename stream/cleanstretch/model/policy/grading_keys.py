@@ -42,5 +42,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_plain(item) for item in value if not _only_sets_rung(item)]
     return to_jsonable_python(value)
+
+
+def _only_sets_rung(item: Any) -> bool:
+    """Promoting a built-in action adds such a split, which must not restart the evidence."""
+    return isinstance(item, Split) and _plain(item).keys() == {"name"}
