@@ -71,6 +71,13 @@ def test_every_layout_plain_gzipped_and_piped(write, monkeypatch, layout):
     assert names("-") == NAMES
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("layout", ["otlp lines", "otlp array", "chat indented", "chat joined files"])
+def test_wide_text_as_windows_saves_it(write, tmp_path, layout, encoding):
+    write(LAYOUTS[layout].decode().replace("Hi", "Привет").encode(encoding), "runs.1")
+    assert names(tmp_path) == NAMES
+
+
 def test_protobuf_that_starts_like_json(write):
     body = next(body for n in range(99) if (body := as_protobuf(traces(span(name="x" * n))))[:2] == b"\n{")
     assert names(write(body))[0].startswith("x")
@@ -93,7 +100,8 @@ def test_a_folder_is_read_in_order_and_by_content(write, tmp_path):
     ("name", "content", "cause"),
     [
         ("jaeger.json", b'{"data": [{"spans": [{"spanID": "1"}]}]}', "neither OTLP/JSON"),
-        ("wide.json", LINE.decode().encode("utf-16"), "UTF-8"),
+        ("runs.json.1", b' [\n{"id": 1, "messages": 1}]', "messages"),
+        ("wide.json", LINE.decode().encode("utf-16") + b"\n", "starts as UTF-16"),
         ("runs.tar.gz", b"", "unpack it"),
         ("runs.pb", b"junk", "not valid JSON"),
     ],
@@ -112,7 +120,7 @@ def test_a_folder_never_passes_over_what_might_hold_runs(write, tmp_path, name, 
         (LINE + b'{"resourceSpans": [\n\n', "line 2: .* cut short"),
         (b'\n{\n "id": 1,\n oops\n}', "line 2: .* at line 4, column 2"),
         (LINE + b'{"name": "x"}', "line 2: this is neither"),
-        (b'[{"id": 1}]', "line 1, item 1: transcript '1': `messages`"),
+        (b'[{"id": 1}]', "line 1, item 1: it has an `id` but no `messages`"),
         (LINE + as_json(traces(span(spanId=""))), "line 2: a span's id"),
         (b'{"id": "\xe9"}', "line 1: .* UTF-8"),
         (b"[" * 100_000, "line 1: .* nested too deeply"),

@@ -114,9 +114,15 @@ def test_control_characters_in_a_key_stay_out_of_the_terminal():
 def test_a_file_that_cannot_be_read_is_named(tmp_path):
     with pytest.raises(PolicyError, match=r"gone\.yaml: cannot be read: No such file"):
         load_policy(tmp_path / "gone.yaml")
-    (tmp_path / "wide.yaml").write_text(SUPPORT, encoding="utf-16")
+    (tmp_path / "old.yaml").write_text(f"{SUPPORT}# é", encoding="cp1252")
     with pytest.raises(PolicyError, match="save it as UTF-8"):
-        load_policy(tmp_path / "wide.yaml")
+        load_policy(tmp_path / "old.yaml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_file_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "wide.yaml").write_text(SUPPORT, encoding, newline="\r\n")
+    assert load_policy(tmp_path / "wide.yaml") == parse_policy(SUPPORT)
 
 
 def test_any_model_can_be_read(tmp_path):

@@ -1,5 +1,6 @@
 """Reads an MCP server's answer to `tools/list`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,8 @@ def survey_tool_list(path: str) -> Survey | None:
     try:
         if not Path(path).is_file() or Path(path).stat().st_size > limits.TOOL_LIST_BYTES:
             return None
-        document = msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeDecodeError, msgspec.DecodeError, RecursionError):
+        document = json.loads(Path(path).read_bytes())  # From bytes, it reads UTF-16 too.
+    except (OSError, ValueError, RecursionError):
         return None  # The reader of traces names the cause.
     listed = _tools_in(document)
     if listed is None:

@@ -10,9 +10,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
+from cleanstretch.ingest.inputs.exports.console import PRINTED_SPAN
 from cleanstretch.ingest.inputs.json_file import read_json_file
 from cleanstretch.ingest.inputs.protobuf_file import looks_like_protobuf, read_protobuf_file
 from cleanstretch.ingest.inputs.transcripts import Transcript
+from cleanstretch.ingest.inputs.unread import known_file, refuse_known_file
 from cleanstretch.ingest.otlp.records import Batch
 from cleanstretch.model.errors import InputError
 
@@ -24,10 +26,17 @@ _BUFFER_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _ALWAYS_READ = {".jsonl", ".ndjson", ".pb", ".binpb", ".protobuf", ".otlp"}
 _ARCHIVES = {".7z", ".bz2", ".tar", ".tgz", ".xz", ".zip", ".zst"}
-_RUN_KEY = re.compile(rb'"(?:resource_?(?:spans|logs)|span_?id|messages|role)"\s{0,9}:', re.IGNORECASE)
-_RUN_KEY_BYTES = 32
-_BEFORE_JSON = b" \t\r\n\xef\xbb\xbf\xfe\xff"
-"""White space, and the bytes of byte order marks."""
+_PROGRAM_OUTPUT = {".log", ".out", ".txt"}
+_NEVER_READ = {".md", ".rst", ".py", ".html"}
+_RUN_KEY = re.compile(
+    rb'"(?:resource_?(?:spans|logs)|(?:context\.)?span_?id|traceid|parent_?observation_?id|bookmarked|dotted_order'
+    rb'|run_type|span_data|op_name|messages|role)"\s{0,9}:',
+    re.IGNORECASE,
+)
+_SPAN_COLUMN = re.compile(rb"span_id|parent_observation_id")
+_OVERLAP_BYTES = 64
+_JSON_START = re.compile(rb"[ \t\r\n\xef\xbb\xbf\xfe\xff]*+(?:\[\s*+)*+\{")
+"""An object or an array of them, after white space and the bytes of byte order marks."""
 
 
 def read_inputs(
@@ -42,7 +51,10 @@ def read_inputs(
     for path, size in files.items():
         with _opened(path) as (stored, content):
             head = content.peek()
-            for item in read_protobuf_file(content) if looks_like_protobuf(head) else read_json_file(content):
+            is_protobuf = looks_like_protobuf(head)
+            if not is_protobuf:
+                refuse_known_file(_narrow(head))
+            for item in read_protobuf_file(content) if is_protobuf else read_json_file(content):
                 yield item
                 if on_progress and size:
                     on_progress(done + min(stored.tell(), size), total)
@@ -93,21 +105,36 @@ def _may_hold_runs(path: Path) -> bool:
 
     It errs towards yes: spans in a format that is not supported should be an error, not passed over.
     """
-    if _suffix(path) in _ALWAYS_READ:
-        return True
+    if _suffix(path) in _ALWAYS_READ | _NEVER_READ:
+        return _suffix(path) in _ALWAYS_READ
     with _opened(path) as (_, content):
         head = content.peek()
         if looks_like_protobuf(head):
             return b"service.name" in head
-        # Without its zero bytes, UTF-16 shows its keys too.
-        if _suffix(path) != ".json" and not head.replace(b"\0", b"").lstrip(_BEFORE_JSON).startswith(b"{"):
-            return False
+        head = _narrow(head)
+        if head.startswith(b"SQLite"):
+            return False  # such as a ledger
+        if head.startswith(b"PAR1"):
+            sign = _SPAN_COLUMN
+        elif known_file(head):
+            return True
+        elif _suffix(path) == ".json" or _JSON_START.match(head):
+            sign = _RUN_KEY
+        elif _suffix(path) in _PROGRAM_OUTPUT:
+            sign = PRINTED_SPAN
+        else:
+            return bool(PRINTED_SPAN.search(head))
         window = b""
         while chunk := content.read(_BUFFER_BYTES):
-            window = window[-_RUN_KEY_BYTES:] + chunk.replace(b"\0", b"")
-            if _RUN_KEY.search(window):
+            window = window[-_OVERLAP_BYTES:] + _narrow(chunk)
+            if sign.search(window):
                 return True
     return False
+
+
+def _narrow(text: bytes) -> bytes:
+    """Without its zero bytes, UTF-16 shows its ASCII too."""
+    return text.replace(b"\0", b"")
 
 
 @contextmanager

@@ -1,125 +1,107 @@
-"""A file of JSON documents, each an OTLP request, a transcript, or an array of those."""
+"""Hands each JSON document of a file to the reader that recognises it."""
 
-import json
-import re
-from codecs import BOM_UTF8
+import io
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from itertools import groupby
+from typing import Any
 
+import msgspec
+
+from cleanstretch.ingest.inputs.documents import Documents, utf8_lines
+from cleanstretch.ingest.inputs.exports import console, jaeger, langfuse, phoenix, zipkin
+from cleanstretch.ingest.inputs.reader import Document, Reader
 from cleanstretch.ingest.inputs.transcripts import Transcript, read_transcript
-from cleanstretch.ingest.otlp.from_json import read_request
-from cleanstretch.ingest.otlp.json_schema import Request, parse_document, parse_usual
+from cleanstretch.ingest.inputs.unread import refuse_known_json
+from cleanstretch.ingest.otlp.from_json import REQUEST_KEYS, read_document, read_request
+from cleanstretch.ingest.otlp.json_schema import Request
 from cleanstretch.ingest.otlp.records import Batch
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError, TooLargeError
 
-_OTLP_KEYS = {"resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs"}
 _METRICS_KEYS = {"resourceMetrics", "resource_metrics"}
-_SPACE = re.compile(r"[ \t\r\n]*")
-_DECODER = json.JSONDecoder()
+_ENVELOPES = ("data", "result", "trace", "traces", "spans")
+"""Keys under which a tool's API puts what was asked for."""
+_NOT_RECOGNISED = (
+    "this is neither OTLP/JSON (`resourceSpans`), a transcript (`messages`), nor an export of Jaeger, Tempo, "
+    "Zipkin, Langfuse, Phoenix or the Python SDK's console exporter"
+)
 
 
-def read_json_file(stream: BinaryIO) -> Iterator[Batch | Transcript]:
-    for line, document in _documents(stream):
-        for index, item in enumerate(document if isinstance(document, list) else [document], 1):
-            try:
-                record = _read(item)
-            except InputError as error:
-                place = f"line {line}, item {index}" if isinstance(document, list) else f"line {line}"
-                raise type(error)(f"{place}: {error}") from None
-            if record is not None:
-                yield record
+def _read_otlp(documents: Iterator[Document | Request]) -> Iterator[Batch]:
+    for document in documents:
+        batch = read_request(document) if isinstance(document, Request) else read_document(document)
+        if batch.rejected:
+            # The run might pass for want of that very record.
+            raise InputError(batch.rejection)
+        yield batch
 
 
-def _read(document: Any) -> Batch | Transcript | None:
-    if isinstance(document, dict):
-        if document.keys() <= _METRICS_KEYS:
-            return None  # the Collector's file exporter may write every signal to one file
-        if _OTLP_KEYS.isdisjoint(document):
-            if any(key.lower() in ("id", "messages") for key in document):
-                return read_transcript(document)
-        else:
-            document = parse_document(document)
-    if not isinstance(document, Request):
-        raise InputError("this is neither OTLP/JSON (`resourceSpans`) nor a transcript (`id` and `messages`)")
-    batch = read_request(document)
-    if batch.rejected:
-        # The run might pass for want of that very record.
-        raise InputError(batch.rejection)
-    return batch
+def _has_key(document: Document, name: str) -> bool:
+    return any(key.lower() == name for key in document)
 
 
-def _documents(stream: BinaryIO) -> Iterator[tuple[int, Any]]:
-    """Each document, with the line on which it starts."""
-    pending = _Pending()
-    number = 0
-    while line := stream.readline(limits.DOCUMENT_BYTES + 1):
-        number += 1
-        if pending.size + len(line) > limits.DOCUMENT_BYTES:
-            raise TooLargeError(
-                f"line {number}: a document is larger than {limits.DOCUMENT_BYTES // limits.MIB} MiB"
-            )
-        line = line.removeprefix(BOM_UTF8)  # files that were joined have one each
-        if not pending.size and (request := parse_usual(line)):
-            yield number, request
-            continue
-        try:
-            pending.add(number, line.decode())
-        except UnicodeDecodeError:
-            raise InputError(f"line {number}: this is neither UTF-8 text nor OTLP protobuf") from None
-        if pending.worth_parsing:
-            yield from pending.take(more_to_come=True)
-    yield from pending.take(more_to_come=False)
+_OTLP = Reader(lambda document: not REQUEST_KEYS.isdisjoint(document), _read_otlp)
+_TRANSCRIPTS = Reader(lambda document: _has_key(document, "messages"), lambda all: map(read_transcript, all))
+READERS = (
+    phoenix.READER,
+    _OTLP,
+    _TRANSCRIPTS,
+    jaeger.READER,
+    zipkin.READER,
+    langfuse.READER,
+    console.READER,
+)
+"""The first that recognises a document reads it."""
 
 
-class _Pending:
-    """Lines that are not yet a whole document. Parsing waits for them to double, which keeps it linear."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self._lines: list[str] = []
-        self._first_line = 0
-        self._size_when_parsed = 0
-
-    @property
-    def worth_parsing(self) -> bool:
-        return self.size >= 2 * self._size_when_parsed
-
-    def add(self, number: int, line: str) -> None:
-        if not self._lines:
-            self._first_line = number
-        self._lines.append(line)
-        self.size += len(line)
-
-    def take(self, more_to_come: bool) -> Iterator[tuple[int, Any]]:
-        text = "".join(self._lines)
-        line, counted, end = self._first_line, 0, 0
-        while (start := _past_space(text, end)) < len(text):
-            line += text.count("\n", counted, start)
-            counted = start
-            try:
-                document, end = _DECODER.raw_decode(text, start)
-            except json.JSONDecodeError as error:
-                if error.pos < len(text):
-                    raise _syntax_error(error, line, self._first_line + error.lineno - 1) from None
-                if not more_to_come:
-                    raise InputError(f"line {line}: the JSON that starts here is cut short") from None
-                break
-            except RecursionError:
-                raise TooLargeError(f"line {line}: the JSON is nested too deeply") from None
-            except ValueError:
-                raise TooLargeError(f"line {line}: a number has too many digits") from None
-            yield line, document
-        rest = text[start:]
-        self._lines, self._first_line = [rest] if rest else [], line
-        self.size = self._size_when_parsed = len(rest)
+def read_json_file(content: io.BufferedReader) -> Iterator[Batch | Transcript]:
+    lines = utf8_lines(content)
+    if console.holds_records(content.peek()):
+        lines = console.without_other_output(lines)
+    items = _Items(Documents(lines))
+    try:
+        for reader, stretch in groupby(items, lambda item: item[0]):
+            yield from reader.read(document for _, document in stretch)
+    except (InputError, msgspec.ValidationError, UnicodeEncodeError) as error:
+        kind = type(error) if isinstance(error, InputError) else InputError
+        raise kind(f"{items.place}: {error}" if items.place else str(error)) from None
 
 
-def _past_space(text: str, position: int) -> int:
-    space = _SPACE.match(text, position)
-    return space.end() if space else position
+class _Items:
+    """The documents without their arrays and envelopes, each with its reader."""
 
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        self._log: Reader | None = None
+        self.place = ""
+        """Of the item that was last given out. Empty while the next is parsed, whose errors name their own."""
 
-def _syntax_error(error: json.JSONDecodeError, starts_on: int, found_on: int) -> InputError:
-    where = f"column {error.colno}" if found_on == starts_on else f"line {found_on}, column {error.colno}"
-    return InputError(f"line {starts_on}: not valid JSON: {error.msg.removesuffix(' at')} at {where}")
+    def __iter__(self) -> Iterator[tuple[Reader, Any]]:
+        for line, document in self._documents:
+            yield from self._within(document, f"line {line}", 0)
+            self.place = ""
+
+    def _within(self, value: Any, place: str, depth: int) -> Iterator[tuple[Reader, Any]]:
+        self.place = place
+        if depth > limits.NESTING:
+            raise TooLargeError("the JSON is nested too deeply")
+        if isinstance(value, list):
+            for number, item in enumerate(value, 1):
+                yield from self._within(item, f"{place}, item {number}", depth + 1)
+        elif isinstance(value, Request):
+            if value.resource_spans or value.resource_logs:
+                yield _OTLP, value
+        elif not isinstance(value, dict):
+            raise InputError(_NOT_RECOGNISED)
+        elif reader := self._log or next((one for one in READERS if one.recognises(value)), None):
+            if reader.is_log:
+                self._log, self._documents.growing = reader, True
+            yield reader, value
+        elif not value.keys() <= _METRICS_KEYS:  # The Collector may write every signal to one file.
+            refuse_known_json(value)
+            if key := next((key for key in _ENVELOPES if isinstance(value.get(key), list | dict)), None):
+                yield from self._within(value[key], place, depth + 1)
+            elif _has_key(value, "id"):
+                raise InputError(f"it has an `id` but no `messages`, so {_NOT_RECOGNISED}")
+            else:
+                raise InputError(_NOT_RECOGNISED)

@@ -20,7 +20,12 @@ _NEVER_IN_JSON = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
 def looks_like_protobuf(head: bytes) -> bool:
-    return bool(_NEVER_IN_JSON.search(head)) and (head[0] == _RESOURCE_TAG or head[0] in _LENGTH_STARTS)
+    """Text in UTF-16 can start with a zero byte too, but no request follows it."""
+    if not _NEVER_IN_JSON.search(head):
+        return False
+    return head[0] == _RESOURCE_TAG or (
+        head[0] in _LENGTH_STARTS and (head[4:5] == b"\n" or not any(head[:4]))
+    )
 
 
 def read_protobuf_file(stream: BinaryIO) -> Iterator[Batch]:

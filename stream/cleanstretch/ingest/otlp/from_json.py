@@ -8,7 +8,9 @@ from cleanstretch.ingest.otlp import json_schema as wire
 from cleanstretch.ingest.otlp import rules
 from cleanstretch.ingest.otlp.records import Attributes, Batch, Source, Span, SpanEvent
 from cleanstretch.model import limits
+from cleanstretch.model.errors import InputError
 
+REQUEST_KEYS = frozenset({"resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs"})
 _INVALID_ID = "?"
 _FAILED = {rules.STATUS_ERROR, "2", "STATUS_CODE_ERROR", "ERROR", "Error"}
 _KINDS: dict[int | str, int] = {
@@ -23,7 +25,27 @@ def read_json(body: bytes) -> Batch:
     """The spans and log records of one request."""
     if not body:
         return Batch()
-    return read_request(wire.parse_usual(body) or wire.parse_document(wire.load_json(body)))
+    request = wire.parse_usual(body)
+    return read_request(request) if request else read_document(wire.load_json(body))
+
+
+def read_document(document: Any) -> Batch:
+    """A request in any spelling. Unknown keys are ignored, unless they hold all that was sent."""
+    if isinstance(document, dict) and document and REQUEST_KEYS.isdisjoint(document):
+        raise InputError("not OTLP/JSON: it has neither `resourceSpans` nor `resourceLogs`")
+    batch = read_request(wire.parse_document(document))
+    if not (batch.spans or batch.logs or batch.rejected) and _holds_a_span(document):
+        raise InputError("not OTLP/JSON: spans belong in `resourceSpans[].scopeSpans[].spans[]`")
+    return batch
+
+
+def _holds_a_span(document: Any) -> bool:
+    values = [document]
+    for value in values:
+        if isinstance(value, dict) and ("spanId" in value or "span_id" in value):
+            return True
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return False
 
 
 def read_request(request: wire.Request) -> Batch:

@@ -1,5 +1,7 @@
 """Reads the policy, or any other YAML file, into its model. Every mistake is reported at once."""
 
+import io
+import json
 from collections.abc import Iterator
 from functools import cache
 from os import PathLike
@@ -37,12 +39,15 @@ def read_model(path: str | PathLike[str], model: type[M], error: type[Cleanstret
 
 def read_text(path: str | PathLike[str], error: type[CleanstretchError] = PolicyError) -> str:
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
+        with (
+            Path(path).open("rb") as raw,
+            io.TextIOWrapper(raw, json.detect_encoding(raw.peek()[:4])) as file,
+        ):
             return file.read(limits.POLICY_BYTES + 1)
     except OSError as cause:
         raise error(f"{path}: cannot be read: {cause.strerror}") from None
-    except UnicodeDecodeError:
-        raise error(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    except UnicodeError:
+        raise error(f"{path}: is not UTF-8 or UTF-16 text; save it as UTF-8") from None
 
 
 def parse_model(text: str, model: type[M], name: str, error: type[CleanstretchError] = PolicyError) -> M:
