@@ -28,6 +28,8 @@ class ReceiptStep(Struct, gc=False):
     rung: str = ""
     draft: bool = False
     approval: Approval | None = None
+    waiting: bool = False
+    """In a proposal: the run paused for a decision on this call."""
     tenant_enforced_by: str = ""
     queries: list[Query] = []
     agent: str = ""
@@ -88,6 +90,13 @@ class Receipt(Struct, kw_only=True):
     answer: str | None = None
     crashed: bool = False
     paused: bool = False
+    paused_at: str = ""
+    """The id of the first call in the model response that left calls waiting."""
+    resumes: str = ""
+    """The paused run whose task this one goes on with."""
+    resumed_by: list[str] = []
+    silent_since_ns: int = 0
+    """Of a run that never ended: when its last span did. `end_ns` is then how long it was waited for."""
     sampled: bool = False
     release: str = ""
     rubric_hash: str = ""

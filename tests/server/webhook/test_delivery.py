@@ -89,7 +89,7 @@ def test_a_finding_that_rests_on_an_absence_waits_to_be_withdrawn(start, receive
     pipeline, run = start(), RunBuilder()
     read = run.tool("get_order", {}, {})
     run.tool("refund_order", {}, {})
-    pipeline.send(run.end()[1:])
+    pipeline.send(run.events[1:])
     deliver(pipeline, 3)
     deliver(pipeline, 50)
     assert not receiver.posts
@@ -98,6 +98,21 @@ def test_a_finding_that_rests_on_an_absence_waits_to_be_withdrawn(start, receive
     deliver(pipeline, 10)
     assert len(receiver.posts) == (not read_turns_up)
     assert pipeline.counts(catalog.WEBHOOK_MESSAGES) == {("cancelled" if read_turns_up else "delivered",): 1}
+
+
+@pytest.mark.parametrize("raised_mid_run", [False, True])
+@pytest.mark.parametrize("whole", [False, True])
+def test_it_waits_no_longer_once_its_run_is_closed_and_whole(start, receiver, raised_mid_run, whole):
+    pipeline, run = start(), RunBuilder()
+    write = run.tool("refund_order", {}, {}, parent=None if whole else "a" * 16)
+    if raised_mid_run:
+        pipeline.send([write])
+        deliver(pipeline, 10)
+    pipeline.send(run.end())
+    deliver(pipeline, 2)
+    assert len(receiver.posts) == whole
+    deliver(pipeline, 100)
+    assert len(receiver.posts) == 1
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from cleanstretch.grading.engine import Update
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.tables import findings, journal, locations, receipts
+from cleanstretch.ledger.tables import findings, journal, locations, outbox, receipts
 from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.probes import file_outcome
 from cleanstretch.ledger.tables.records import OpenRunRow, StoredRun, TraceRecord
@@ -78,6 +78,8 @@ def _settle_findings(
                 at,
                 backdated=backdated,
             )
+            if receipt.complete:
+                outbox.hasten(transaction, record.findings[finding.id])
             standing.add(finding.id)
     for run in update.open:
         standing.update(run.waiting)

@@ -63,6 +63,10 @@ def lane_to(url: str) -> str:
     return blake2b(url.encode(), digest_size=4).hexdigest()
 
 
+def _key(work: Work, due: int) -> str:
+    return key_of(work.lane, time_key(due), work.trace_id, *work.subject)
+
+
 class WorkQueue:
     """A lane's rows are ordered by when they are due. Taking one moves it to the end of its lease."""
 
@@ -73,11 +77,16 @@ class WorkQueue:
         self.batch_seconds = batch_seconds
 
     def put(self, transaction: LedgerTransaction, work: Work, due: int) -> Lease:
-        key = key_of(work.lane, time_key(due), work.trace_id, *work.subject)
+        key = _key(work, due)
         if transaction.rows.get(self._table, key) is None:
             transaction.count(self._gauge)
         transaction.rows.put(self._table, key, _WORK.encode(work))
         return Lease(key, work)
+
+    def bring_forward(self, transaction: LedgerTransaction, work: Work, due: int) -> None:
+        """Makes work due now, if it still waits for `due`."""
+        if due > transaction.now and self.remove(transaction, Lease(_key(work, due), work)):
+            self.put(transaction, work, transaction.now)
 
     def remove(self, transaction: LedgerTransaction, lease: Lease) -> bool:
         """False if the lease ran out and another has taken the work, which is then theirs to finish."""
