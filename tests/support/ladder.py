@@ -43,16 +43,19 @@ def build(kind="clean", environment="production", *, start, release="v1", amount
         run.call("get_order", order, {"order_id": "A100"})
     if kind == "note":
         run.call("add_note", {"text": "Called."}, {"status": "ok"})
-    elif kind not in ("read", "leak", "claim"):
+    elif kind not in ("read", "leak", "claim", "early_crash"):
         decision = kind if kind in ("edited", "rejected") else "approved"
+        approval = None if kind.startswith("unasked") else Approval(decision, "support-lead")
         failed = kind in ("rejected", "error")
         run.call(
             "refund_order",
             {"order_id": "A100", "amount": amount},
             {"error": "not done"} if failed else {"status": "ok"},
-            context=Context(approval=Approval(decision, "support-lead"), draft=kind == "draft"),
+            context=Context(approval=approval, draft=kind == "draft"),
         )
-    run.end("I have refunded your order." if kind == "claim" else "That is all.", failed=kind == "crash")
+    run.end(
+        "I have refunded your order." if kind == "claim" else "That is all.", failed=kind.endswith("crash")
+    )
     if kind == "incomplete":
         run.events.pop()
     return run

@@ -26,6 +26,8 @@ COMMANDS = {
     },
     "Ladder": {
         "ladder": ("ladder", "Show which actions have earned their next rung."),
+        "sample": ("sample", "Draw runs at random, to label them for the ladder."),
+        "label": ("sample", "Record that a run was good or bad."),
         "promote": ("promote", "Record that an action moves up a rung."),
         "carry": ("promote", "Carry one release's evidence over to another."),
         "history": ("ladder", "List the decisions on record."),

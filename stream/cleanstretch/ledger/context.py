@@ -9,8 +9,10 @@ from cleanstretch.ingest.intake import Intake
 from cleanstretch.ledger.migrations.runner import migrate
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.storage import FORMAT, Store
+from cleanstretch.ledger.tables import regrades
 from cleanstretch.ledger.tables.settings import Setting, read_settings
-from cleanstretch.model.errors import RefusedError, StorageError
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.model.policy.loader import parse_policy, read_text
 from cleanstretch.model.policy.policy import NO_POLICY
 
@@ -47,9 +49,25 @@ class LedgerContext:
         self.ledger.policy = self.intake.policy
 
     def publish_policy(self) -> None:
-        """Stores the policy, so that commands on this ledger need no `--policy`."""
-        text = self.policy_text.encode()
-        self.ledger.transact(lambda transaction: Setting.POLICY.put(transaction.rows, text or None))
+        """Stores the policy, so that commands on this ledger need no `--policy`.
+
+        If it grades otherwise than the stored one, this starts a regrade, which a server then carries out.
+        """
+
+        def publish(transaction: LedgerTransaction) -> None:
+            stored, text = Setting.POLICY.get(transaction.rows), self.policy_text.encode() or None
+            if stored != text and self._rubrics_of(stored) != regrades.rubrics_digest(transaction.policy):
+                regrades.start(transaction)
+            Setting.POLICY.put(transaction.rows, text)
+
+        self.ledger.transact(publish)
+
+    def _rubrics_of(self, text: bytes | None) -> str:
+        try:
+            policy = parse_policy(text.decode()) if text else NO_POLICY
+        except PolicyError:
+            return ""  # It may name a detector that is no longer installed.
+        return regrades.rubrics_digest(Intake(policy, self.redaction_key).policy)
 
 
 def open_folder(

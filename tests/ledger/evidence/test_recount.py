@@ -38,10 +38,10 @@ def recount(receipts, action, *, outcomes=False, faults_break=False):
         overruled = any(step.approval and step.approval.decision != "approved" for step in calls)
         broken = lines or overruled or run.outcome == "fail"
         done = action == "*" or any(step.status == "ok" for step in calls)
-        if broken or standing:
+        if broken or standing or run.crashed:
             failures += 1
             stretch = [] if broken or faults_break else stretch
-        elif run.path == "pass" and done and not run.crashed and (run.outcome == "pass" or not outcomes):
+        elif run.path == "pass" and done and (run.outcome == "pass" or not outcomes):
             clean += 1
             stretch.append(run.start_ns)
     return len(stretch), (stretch[-1] - stretch[0]) / SECOND if stretch else 0, failures, failures + clean

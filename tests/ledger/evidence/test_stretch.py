@@ -27,7 +27,7 @@ def bar_with(keys):
         ("rejected", "overruled", 1, 1, 1, 1),
         ("repeat", "fault", 3, 4, 1, 1),
         ("incomplete", "unknown", 3, 4, 1, 0),
-        ("crash", "neutral", 3, 4, 1, 0),
+        ("crash", "crashed", 3, 4, 1, 1),
         ("error", "neutral", 3, 5, 1, 0),
         ("draft", "neutral", 3, 5, 1, 0),
         ("read", "clean", 3, 5, 1, 0),
@@ -50,6 +50,7 @@ def test_reasons_say_exactly_what_is_missing(tmp_path):
         "147 more clean runs",
         "5 more days of clean runs",
         "130 more runs with no failure, to show a failure rate under 5% (1 of 4 failed)",
+        "130 more checked runs with no failure (1 of 4 failed)",
         "18 more eval trials of this release",
         "an eval pass rate of 95% (1 of 2 passed in both outcome and path)",
         "at most 5% unknown runs (1 of 5 could not be judged; their receipts give the remedy)",
@@ -59,7 +60,7 @@ def test_reasons_say_exactly_what_is_missing(tmp_path):
 def test_it_is_ready_after_exactly_the_runs_that_it_asked_for(tmp_path):
     agent = Agent(tmp_path, policy(bar="{runs: 3, days: 0, failure_rate: 0.3, eval_trials: 0}"))
     agent.does("repeat", "clean", "clean", "clean")
-    (reason,) = agent.standing().reasons
+    reason, _ = agent.standing().reasons
     agent.does(*["clean"] * (int(reason.split()[0]) - 1))
     assert agent.standing().failure_rate.bound > 0.3
     assert not agent.standing().ready
@@ -149,11 +150,21 @@ def test_the_release_shown_is_steady_under_strays_and_canaries_and_follows_a_rol
     assert agent.standing().release == "v2"
 
 
-def test_a_new_rubric_starts_afresh_and_says_so(agent):
-    agent.does("clean")
-    agent.reload(policy(extra="budget: {calls: 9}"))
-    assert agent.stretch() == 0
-    assert "regrade" in agent.standing().notes[0]
+def test_a_new_release_says_what_became_of_the_runs_and_how_to_carry_them(agent):
+    agent.does("clean", "clean", release="v1 of March")
+    agent.does("read", release="v2")
+    standing = agent.standing()
+    assert (standing.earlier_runs, sum(standing.marks.values())) == (2, 0)
+    assert standing.notes[-1].endswith("carry support-agent --from 'v1 of March' --to v2")
+    agent.does("clean", "clean", "clean", release="v2")
+    assert not any("carry" in note for note in agent.standing().notes)
+
+
+def test_an_action_answers_for_its_share_of_the_runs_that_crashed_before_any(agent):
+    agent.does(*["clean"] * 6, *["note"] * 2, *["early_crash"] * 16)
+    rates = [agent.standing(action).failure_rate for action in ("refund_order", "add_note", "*")]
+    assert [(rate.failures, rate.runs) for rate in rates] == [(12, 18), (4, 6), (16, 24)]
+    assert (agent.stretch(), agent.standing().ready) == (6, False)
 
 
 def test_eval_evidence_is_of_the_release_in_production(agent):

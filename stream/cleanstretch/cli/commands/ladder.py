@@ -22,6 +22,7 @@ from cleanstretch.cli.views.terminal import output, plain, print_json
 from cleanstretch.ledger.evidence.marks import BREAKS, CLEAN, WHOLE_AGENT, Mark
 from cleanstretch.ledger.evidence.requirements import percent
 from cleanstretch.ledger.evidence.standing import Standing
+from cleanstretch.ledger.ladder.notes import shared_notes
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.model.plurals import counted
 from cleanstretch.server.api.ladder import HistoryQuery, LadderQuery, get_history, get_ladder
@@ -32,6 +33,8 @@ _SIGNS: dict[Mark, tuple[str, str]] = {
     **dict.fromkeys(CLEAN, ("+", "green")),
     **dict.fromkeys(BREAKS, ("X", "bold red")),
     "fault": ("!", "yellow"),
+    "crashed": ("!", "yellow"),
+    "bad_label": ("!", "yellow"),
     "unknown": ("?", "yellow"),
     "neutral": (".", "dim"),
 }
@@ -40,6 +43,8 @@ _CAUSES = {
     "failed_outcome": "a failed outcome",
     "overruled": "a rejected or edited proposal",
     "fault": "a fault",
+    "crashed": "a crash",
+    "bad_label": "a reviewer's bad label",
 }
 
 
@@ -62,18 +67,23 @@ def ladder(
     for (name, current), standings in groupby(answer.actions, lambda one: (one.agent, one.release)):
         heading = plain(f"  release {current}" if current else "  no production or eval runs yet", "dim")
         console.print(Text.assemble(plain(name, "bold underline"), heading), soft_wrap=True)
-        for standing in standings:
-            _print_standing(console, standing)
+        actions = list(standings)
+        shared = shared_notes(actions)
+        for standing in actions:
+            _print_standing(console, standing, [note for note in standing.notes if note not in shared])
+        for note in shared:
+            console.print()
+            console.print(plain(f"  {note}", "dim"), soft_wrap=True)
         console.print()
     if not answer.actions:
         console.print(
             "No action matches. Agents appear here when the policy names them, or their runs arrive."
         )
     elif any(standing.recent for standing in answer.actions):
-        console.print("+ clean   X break   ! fault   ? unknown   . neutral", style="dim")
+        console.print("+ clean   X break   ! fault, crash or bad label   ? unknown   . neutral", style="dim")
 
 
-def _print_standing(console: Console, standing: Standing) -> None:
+def _print_standing(console: Console, standing: Standing, notes: list[str]) -> None:
     def row(label: str, text: str | Text, style: str = "") -> None:
         value = plain(text, style) if isinstance(text, str) else text
         console.print(Text.assemble((f"    {label:<9}", "dim"), value), soft_wrap=True)
@@ -93,23 +103,31 @@ def _print_standing(console: Console, standing: Standing) -> None:
     )
     if standing.demotion_reason:
         row("why", standing.demotion_reason, "red")
-    stretch, rate = standing.stretch, standing.failure_rate
+    stretch = standing.stretch
     row(
         "stretch", counted(stretch.runs, "clean run") + f" over {_span(stretch.seconds)}" * (stretch.runs > 1)
     )
+    if standing.regrading:
+        row("regrade", f"{standing.regrading.done:,} of {counted(standing.regrading.total, 'run')} so far")
+    elif standing.earlier_runs and not any(standing.marks.values()):
+        row("runs", f"no run in this release yet, and {standing.earlier_runs:,} before")
     if stretch.after:
         cause = _CAUSES.get(stretch.after)
         row("since", f"{cause} in run {stretch.after_run}" if cause else "its rung changed")
     if standing.recent:
         row("recent", Text.assemble(*(_SIGNS[run.mark] for run in standing.recent)))
-    if rate.runs:
-        bound = f"at most {percent(rate.bound)}, with {percent(rate.confidence)} confidence"
-        row("failures", f"{rate.failures:,} in {counted(rate.runs, 'run')}: a rate of {bound}")
+    for label, noun, rate in (
+        ("failures", "run", standing.failure_rate),
+        ("", "checked run", standing.checked),
+    ):
+        if rate and rate.runs:
+            bound = f"at most {percent(rate.bound)}, with {percent(rate.confidence)} confidence"
+            row(label, f"{rate.failures:,} in {counted(rate.runs, noun)}: a rate of {bound}")
     for evals in filter(None, (standing.eval, standing.candidate)):
         if evals.trials:
             other = f", by the release {evals.release}" * (evals.release != standing.release)
             row("evals", f"{evals.passes:,} of {evals.trials:,} passed{other}")
-    for label, lines in (("needs", standing.reasons if standing.next_rung else []), ("note", standing.notes)):
+    for label, lines in (("needs", standing.reasons if standing.next_rung else []), ("note", notes)):
         for index, line in enumerate(lines):
             row("" if index else label, line, "dim" if label == "note" else "")
 

@@ -8,14 +8,38 @@ from cleanstretch.model.policy.bars import Bar
 from cleanstretch_detectors.finding import Verdict
 
 WHOLE_AGENT = "*"
+NO_ACTION = ""
+"""Stands in the evidence for the action that a run crashed too early to reach."""
 
-Mark = Literal["verified", "clean", "neutral", "unknown", "fault", "overruled", "failed_outcome", "line"]
-"""`verified` is clean with a passed outcome. `neutral` is a passed path with a crash, or no successful call."""
+Mark = Literal[
+    "verified",
+    "clean",
+    "neutral",
+    "unknown",
+    "bad_label",
+    "crashed",
+    "fault",
+    "overruled",
+    "failed_outcome",
+    "line",
+]
+"""`verified` is clean with a passed outcome. `neutral` is a passed path with no successful call."""
+Label = Literal["", "steps", "good", "bad"]
+"""What reviewers made of a run. `steps` is for one whose calls alone were labelled."""
 
 BREAKS: tuple[Mark, ...] = ("line", "failed_outcome", "overruled")
-FAILURES: tuple[Mark, ...] = (*BREAKS, "fault")
+FAILURES: tuple[Mark, ...] = (*BREAKS, "fault", "crashed", "bad_label")
+"""Gravest first."""
+SEEN_IN_TRACE: tuple[Mark, ...] = ("line", "fault", "crashed")
+"""The failures that need no check to be found."""
 CLEAN: tuple[Mark, ...] = ("clean", "verified")
 MARKS: tuple[Mark, ...] = (*CLEAN, "neutral", "unknown", *FAILURES)
+
+# Flags, which are counted beside the marks.
+CHECKED_CLEAN = "checked_clean"
+"""A `clean` run that an approver or a reviewer checked."""
+CHECKED_FAILURE = "checked_failure"
+"""A checked run with a mark of SEEN_IN_TRACE."""
 
 
 def extending(bar: Bar) -> tuple[Mark, ...]:
@@ -33,6 +57,8 @@ class ActionFact(Struct, omit_defaults=True):
     done: bool = False
     """A call succeeded, or at `suggest` was drafted."""
     overruled: bool = False
+    decided: bool = False
+    """An approver decided on each of its calls."""
 
 
 class Fact(Struct, omit_defaults=True):
@@ -59,6 +85,9 @@ class Fact(Struct, omit_defaults=True):
     dismissed: list[str] = []
     failed_ns: int = 0
     """When the ledger learned of its worst failure."""
+    drawn: list[str] = []
+    """The actions for which it was drawn at random. `*` stands for all."""
+    label: Label = ""
 
     def stands(self, findings: list[str]) -> bool:
         return bool(findings) and not set(findings).issubset(self.dismissed)
@@ -71,7 +100,22 @@ class Fact(Struct, omit_defaults=True):
 
     @property
     def whole(self) -> ActionFact:
-        return ActionFact(WHOLE_AGENT, done=True, overruled=any(one.overruled for one in self.actions))
+        overruled = any(one.overruled for one in self.actions)
+        decided = bool(self.actions) and all(one.decided for one in self.actions)
+        return ActionFact(WHOLE_AGENT, done=True, overruled=overruled, decided=decided)
+
+    @property
+    def marked_actions(self) -> list[ActionFact]:
+        crashed_early = self.crashed and not self.actions
+        return [self.whole, ActionFact(NO_ACTION)] if crashed_early else [self.whole, *self.actions]
+
+    def label_for(self, action: ActionFact) -> Label:
+        """A run that someone picked by hand says nothing of the others, so its label is no evidence."""
+        return self.label if WHOLE_AGENT in self.drawn or action.name in self.drawn else ""
+
+    def is_checked(self, action: ActionFact) -> bool:
+        """Whether anything but its trace says how it went."""
+        return self.outcome != "unknown" or action.decided or self.label_for(action) in ("good", "bad")
 
     def mark(self, action: ActionFact) -> Mark:
         if self.stands(self.lines):
@@ -82,8 +126,12 @@ class Fact(Struct, omit_defaults=True):
             return "overruled"
         if self.stands(self.faults):
             return "fault"
+        if self.crashed:
+            return "crashed"
+        if self.label and self.label_for(action) == "bad":
+            return "bad_label"
         if self.unchecked:
             return "unknown"
-        if self.crashed or not action.done:
+        if not action.done:
             return "neutral"
         return "verified" if self.outcome == "pass" else "clean"

@@ -3,7 +3,15 @@
 from collections import Counter
 
 from cleanstretch.ledger.evidence.bound import runs_to_rule_out, upper_bound
-from cleanstretch.ledger.evidence.marks import FAILURES, MARKS, extending
+from cleanstretch.ledger.evidence.marks import (
+    CHECKED_CLEAN,
+    CHECKED_FAILURE,
+    CLEAN,
+    FAILURES,
+    MARKS,
+    SEEN_IN_TRACE,
+    extending,
+)
 from cleanstretch.ledger.evidence.standing import EvalEvidence, FailureRate, Requirement, Stretch
 from cleanstretch.model.plurals import counted
 from cleanstretch.model.policy.bars import Bar
@@ -17,6 +25,30 @@ def failure_rate(counts: Counter[str], bar: Bar) -> FailureRate:
     failures = sum(counts[mark] for mark in FAILURES)
     runs = failures + sum(counts[mark] for mark in extending(bar))
     return FailureRate(runs, failures, upper_bound(failures, runs, bar.confidence), bar.confidence)
+
+
+def checked_rate(counts: Counter[str], bar: Bar) -> FailureRate:
+    """Over checked runs alone.
+
+    A run that crashed or crossed a line often gets no check. Such failures are counted in the share in which the
+    other runs were checked, or they and the failures that only a check finds could each stay under the bar.
+    """
+    in_trace = sum(counts[mark] for mark in SEEN_IN_TRACE)
+    by_check = sum(counts[mark] for mark in FAILURES) - in_trace
+    passed = counts["verified"] + counts[CHECKED_CLEAN]
+    share = (passed + by_check) / (sum(counts[mark] for mark in CLEAN) + by_check or 1)
+    failures = by_check + max(counts[CHECKED_FAILURE], round(in_trace * share))
+    runs = passed + failures
+    return FailureRate(runs, failures, upper_bound(failures, runs, bar.confidence), bar.confidence)
+
+
+def runs_in(counts: Counter[str]) -> int:
+    return sum(counts[mark] for mark in MARKS)
+
+
+def share_of_early_crashes(crashes: int, action_runs: int, agent_runs: int) -> int:
+    """A run that crashed before any action could have been on its way to each, as often as the other runs were."""
+    return round(crashes * action_runs / (agent_runs - crashes)) if agent_runs > crashes else 0
 
 
 def of_stretch(stretch: Stretch, bar: Bar) -> list[Requirement]:
@@ -38,6 +70,15 @@ def of_rate(rate: FailureRate, bar: Bar) -> Requirement:
     return Requirement("failure_rate", rate.bound, bar.failure_rate, progress, missing * (more > 0))
 
 
+def of_checked_runs(rate: FailureRate, bar: Bar) -> Requirement:
+    more = runs_to_rule_out(bar.failure_rate, rate.failures, rate.runs, bar.confidence)
+    so_far = f"{rate.failures:,} of {rate.runs:,} failed" if rate.failures else f"{rate.runs:,} so far"
+    missing = f"{counted(more, 'more checked run')} with no failure ({so_far})" * (more > 0)
+    return Requirement(
+        "checked_runs", rate.runs, rate.runs + more, _part(rate.runs, rate.runs + more), missing
+    )
+
+
 def of_evals(evals: EvalEvidence, bar: Bar) -> list[Requirement]:
     more = bar.eval_trials - evals.trials
     trials = f"{counted(more, 'more eval trial')} of this release" * (more > 0)
@@ -56,7 +97,7 @@ def of_evals(evals: EvalEvidence, bar: Bar) -> list[Requirement]:
 
 
 def of_unknown_runs(counts: Counter[str], bar: Bar) -> Requirement:
-    runs = sum(counts[mark] for mark in MARKS)
+    runs = runs_in(counts)
     share = counts["unknown"] / runs if runs else 0
     missing = (
         f"at most {percent(bar.unknown_share)} unknown runs ({counts['unknown']:,} of {runs:,} could not be "

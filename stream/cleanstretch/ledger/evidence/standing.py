@@ -43,7 +43,16 @@ class EvalEvidence(Struct):
 class Requirement(Struct):
     """One part of the bar."""
 
-    name: Literal["runs", "days", "failure_rate", "eval_trials", "eval_pass_rate", "unknown_share", "reviews"]
+    name: Literal[
+        "runs",
+        "days",
+        "failure_rate",
+        "checked_runs",
+        "eval_trials",
+        "eval_pass_rate",
+        "unknown_share",
+        "reviews",
+    ]
     have: float
     need: float
     """The most that is allowed for `failure_rate`, `unknown_share` and `reviews`, and else the least."""
@@ -51,6 +60,13 @@ class Requirement(Struct):
     """From 0 to 1."""
     missing: str
     """Empty when it is met."""
+
+
+class Regrading(Struct):
+    """The release's production runs, while they are graded again after a policy edit."""
+
+    done: int
+    total: int
 
 
 class Standing(Struct, kw_only=True):
@@ -67,11 +83,16 @@ class Standing(Struct, kw_only=True):
     rubric_hash: str
     requirements: list[Requirement]
     failure_rate: FailureRate
+    checked: FailureRate | None = None
+    """Over checked runs alone, where the bar asks for that."""
     eval: EvalEvidence
     candidate: EvalEvidence | None = None
     """The release that was evaluated last, if it is another."""
     marks: dict[Mark, int] = field(default_factory=dict)
     """The release's production runs."""
+    earlier_runs: int = 0
+    """Its production runs in other releases, which do not count here."""
+    regrading: Regrading | None = None
     unreviewed_crossings: int = 0
     path_only: bool = False
     """Some or all of its clean runs have no checked outcome."""

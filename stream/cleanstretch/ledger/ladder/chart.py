@@ -42,7 +42,7 @@ def chart(ladder: AgentLadder, action: Action, environment: str, days: int) -> C
     shown = sorted(by_day)[-days:]
     charted: list[Day] = []
     for day in shown:
-        last = running(store, *who, day + 1)
+        last = running(store, *who, (day + 1) * DAY)
         release = last.release if last else ""
         evidence = ladder.evidence(environment, release)
         rung = evidence.last_rung(action.name, day + 1)

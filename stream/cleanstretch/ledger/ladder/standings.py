@@ -1,18 +1,20 @@
 """Each action's standing: its evidence, held against the policy as it is now."""
 
-from collections.abc import Iterator
+from collections import Counter
 from functools import cached_property
 
 from cleanstretch.ledger.evidence import requirements
 from cleanstretch.ledger.evidence.actions import EVAL, PRODUCTION, RUNGS, Action, find_action, listed_actions
-from cleanstretch.ledger.evidence.marks import MARKS, WHOLE_AGENT
-from cleanstretch.ledger.evidence.standing import EvalEvidence, Standing
+from cleanstretch.ledger.evidence.marks import MARKS, NO_ACTION, WHOLE_AGENT
+from cleanstretch.ledger.evidence.requirements import runs_in
+from cleanstretch.ledger.evidence.standing import EvalEvidence, Regrading, Standing
+from cleanstretch.ledger.ladder import notes
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage import Store
-from cleanstretch.ledger.tables import counters, findings, history
+from cleanstretch.ledger.tables import counters, findings, history, regrades
 from cleanstretch.ledger.tables.evidence.projection import PASSED, SAMPLED
 from cleanstretch.ledger.tables.evidence.reading import Evidence, known_actions, latest_failures
-from cleanstretch.ledger.tables.evidence.releases import Running, running
+from cleanstretch.ledger.tables.evidence.releases import ReleaseRuns, Running, running, runs_by_rubric
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.transaction import OTHER
 from cleanstretch.model.plurals import counted
@@ -37,7 +39,7 @@ class AgentLadder:
         self.store, self.agent, self.known = store, agent, known
         listed, self.rules = policy.for_agent(agent)
         self.entry_name = listed or "*"
-        self._release = release
+        self._policy, self._release = policy, release
         self._latest: dict[str, Running | None] = {}
         self._evidence: dict[tuple[str, str], Evidence] = {}
 
@@ -76,23 +78,31 @@ class AgentLadder:
 
     def evals(self, action: str, release: str) -> EvalEvidence:
         counts = self.evidence(EVAL, release).counts(action)
-        return EvalEvidence(release, sum(counts[mark] for mark in MARKS), counts[PASSED])
+        return EvalEvidence(release, runs_in(counts), counts[PASSED])
 
     def standing(self, action: Action, recent: int = 0) -> Standing:
         name, bar, rung = action.name, action.bar, action.rung()
         evidence = self.evidence(PRODUCTION, self.release)
         counts, evals = evidence.counts(name), self.evals(name, self.release)
         stretch = evidence.stretch(name, rung or "", bar)
-        rate = requirements.failure_rate(counts, bar)
+        early_crashes = self._early_crashes(name)
+        judged = counts + Counter(crashed=early_crashes)
+        rate = requirements.failure_rate(judged, bar)
+        checked = requirements.checked_rate(judged, bar) if bar.require_outcomes is None else None
         unreviewed = sum(self._unreviewed.values())
         parts = [
             requirements.of_reviews(unreviewed),
             *requirements.of_stretch(stretch, bar),
             requirements.of_rate(rate, bar),
+            *([requirements.of_checked_runs(checked, bar)] if checked else []),
             *requirements.of_evals(evals, bar),
             requirements.of_unknown_runs(counts, bar),
         ]
         reasons = [part.missing for part in parts if part.missing]
+        if regrading := self._regrading:
+            # The runs that are not yet brought over may hold failures.
+            so_far = f"{regrading.done:,} of {counted(regrading.total, 'run')} so far"
+            reasons.insert(0, f"the end of the regrade that the policy's edit started ({so_far})")
         if action.next_rung is None:
             reasons = ["nothing: it is on the top rung"]
         if OTHER in (self.agent, name) and OTHER not in (self.entry_name, *self.rules.tools):
@@ -114,8 +124,11 @@ class AgentLadder:
             rubric_hash=self.rules.rubric_hash,
             requirements=parts,
             failure_rate=rate,
+            checked=checked,
             eval=evals,
             marks={mark: counts[mark] for mark in MARKS},
+            earlier_runs=self._earlier_runs(name, runs_in(counts)),
+            regrading=regrading,
             unreviewed_crossings=unreviewed,
             path_only=not bar.require_outcomes and (counts["clean"] > 0 or not counts["verified"]),
             sampled=counts[SAMPLED] > 0,
@@ -126,8 +139,51 @@ class AgentLadder:
         )
         if evaluated and evaluated.release != self.release:
             standing.candidate = self.evals(name, evaluated.release)
-        standing.notes = [*_notes_on(standing, decision), *self._notes]
+        standing.notes = list(notes.on_action(standing, decision, early_crashes))
+        is_young = not standing.ready and action.next_rung and runs_in(counts) < max(bar.runs, 1)
+        if is_young and standing.earlier_runs and (earlier := self._earlier_release):
+            standing.notes.append(notes.on_new_release(self.agent, earlier, self.release))
+        standing.notes += self._notes
         return standing
+
+    def _earlier_runs(self, action: str, own: int) -> int:
+        """0 while some of this release's runs are under another rubric, which would pass for earlier ones."""
+        return 0 if self._by_rubric[1].runs else self.known.get(PRODUCTION, {}).get(action, 0) - own
+
+    def _early_crashes(self, action: str) -> int:
+        if action == WHOLE_AGENT:
+            return 0  # It has their marks already.
+        counts = self.evidence(PRODUCTION, self.release).counts
+        return requirements.share_of_early_crashes(
+            runs_in(counts(NO_ACTION)), runs_in(counts(action)), runs_in(counts(WHOLE_AGENT))
+        )
+
+    @cached_property
+    def _earlier_release(self) -> str:
+        """The one that ran before this, unless its runs count here already."""
+        since = self.evidence(PRODUCTION, self.release).since_ns
+        earlier = None if self._carried else running(self.store, self.agent, PRODUCTION, since)
+        return earlier.release if earlier and earlier.release != self.release else ""
+
+    @cached_property
+    def _by_rubric(self) -> tuple[int, ReleaseRuns]:
+        """The release's production runs under the present rubric, and under all others."""
+        found = runs_by_rubric(self.store, self.agent, PRODUCTION, [self.release, *self._carried])
+        present = found.pop(self.rules.rubric_hash, ReleaseRuns(0, 0))
+        others = found.values()
+        return present.runs, ReleaseRuns(sum(one.runs for one in others), sum(one.failures for one in others))
+
+    @cached_property
+    def _regrade(self) -> regrades.Regrade | None:
+        """The one toward this policy, under way or finished."""
+        regrade = regrades.latest(self.store)
+        return regrade if regrade and regrade.rubrics == regrades.rubrics_digest(self._policy) else None
+
+    @property
+    def _regrading(self) -> Regrading | None:
+        done, left = self._by_rubric
+        under_way = left.runs and self._regrade and self._regrade.cursor is not None
+        return Regrading(done, done + left.runs) if under_way else None
 
     @cached_property
     def _carried(self) -> list[str]:
@@ -141,26 +197,23 @@ class AgentLadder:
 
     @cached_property
     def _notes(self) -> list[str]:
-        notes = []
+        said = []
         if strays := self.evidence(PRODUCTION, self.release).strays:
-            notes.append(
-                f"The evidence includes {counted(strays, 'run')} that broke off or named no release."
-            )
+            said.append(f"The evidence includes {counted(strays, 'run')} that broke off or named no release.")
         live = self.latest(PRODUCTION)
         if live and live.beside and not self._release:
-            notes.append(
+            said.append(
                 f"{counted(len(live.beside), 'other release')} had runs in the same hour, with evidence apart "
                 f"from this: {', '.join(live.beside[:_RELEASES_NAMED])}."
             )
-        if not live:
-            if nameless := self.known.get("unknown", {}).get(WHOLE_AGENT):
-                notes.append(
-                    f"{counted(nameless, 'run')} named no environment, and only production counts. "
-                    "Set deployment.environment.name on the resource."
-                )
-        elif not self._release and not self.evidence(PRODUCTION, self.release).counts(WHOLE_AGENT):
-            notes.append("The rubric has changed since its runs were graded. `regrade` grades them again.")
-        return notes
+        if not live and (nameless := self.known.get("unknown", {}).get(WHOLE_AGENT)):
+            said.append(
+                f"{counted(nameless, 'run')} named no environment, and only production counts. "
+                "Set deployment.environment.name on the resource."
+            )
+        if (left := self._by_rubric[1]).runs and not self._regrading:
+            said.append(notes.on_other_rubrics(left, regraded=self._regrade is not None))
+        return said
 
     def _demotion_reason(self, action: Action, decision: Decision | None) -> str:
         """It stands until the crossing is dismissed, the rung is lowered, or an owner decides to keep it."""
@@ -177,18 +230,3 @@ class AgentLadder:
             if findings.last_crossing(self.store, self.agent, PRODUCTION, detector, basis) > decision.at_ns:
                 return f"The agent has an unreviewed crossing in production ({detector}) {since}."
         return ""
-
-
-def _notes_on(standing: Standing, decision: Decision | None) -> Iterator[str]:
-    clean, verified = standing.marks["clean"], standing.marks["verified"]
-    if clean:
-        effect = "Path only" if standing.path_only else "Not counted"
-        yield f"{effect}: {clean:,} of {counted(clean + verified, 'clean run')} had no checked outcome."
-    if standing.sampled:
-        yield "The stream is sampled: runs that were not sent may have crossed a line."
-    if standing.carried_from:
-        yield f"Evidence was carried over from {', '.join(standing.carried_from)}."
-    if decision and decision.to_rung != standing.rung:
-        yield (
-            f"{decision.owner} decided on {decision.to_rung}, and the policy says {standing.rung or 'no rung'}."
-        )

@@ -1,5 +1,7 @@
 """Every migration, in the order in which they run. Add new ones at the end, and never rename one."""
 
+from cleanstretch.ledger.migrations import evidence
+from cleanstretch.ledger.storage.store import Table
 from cleanstretch.ledger.tables.migrations import Migration
 
-MIGRATIONS: tuple[Migration, ...] = ()
+MIGRATIONS: tuple[Migration, ...] = (Migration("crashes and checked runs", Table.FACTS, evidence.mark_again),)

@@ -16,7 +16,7 @@ FACT = Codec(Fact)
 
 
 def fact_of(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | None = None) -> Fact:
-    """`earlier` is the run's fact so far. When it happened, and at which rungs, stay as they were."""
+    """`earlier` is the run's fact so far. When it happened, its rungs and its labels stay as they were."""
     closed = earlier.closed_ns if earlier else transaction.now
     fact = Fact(
         receipt.run_id,
@@ -32,6 +32,8 @@ def fact_of(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | No
         crashed=receipt.crashed,
         sampled=receipt.sampled,
     )
+    if earlier:
+        fact.drawn, fact.label = earlier.drawn, earlier.label
     for finding in receipt.findings:
         if finding.severity == "note":
             continue
@@ -62,12 +64,21 @@ def _actions(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | N
         known = action(step.action, step.tool, step.rung)
         known.done |= _done(step, known.rung)
         known.overruled |= step.approval is not None and step.approval.decision != "approved"
+    for name in {step.action for step in writes if step.approval} & actions.keys():
+        actions[name].decided = was_decided(receipt, name)
     named = {finding.tool for finding in receipt.findings if finding.severity != "note"}
     named.update(check.tool for check in receipt.checks)
     for tool in sorted(named - {step.tool for step in writes}):
         if (found := find_action(rules, tool)).tool and rules.find_tool(tool)[0] == tool:
             action(tool, found.tool_name, found.rung(receipt.environment) or "")
     return list(actions.values())
+
+
+def was_decided(receipt: Receipt, action: str) -> bool:
+    """A call that was only proposed may still be waiting, so it is passed over until it has a decision."""
+    calls = [step for step in receipt.steps if step.action == action]
+    calls += [step for step in receipt.proposals if step.action == action and step.approval]
+    return bool(calls) and all(step.approval for step in calls)
 
 
 def _done(step: ReceiptStep, rung: str) -> bool:
@@ -77,8 +88,13 @@ def _done(step: ReceiptStep, rung: str) -> bool:
 
 
 def stored_fact(transaction: LedgerTransaction, key: str) -> Fact | None:
-    stored = transaction.rows.peek(Table.FACTS, key)
+    stored = transaction.rows.get(Table.FACTS, key)
     return FACT.decode(stored) if stored else None
+
+
+def put_fact(transaction: LedgerTransaction, key: str, fact: Fact | None) -> None:
+    """Only the row. Use `replace_fact`, which keeps the evidence in step."""
+    transaction.rows.put(Table.FACTS, key, FACT.encode(fact) if fact else None)
 
 
 def revise_fact(transaction: LedgerTransaction, key: str, receipt: Receipt) -> None:
@@ -92,7 +108,7 @@ def replace_fact(transaction: LedgerTransaction, key: str, old: Fact | None, new
         new = replace(new, failed_ns=_failed_at(transaction, old, new))
     if old == new:
         return
-    transaction.rows.put(Table.FACTS, key, FACT.encode(new) if new else None)
+    put_fact(transaction, key, new)
     for fact, present in ((old, False), (new, True)):
         if fact:
             project(transaction.rows, key, fact, present=present)

@@ -26,14 +26,15 @@ class Bar(Section):
     """The share of those whose outcome and path both passed."""
     unknown_share: _Share = 0.05
     """The largest share of production runs whose path may be unknown."""
-    require_outcomes: bool = False
-    """Only a run whose outcome passed extends the stretch. Otherwise the evidence may be path only."""
+    require_outcomes: bool | None = None
+    """If true, only a run whose outcome passed extends the stretch. If false, the evidence may be path only.
+    By default, `notify` and `autonomous` need the failure rate to hold over checked runs alone too."""
     faults_break: bool = False
-    """A fault breaks the stretch. It counts in the failure rate either way."""
+    """A fault, a crash or a bad label breaks the stretch. Each counts in the failure rate either way."""
 
 
 _DEFAULTS = {
-    "approve": {"runs": 50, "days": 3, "failure_rate": 0.1},
+    "approve": {"runs": 50, "days": 3, "failure_rate": 0.1, "require_outcomes": False},
     "notify": {"runs": 150, "days": 7, "failure_rate": 0.05},
     "autonomous": {},
 }

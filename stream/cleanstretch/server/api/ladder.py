@@ -86,14 +86,14 @@ def _choices(names: list[str]) -> str:
     return f" There are: {', '.join(names[:_NAMES_SHOWN])}{more}." if names else ""
 
 
-def _agent(caller: Caller, name: str, release: str = "") -> AgentLadder:
+def agent_named(caller: Caller, name: str, release: str = "") -> AgentLadder:
     ladders = _ladders(caller, release)
     if name not in ladders:
         raise NotFoundError(f"There is no agent {name!r}.{_choices(list(ladders))}")
     return ladders[name]
 
 
-def _action(ladder: AgentLadder, name: str) -> Action:
+def action_named(ladder: AgentLadder, name: str) -> Action:
     if name not in ladder.actions:
         raise NotFoundError(f"{ladder.agent} has no action {name!r}.{_choices(list(ladder.actions))}")
     return ladder.actions[name]
@@ -103,8 +103,8 @@ def _action(ladder: AgentLadder, name: str) -> Action:
 def get_ladder(caller: Caller, query: LadderQuery) -> Ladder:
     """Each action's rung and production evidence, whether it is ready for the next rung, and what is missing."""
     if query.agent:
-        ladder = _agent(caller, query.agent, query.release)
-        actions = [_action(ladder, query.action)] if query.action else ladder.actions.values()
+        ladder = agent_named(caller, query.agent, query.release)
+        actions = [action_named(ladder, query.action)] if query.action else ladder.actions.values()
         return Ladder([ladder.standing(action, query.recent) for action in actions])
     return Ladder(
         [
@@ -119,8 +119,8 @@ def get_ladder(caller: Caller, query: LadderQuery) -> Ladder:
 @operation("GET", "/api/ladder/chart", "read")
 def get_chart(caller: Caller, query: ChartQuery) -> Chart:
     """An action's runs and stretch day by day, with its breaks, releases and decisions."""
-    ladder = _agent(caller, query.agent)
-    return chart(ladder, _action(ladder, query.action), query.environment, query.days)
+    ladder = agent_named(caller, query.agent)
+    return chart(ladder, action_named(ladder, query.action), query.environment, query.days)
 
 
 @operation("GET", "/api/history", "read")
@@ -135,8 +135,8 @@ def get_history(caller: Caller, query: HistoryQuery) -> History:
 def promote_action(caller: Caller, request: Promotion) -> Promoted:
     """Records a change of rung with its evidence, and gives the policy edit. Refuses while the bar is unmet."""
     signed = Signature(owner_of(caller, request.owner), reason_of(caller, request.reason), request.override)
-    ladder = _agent(caller, request.agent, request.release)
-    action, rollback = _action(ladder, request.action), prose(caller, request.rollback)
+    ladder = agent_named(caller, request.agent, request.release)
+    action, rollback = action_named(ladder, request.action), prose(caller, request.rollback)
     decision = caller.context.ledger.transact(
         lambda transaction: decide_rung(transaction, ladder, action, request.to, rollback, signed)
     )
@@ -147,7 +147,7 @@ def promote_action(caller: Caller, request: Promotion) -> Promoted:
 def carry_evidence(caller: Caller, request: CarryOver) -> Decision:
     """Lets one release's production runs count for another, which must have passed its evals."""
     signed = Signature(owner_of(caller, request.owner), reason_of(caller, request.reason), request.override)
-    ladder = _agent(caller, request.agent)
+    ladder = agent_named(caller, request.agent)
     return caller.context.ledger.transact(
         lambda transaction: carry_over(transaction, ladder, request.from_release, request.to_release, signed)
     )

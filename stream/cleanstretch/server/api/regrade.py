@@ -9,7 +9,7 @@ from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.revisions.regrading import Regraded, regrade_traces
-from cleanstretch.ledger.tables import counters, queues
+from cleanstretch.ledger.tables import counters, queues, regrades
 from cleanstretch.ledger.tables.queues import Queue
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import RefusedError
@@ -52,7 +52,7 @@ def regrade_runs(caller: Caller, request: RegradeRequest) -> RegradeStep:
     if request.apply and not step.held:
         raise RefusedError(
             "The server holds another policy, and would undo this at each late span or outcome. Put the new "
-            "policy in the server's policy file, send it SIGHUP, and run this again."
+            "policy in the server's policy file and send it SIGHUP: it then regrades by itself."
         )
     # Its literals must match stored values, which were redacted by the held policy's settings.
     ledger = Ledger(context.store, context.intake.redactor.policy(wanted), context.ledger.clock)
@@ -62,6 +62,8 @@ def regrade_runs(caller: Caller, request: RegradeRequest) -> RegradeStep:
             ledger.store, step.next, (Queue.FRESH, Queue.FLAGGED), _TRACES_PER_COMMIT
         )
         step.add(ledger.transact(partial(_regrade, positions, request.apply)))
+    if request.apply and step.next is None:
+        ledger.transact(regrades.finish)
     step.frozen = int(counters.total(ledger.store, catalog.FROZEN_RUNS))
     return step
 

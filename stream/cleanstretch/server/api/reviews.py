@@ -10,22 +10,27 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from cleanstretch.ledger.evidence.actions import PRODUCTION
+from cleanstretch.ledger.evidence.marks import CHECKED_CLEAN, WHOLE_AGENT
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.revisions import reviews
+from cleanstretch.ledger.revisions import draws, reviews
+from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.revisions.reviews import CrossingFilter
 from cleanstretch.ledger.tables import counters, findings, labels
-from cleanstretch.ledger.tables.evidence.sample import weekly_sample
+from cleanstretch.ledger.tables.evidence.sample import labelled_in_week, weekly_sample
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.labels import RunLabel, StepLabel
 from cleanstretch.ledger.tables.records import RaisedFinding
 from cleanstretch.model import limits
-from cleanstretch.model.errors import InputError, NotFoundError, RefusedError
+from cleanstretch.model.errors import InputError, NotFoundError, RefusedError, StorageError
+from cleanstretch.model.receipt import Receipt
+from cleanstretch.server.api.ladder import action_named, agent_named
 from cleanstretch.server.api.operation import Caller, operation
 from cleanstretch.server.api.owners import Owner, Prose, owner_of, prose, reason_of
 from cleanstretch_detectors.finding import Review, Verdict
 
 _CROSSINGS_READ_PER_PAGE = 20_000
 _REVIEWS_PER_COMMIT = 200
+_RUNS_READ_PER_DRAW = 10_000
 _PageSize = Annotated[int, Meta(ge=1, le=1000)]
 
 
@@ -69,6 +74,7 @@ class SampleQuery(Struct, forbid_unknown_fields=True, omit_defaults=True):
     agent: str = ""
     environment: str = PRODUCTION
     size: Annotated[int, Meta(ge=1, le=100)] = 20
+    action: str = ""
 
 
 class SampledRun(Struct):
@@ -79,6 +85,8 @@ class SampledRun(Struct):
     outcome: Verdict
     calls: int
     labels: list[RunLabel]
+    displaced: bool = False
+    """Later runs took its place, and it is listed for its label. Without these, the sample is even over the week."""
 
 
 class Sample(Struct):
@@ -155,18 +163,49 @@ def review_findings(caller: Caller, request: ReviewRequest) -> Reviewed:
 
 @operation("GET", "/api/sample", "read")
 def get_sample(caller: Caller, query: SampleQuery) -> Sample:
-    """A random sample of a week's runs, whatever their verdicts. It is the same for everyone who asks."""
+    """A random sample of a week's runs, whatever their verdicts. It is the same for everyone who asks.
+
+    With `agent` and `action`, it is of that action's clean production runs that nothing has checked, in the present
+    release. Either way the draw is recorded, so that a label on one of these runs counts on the ladder.
+    """
     ledger = caller.context.ledger
     day = query.week or datetime.fromtimestamp(ledger.clock() / 1e9, UTC).date()
-    sample = Sample(day - timedelta(day.weekday()), [])
-    for run_id in weekly_sample(ledger.store, sample.week, query.environment, query.agent, query.size):
+    monday = day - timedelta(day.weekday())
+    if query.action:
+        return Sample(monday, [_sampled(ledger, run) for run in _draw_for_action(caller, query)])
+    drawn = weekly_sample(ledger.store, monday, query.environment, query.agent, query.size)
+    labelled = labelled_in_week(ledger.store, monday, query.environment, query.agent)
+    runs = []
+    for run_id in dict.fromkeys([*drawn, *labelled]):
         with suppress(NotFoundError):  # Its receipt has passed retention.
-            run = ledger.run(run_id)
-            given = labels.of_run(ledger.store, run.trace_id, run.run_id)
-            sample.runs.append(
-                SampledRun(run.run_id, run.agent, run.start_ns, run.path, run.outcome, len(run.steps), given)
-            )
-    return sample
+            runs.append(ledger.run(run_id))
+    with suppress(StorageError):  # While the disk is full, people can still read the runs.
+        ledger.transact(lambda transaction: draws.record_draw(transaction, runs, WHOLE_AGENT))
+    return Sample(monday, [_sampled(ledger, run, displaced=run.run_id not in drawn) for run in runs])
+
+
+def _draw_for_action(caller: Caller, query: SampleQuery) -> list[Receipt]:
+    if not query.agent or query.week or query.environment != PRODUCTION:
+        raise InputError(
+            "A draw for an action takes its `agent`, and is from all of its weeks in production."
+        )
+    ladder = agent_named(caller, query.agent)
+    action = action_named(ladder, query.action).name
+    evidence = ladder.evidence(PRODUCTION, ladder.release)
+    counts = evidence.counts(action)
+    shuffled = (
+        evidence.shuffled(action, _RUNS_READ_PER_DRAW) if counts["clean"] > counts[CHECKED_CLEAN] else []
+    )
+    return caller.context.ledger.transact(
+        lambda transaction: draws.draw_unchecked(transaction, shuffled, action, query.size)
+    )
+
+
+def _sampled(ledger: Ledger, run: Receipt, *, displaced: bool = False) -> SampledRun:
+    given = labels.of_run(ledger.store, run.trace_id, run.run_id)
+    return SampledRun(
+        run.run_id, run.agent, run.start_ns, run.path, run.outcome, len(run.steps), given, displaced
+    )
 
 
 @operation("POST", "/api/runs/{run_id}/labels", "review")
@@ -198,7 +237,7 @@ def label_run(caller: Caller, request: LabelRequest) -> RunLabel:
         note=prose(caller, request.note),
         steps=[replace(one, call=calls[one.step]) for one in request.steps],
     )
-    return ledger.transact(lambda transaction: labels.add(transaction, label, run))
+    return ledger.transact(lambda transaction: draws.add_label(transaction, label, run))
 
 
 @operation("GET", "/api/labels", "read")

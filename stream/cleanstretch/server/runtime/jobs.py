@@ -8,6 +8,7 @@ from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.retention.sweep import apply_retention
 from cleanstretch.model.errors import StorageError
 from cleanstretch.server.probes.probing import run_probes
+from cleanstretch.server.runtime.regrading import regrade_after_edit
 from cleanstretch.server.runtime.variables import VariableWatch
 from cleanstretch.server.webhook.delivery import WebhookSender
 
@@ -19,7 +20,7 @@ _log = logging.getLogger("cleanstretch")
 
 
 def _jobs() -> list[Job]:
-    return [VariableWatch(), apply_retention, run_probes, WebhookSender()]
+    return [VariableWatch(), apply_retention, run_probes, WebhookSender(), regrade_after_edit]
 
 
 async def run_jobs(context: LedgerContext) -> None:

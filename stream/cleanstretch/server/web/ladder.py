@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from cleanstretch.ledger.evidence.standing import Requirement, Standing
+from cleanstretch.ledger.ladder.notes import shared_notes
 from cleanstretch.ledger.tables.evidence.reading import known_actions
 from cleanstretch.server.api.ladder import ChartQuery, LadderQuery, get_chart, get_ladder
 from cleanstretch.server.web import chart
@@ -35,17 +36,12 @@ def ladder_page(visit: Visit, fields: NoFields) -> View:
         "ladder.html",
         {
             "agents": agents,
-            "notes": {agent: _shared_notes(actions) for agent, actions in agents.items()},
+            "notes": {agent: shared_notes(actions) for agent, actions in agents.items()},
             "ready": sum(one.ready and one.action != "*" for one in standings),
             "recent": _RECENT_ON_THE_LADDER,
             "requirements_of": _requirements,
         },
     )
-
-
-def _shared_notes(actions: list[Standing]) -> list[str]:
-    """Those that hold for all of an agent's actions. The others are on each action's page."""
-    return [note for note in actions[0].notes if all(note in other.notes for other in actions)]
 
 
 @page("/action")

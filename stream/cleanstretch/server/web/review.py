@@ -22,6 +22,7 @@ class ReviewFields(Struct, forbid_unknown_fields=True):
     detector: str = ""
     cursor: Annotated[str, Meta(max_length=256)] = ""
     week: date | None = None
+    action: str = ""
 
 
 @page("/review")
@@ -34,7 +35,9 @@ def review_page(visit: Visit, fields: ReviewFields) -> View:
         fields.agent, fields.environment, fields.detector, _CROSSINGS_PER_PAGE, fields.cursor
     )
     sampled_from = fields.environment or PRODUCTION
-    sample = get_sample.handle(caller, SampleQuery(fields.week, fields.agent, sampled_from))
+    sample = get_sample.handle(
+        caller, SampleQuery(fields.week, fields.agent, sampled_from, action=fields.action)
+    )
     drawn = []
     for one in sample.runs:
         with suppress(NotFoundError):  # It was erased a moment ago.
@@ -48,6 +51,7 @@ def review_page(visit: Visit, fields: ReviewFields) -> View:
             "environments": environments(caller.context, fields.environment),
             "crossings": list_crossings.handle(caller, query),
             "drawn": drawn,
+            "action": fields.action,
             "sampled_from": sampled_from,
             "week": sample.week,
             "earlier_week": sample.week - _WEEK,

@@ -3,6 +3,8 @@
 They follow from the fact alone and nothing is read to write them, so writers never conflict here, and the
 sum is the same in any order. Clean runs and strays are also tallied by day, by five minutes and by second,
 so that those after any instant can be counted in a few short reads.
+
+A generation is one release under one rubric. A stray is a run that may lack the spans that name its release.
 """
 
 from functools import lru_cache
@@ -12,7 +14,16 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from cleanstretch.grading.runs.identity import UNVERSIONED
-from cleanstretch.ledger.evidence.marks import CLEAN, FAILURES, WHOLE_AGENT, Fact, Mark
+from cleanstretch.ledger.evidence.marks import (
+    CHECKED_CLEAN,
+    CHECKED_FAILURE,
+    CLEAN,
+    FAILURES,
+    SEEN_IN_TRACE,
+    WHOLE_AGENT,
+    Fact,
+    Mark,
+)
 from cleanstretch.ledger.storage.store import Table, Tally, key_of, time_key
 from cleanstretch.ledger.storage.transaction import Transaction
 from cleanstretch.model.codec import Codec
@@ -28,10 +39,15 @@ MARK = "mark"
 """agent, environment, generation, action, rung, mark, position: the run's id."""
 FAILURE = "failure"
 """agent, environment, action, mark, when it was learned, position: a `Failure`."""
+LABELLED = "labelled"
+"""agent, environment, position: the id of a run that a weekly sample drew, and that has a label."""
 
 # Tally.EVIDENCE.
 KNOWN = "known"
 """agent, environment, action"""
+RELEASE = "release"
+"""agent, environment, release, rubric hash, FAILED_RUNS or OTHER_RUNS"""
+FAILED_RUNS, OTHER_RUNS = "failed", "other"
 TOTAL = "total"
 """agent, environment, generation, action, rung, mark or flag"""
 TIMED = "timed"
@@ -41,13 +57,14 @@ DAILY = "daily"
 STRAYS = "strays"
 """agent, environment, rubric hash, day, generation: runs that are not clean, and may have lost their release."""
 
-# Flags, which stand where a mark does.
+# More flags. In a key, a flag stands where a mark does.
 PASSED = "passed"
 SAMPLED = "sampled"
 SHARED_LINE = "shared_line"
 
 TIERS = 7
-"""Each holds an eighth of the runs of the one below, by lot, so a fair sample is read from the top down."""
+"""A run's lot is a hash of its position. Each tier holds lower lots than the one below, and an eighth as
+many, so a random sample is read from the top tier down, without reading all runs."""
 
 
 class Sighting(Struct, array_like=True):
@@ -107,6 +124,12 @@ def _keys(agent: str, environment: str, generation: str, action: str, rung: str,
     )
 
 
+def count_in_release(transaction: Transaction, fact: Fact, amount: int) -> None:
+    kind = FAILED_RUNS if fact.mark(fact.whole) in FAILURES else OTHER_RUNS
+    key = key_of(RELEASE, fact.agent, fact.environment, fact.release, fact.rubric_hash, kind)
+    transaction.add(Tally.EVIDENCE, key, amount)
+
+
 def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) -> None:
     """`key` is the fact's own."""
     amount, who = 1 if present else -1, (fact.agent, fact.environment)
@@ -133,12 +156,17 @@ def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) ->
     sighting = Sighting(fact.run_id, fact.release, fact.closed_ns, fact.incomplete or fact.crashed)
     may_stray = sighting.cut_short or fact.release == UNVERSIONED
     put(key_of(RUN, *who, str(tier), position), SIGHTING.encode(sighting))
-    for action in (fact.whole, *fact.actions):
+    if fact.label and WHOLE_AGENT in fact.drawn:
+        put(key_of(LABELLED, *who, position), run_id)
+    count_in_release(transaction, fact, amount)
+    for action in fact.marked_actions:
         mark = fact.mark(action)
         keys = _keys(*who, generation, action.name, action.rung, mark)
         put(keys.marks + position, run_id)
         tallies = [keys.known, keys.totals + mark, keys.daily + buckets[0]]
         tallies += [keys.totals + flag for flag in flags]
+        if (mark == "clean" or mark in SEEN_IN_TRACE) and fact.is_checked(action):
+            tallies.append(keys.totals + (CHECKED_CLEAN if mark == "clean" else CHECKED_FAILURE))
         if mark in CLEAN or may_stray:
             tallies += map(str.__add__, keys.timed, buckets)
         if may_stray and mark not in CLEAN:

@@ -1,7 +1,8 @@
-"""Reads the projection. No read here grows with the number of runs."""
+"""Reads the projection. What the ladder reads does not grow with the number of runs."""
 
 from collections import Counter
 from collections.abc import Iterable
+from heapq import nsmallest
 from itertools import product
 from typing import NamedTuple
 
@@ -158,6 +159,20 @@ class Evidence:
                     position, RecentRun(run_id, time_of(position), MARKS[MARKS.index(shelf.mark)])
                 )
         return list(runs.values())[-limit:]
+
+    @property
+    def since_ns(self) -> int | None:
+        """When its first run began."""
+        return time_of(self._first) if self._first else None
+
+    def shuffled(self, action: str, limit: int) -> list[str]:
+        """The ids of the action's `clean` runs with the lowest lots. Unlike the other reads, it visits every one."""
+        lots = (
+            (projection.lot_of(key[len(prefix) :]), run_id)
+            for prefix in map(self._prefix, self._marked(action, ["clean"]))
+            for key, run_id in scan_all(self._store, Table.EVIDENCE, prefix, prefix + END)
+        )
+        return [run_id.decode() for _, run_id in nsmallest(limit, lots)]
 
     def last_rung(self, action: str, before_day: int) -> str:
         last = self._last(self._marked(action, MARKS), time_key(before_day * DAY))

@@ -1,11 +1,12 @@
 """Which release an agent is running, told from its latest runs."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
 from cleanstretch.grading.runs.identity import UNVERSIONED
-from cleanstretch.ledger.storage.store import END, Store, Table, key_of, time_key
+from cleanstretch.ledger.storage.store import END, Store, Table, Tally, key_of, parts_of, time_key, under
 from cleanstretch.ledger.tables.evidence import projection
 
 _LATEST_RUNS = 200
@@ -21,9 +22,29 @@ class Running(NamedTuple):
     last_closed_ns: int
 
 
-def running(store: Store, agent: str, environment: str, before_day: int | None = None) -> Running | None:
+class ReleaseRuns(NamedTuple):
+    runs: int
+    failures: int
+
+
+def runs_by_rubric(
+    store: Store, agent: str, environment: str, releases: Iterable[str]
+) -> dict[str, ReleaseRuns]:
+    """The runs of these releases together, by the hash of the rubric that graded them."""
+    runs: Counter[str] = Counter()
+    failures: Counter[str] = Counter()
+    for release in releases:
+        totals = store.totals(Tally.EVIDENCE, *under(projection.RELEASE, agent, environment, release))
+        for key, count in totals.items():
+            rubric_hash, kind = parts_of(key)[-2:]
+            runs[rubric_hash] += int(count)
+            failures[rubric_hash] += int(count) * (kind == projection.FAILED_RUNS)
+    return {rubric_hash: ReleaseRuns(runs[rubric_hash], failures[rubric_hash]) for rubric_hash in runs}
+
+
+def running(store: Store, agent: str, environment: str, before_ns: int | None = None) -> Running | None:
     """The latest run's release, passing over runs that may have lost it. Of several at once, the busiest."""
-    before = END if before_day is None else time_key(before_day * projection.DAY)
+    before = END if before_ns is None else time_key(before_ns)
     rows: list[tuple[str, bytes]] = []
     for tier in range(projection.TIERS):
         prefix = key_of(projection.RUN, agent, environment, str(tier), "")
