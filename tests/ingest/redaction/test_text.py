@@ -21,6 +21,10 @@ KEYS = [
         prefix + FILLER
         for prefix in ["sk-", "sk-ant-api03-", "sk_live_", "ghp_", "glpat-", "AIza", "xoxb-1", "hf_"]
     ),
+    *(
+        prefix + FILLER * 2
+        for prefix in ["pplx-", "lsv2_pt_", "dckr_pat_", "hvs.", "glsa_", "ATATT3", "sbp_"]
+    ),
     "AKIA" + FILLER.upper()[:16],
     f"eyJ{FILLER}.eyJ{FILLER}.{FILLER}",
     f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{FILLER}\n{FILLER}==\n-----END RSA PRIVATE KEY-----",

@@ -11,7 +11,6 @@ _WORD = re.compile(r"[^\W_]+")
 _ESCAPE = re.compile(rb"\\[bfnrtu]")
 _ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _ORDINARY_WORD = re.compile(r"[a-z_]{1,15}")
-_SHORTEST = {Sensitivity.NAMED: 4, Sensitivity.SECRET: 6, Sensitivity.DOUBTFUL: 6}
 
 
 class _Node:
@@ -37,7 +36,8 @@ class Echoes:
 
     def add(self, value: str, under: Sensitivity) -> None:
         """Passes over a value so short or ordinary that replacing it would change what other text says."""
-        if not _SHORTEST[under] <= len(value) <= limits.ECHO_CHARACTERS or _ORDINARY_WORD.fullmatch(value):
+        shortest = 4 if under is Sensitivity.NAMED else 6
+        if not shortest <= len(value) <= limits.ECHO_CHARACTERS or _ORDINARY_WORD.fullmatch(value):
             return
         if first := _WORD.search(value):
             self._values.add(value)

@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cleanstretch.ingest.redaction.literals import redacted_policy
-from cleanstretch.ingest.redaction.scrubber import Rules, Scrubber
+from cleanstretch.ingest.redaction.rules import Rules
+from cleanstretch.ingest.redaction.scrubber import Scrubber
 from cleanstretch.model.events import Call, Context, Event, Message
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch.model.policy.privacy import Redaction
@@ -48,6 +49,10 @@ class Redactor:
 
     def text(self, text: str) -> str:
         return Scrubber(self._rules).text(text)
+
+    def token(self, value: str) -> str:
+        """What stands for this value wherever it was redacted."""
+        return self._rules.token(value)
 
     def value(self, value: Any) -> Any:
         """Redacts any JSON value."""
@@ -92,7 +97,7 @@ def _event(event: Event, scrubber: Scrubber) -> Event:
         )
     if query:
         text = query.text and scrubber.statement(query.text)
-        query = _with(query, text=text, parameters=scrubber.value(query.parameters))
+        query = _with(query, text=text, parameters=scrubber.parameters(query.text or "", query.parameters))
     return _with(
         event,
         call=event.call and _call(event.call, scrubber),

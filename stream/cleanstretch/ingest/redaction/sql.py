@@ -4,26 +4,38 @@ It must be quick, and take any dialect and statements that were cut short, so it
 """
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+_INSERT = r"(?:insert|replace|merge|upsert)\s++(?:or\s++\w++\s++|ignore\s++)?into\s"
 _STATEMENT = re.compile(
-    r"(?:\s|\(|--[^\n]*+|/\*.*?\*/)*+(?:select\s.*?\bfrom\s|(?:insert|replace|merge)\s++into\s|delete\s++from\s"
-    r"|update\s++\S++\s++(?:\S++\s++){0,2}set\s|with\s++(?:recursive\s++)?\S++\s++as\s*+\("
-    r"|(?:create|alter)\s++(?:user|role)\s)",
+    r"(?:\s|\(|--[^\n]*+|/\*.*?\*/"
+    r"|(?:begin|start|use|set|pragma|commit|lock|savepoint|create|drop|alter|truncate)\b[^;]*+;)*+"
+    rf"(?:select\s.*?\bfrom\s|{_INSERT}|delete\s++from\s"
+    r"|update\s++\S++\s++(?:(?!set\s)\S++\s++){0,3}set\s|with\s++(?:recursive\s++)?\S++\s++as\s*+\("
+    r"|(?:create|alter)\s++(?:user|role|login)\s)",
     re.IGNORECASE | re.DOTALL,
 )
+_EMBEDDED = re.compile(
+    rf"{_INSERT}\s*+[^\s(]{{1,128}}+\s*+(?=\([^()]{{1,2000}}+\)\s*+values\s*+\()"
+    r"|update\s++\S{1,128}+\s++set\s(?P<assignments>[^\n;]*+)",
+    re.IGNORECASE,
+)
 _LEXEME = re.compile(
-    r"""'(?P<string>(?:[^']|'')*+)'?|(?P<comment>--[^\n]*+|/\*.*?(?:\*/|\Z))|"(?P<quoted>[^"]*+)\""""
-    r"|(?P<number>[0-9]++(?:\.[0-9]++)?)(?!\w)|(?P<word>[$:@]?\w++)|(?P<mark>[(),])",
+    r"""'(?P<string>(?:[^'\\]|''|\\'(?=\w)|\\)*+)'?|(?P<comment>--[^\n]*+|/\*.*?(?:\*/|\Z))|"(?P<quoted>[^"]*+)\""""
+    r"|\$\$(?P<dollars>[^$\s;]{1,256}+)\$\$|(?P<parameter>\?[0-9]*+|%s|%\(\w++\)s|(?<!:)[$:@]\w++)"
+    r"|(?P<number>[0-9]++(?:\.[0-9]++)?)(?!\w)|(?P<word>\w++)|(?P<mark>[(),=;])",
     re.DOTALL,
 )
-_BEFORE_A_VALUE = {"in", "like", "ilike", "not", "between", "by", "e", "n", "lower", "upper", "crypt", "md5"}
+_BEFORE_A_VALUE = {"in", "like", "ilike", "not", "between", "by", "e", "n", "b", "x", "binary", "_utf8mb4"}
 """Words that may stand between a column and its value."""
+_OF_A_COLUMN = {"lower", "upper", "trim"}
+_NAME = re.compile(r"[a-z]+(?:_[a-z]+)+|password")
 
 
 class Piece(NamedTuple):
-    kind: Literal["string", "number", "other"]
+    kind: Literal["string", "number", "parameter", "other"]
     start: int
     end: int
     column: str = ""
@@ -34,37 +46,111 @@ def is_statement(text: str) -> bool:
     return _STATEMENT.match(text) is not None
 
 
-def pieces(text: str) -> Iterator[Piece]:
-    """The literals, comments and quoted names, without their quotes."""
-    column = previous = ""
-    listed: list[str] = []  # the names in the latest outermost parentheses
-    inserted: list[str] = []  # those that stood before VALUES
-    depth = position = 0
-    in_list = in_range = False
-    for lexeme in _LEXEME.finditer(text):
+def embedded(text: str) -> Iterator[Piece]:
+    """The pieces of each INSERT and UPDATE in other text, such as a shell command or an error."""
+    position = 0
+    while found := _EMBEDDED.search(text, position):
+        position = found.end()
+        if found["assignments"]:
+            yield from pieces(text, *found.span("assignments"))
+            continue
+        for piece in pieces(text, position, rows_only=True):
+            position = piece.end
+            yield piece
+
+
+def pieces(text: str, first: int = 0, last: int = sys.maxsize, *, rows_only: bool = False) -> Iterator[Piece]:
+    """The literals, parameters, comments and quoted names, without their quotes."""
+    place = _Place()
+    for lexeme in _LEXEME.finditer(text, first, last):
         kind = lexeme.lastgroup or ""
         value, (start, end) = lexeme[kind], lexeme.span(kind)
-        word = value.lower() if kind == "word" else ""
+        if rows_only and not place.depth and value.lower() not in ("(", ",", "values"):
+            return
+        following = text[lexeme.end() : lexeme.end() + 1]
+        if kind == "quoted" and place.expects_value and following != "." and not _NAME.fullmatch(value):
+            kind = "string"  # as MySQL and SQLite read it
         if kind in ("comment", "quoted"):
             yield Piece("other", start, end)
-        if kind in ("string", "number"):
-            target = inserted[position] if depth and position < len(inserted) else column
-            yield Piece("string" if kind == "string" else "number", start, end, target)
-        elif kind == "mark":
-            depth = max(0, depth + (value == "(") - (value == ")"))
-            in_list = previous == "in" if value == "(" else in_list and value == ","
-            if value == "(" and depth == 1:
-                listed, position = [], 0
-            elif value == ",":
-                position += depth == 1
-                column = column if in_list else ""
-        elif word == "between" or (in_range and word == "and"):
-            in_range = not in_range
-        elif kind != "comment":
-            if depth:
-                listed.append(value)
-            else:
-                inserted = listed if word == "values" else []
-            if word not in _BEFORE_A_VALUE:
-                column = "password" if word == "identified" else value
-        previous = word
+        if kind == "number":
+            yield Piece("number", start, end, "" if place.in_later_argument else place.target)
+        elif kind == "parameter":
+            yield Piece("parameter", start, end, place.target)
+        elif kind in ("string", "dollars"):
+            yield Piece("string", start, end, place.target)
+        if kind != "comment":
+            place.step(kind, value, is_call=following == "(")
+
+
+class _Place:
+    """Where in a statement the lexer stands."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self._column = self._previous = ""
+        self._listed: list[str] = []  # the names in the latest outermost parentheses
+        self._inserted: list[str] = []  # those that stood before VALUES
+        self._position = 0
+        self._kept_to: int | None = (
+            None  # the depth at which a list or a call that belongs to the column began
+        )
+        self._in_range = self._in_call = self._identified = False
+
+    @property
+    def target(self) -> str:
+        in_row = self.depth and self._position < len(self._inserted)
+        return self._inserted[self._position] if in_row else self._column
+
+    @property
+    def expects_value(self) -> bool:
+        in_group = self._kept_to is not None or bool(self.depth and self._inserted)
+        return self._previous == "=" or (self._previous == "by" and self._identified) or in_group
+
+    @property
+    def in_later_argument(self) -> bool:
+        """As the 256 is in `SHA2('...', 256)`."""
+        return self._previous == "," and (self._in_call or (self.depth > 1 and bool(self._inserted)))
+
+    def step(self, kind: str, value: str, *, is_call: bool) -> None:
+        word = value.lower() if kind in ("word", "mark") else ""
+        if kind == "mark":
+            self._mark(value)
+        elif word == "between" or (self._in_range and word == "and"):
+            self._in_range = not self._in_range
+        elif is_call and self._previous in ("=", "like") and self._kept_to is None:
+            self._kept_to, self._in_call = self.depth, True
+        elif kind in ("word", "quoted"):
+            self._name(value, word)
+        self._previous = word
+
+    def _name(self, value: str, word: str) -> None:
+        if self.depth:
+            self._listed.append(value)
+        else:
+            self._inserted = self._listed if word in ("values", "value") else []
+        if word == "select":
+            self._kept_to, self._in_call = None, False
+        if word == "identified":
+            self._column, self._identified = "password", True
+        elif self._identified and (word == "with" or self._previous == "with"):
+            pass  # IDENTIFIED WITH a plugin BY the password
+        elif word not in _BEFORE_A_VALUE and word not in _OF_A_COLUMN and not self._in_call:
+            self._column, self._identified = value, False
+
+    def _mark(self, mark: str) -> None:
+        if mark == "(":
+            if self._previous == "in" and self._kept_to is None:
+                self._kept_to = self.depth
+            self.depth += 1
+            if self.depth == 1:
+                self._listed, self._position = [], 0
+        elif mark == ")":
+            self.depth = max(0, self.depth - 1)
+            if self.depth == self._kept_to:
+                self._kept_to, self._in_call = None, False
+        elif mark == ",":
+            self._position += self.depth == 1
+            if self._kept_to is None:
+                self._column = ""
+        elif mark == ";":
+            self.depth, self._column, self._inserted, self._kept_to, self._in_call = 0, "", [], None, False

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cleanstretch.model.policy.connections import each_value
-from cleanstretch.model.policy.privacy import Sensitivity
 from cleanstretch_detectors.calls.names import among
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.rubric.base import Mistake
@@ -21,7 +20,8 @@ def conflicts(policy: "Policy") -> Iterator[Mistake]:
             yield ("environments", name), f"write it in lower case, as {name.lower()!r}"
     for name, agent in policy.agents.items():
         for path, field in _tenant_fields(agent):
-            if any(map(policy.redact.sensitivity, [field, *field.split(".")])):
+            enclosing = filter(None, map(policy.redact.sensitivity, field.split(".")))
+            if policy.redact.sensitivity(field) or any(under.is_certain for under in enclosing):
                 yield (
                     ("agents", name, *path),
                     f"{field!r} is redacted, so the tenant could not be checked; change `redact` to spare it",
@@ -72,7 +72,7 @@ def _probe_mistakes(policy: "Policy", agent: "AgentPolicy") -> Iterator[Mistake]
                 yield (*place, *path), f"{reference.tool!r} is not one of this agent's `tools`"
             # A doubtful name such as `token` is often an id, and is redacted only if its value looks secret.
             for field in reference.path.split("."):
-                if policy.redact.sensitivity(field) not in (None, Sensitivity.DOUBTFUL):
+                if (under := policy.redact.sensitivity(field)) and under.is_certain:
                     yield (
                         (*place, *path),
                         f"{field!r} is redacted, so the probe could not use it; change `redact` to spare it",

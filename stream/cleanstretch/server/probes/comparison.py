@@ -6,7 +6,7 @@ from typing import Any
 
 from cleanstretch.grading.outcomes.plan import Lookup
 from cleanstretch.ingest.redaction import Redactor
-from cleanstretch.ingest.redaction.scrubber import holds_token
+from cleanstretch.ingest.redaction.rules import holds_token
 from cleanstretch.model.policy.probes import Probe
 from cleanstretch.server.probes.records import UnusableValueError
 from cleanstretch_detectors.values import MISSING, as_text, at_path, shown

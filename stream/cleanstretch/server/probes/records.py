@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cleanstretch.ingest.redaction.scrubber import holds_token
+from cleanstretch.ingest.redaction.rules import holds_token
 from cleanstretch.model import limits
 from cleanstretch_detectors.values import as_text
 
