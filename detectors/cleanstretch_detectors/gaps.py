@@ -34,3 +34,10 @@ BATCHED_CALLS = Gap("batched_calls", "Give each call that the dispatcher makes a
 UNKNOWN_COMMAND = Gap(
     "unknown_command", "Give the tool a split with this `command`, or a `when`, and its `effect`."
 )
+UNREAD_SHAPE = Gap(
+    "unread_shape", "Give each tool call a span, or record it in a shape that docs/reference/inputs.md lists."
+)
+UNLISTED_AGENT = Gap(
+    "unlisted_agent",
+    'Add the agent to the policy, or an entry "*" for the rest. For files, `--agent` names one.',
+)

@@ -43,6 +43,8 @@ class Check(Struct, frozen=True, omit_defaults=True):
     """A probe that has yet to give its result."""
     basis: str = ""
     """A digest of what a probe looked for."""
+    response_id: str = ""
+    """The model's response that an evaluation says it is about."""
 
 
 class Part(NamedTuple):

@@ -20,7 +20,7 @@ from cleanstretch.model import limits
 from cleanstretch.model.codec import EVENTS, RECEIPT
 from cleanstretch.model.errors import PolicyError
 from cleanstretch.model.policy.loader import load_policy
-from cleanstretch.model.policy.policy import NO_POLICY, Policy
+from cleanstretch.model.policy.policy import NO_POLICY, NO_RULES, Policy
 from cleanstretch.model.receipt import Receipt
 
 FilePath = str | os.PathLike[str]
@@ -50,7 +50,7 @@ def grade(
 
 
 def require_entry(policy: Policy, agent: str | None) -> None:
-    if agent and policy.agents and agent not in policy.agents and "*" not in policy.agents:
+    if agent and policy.agents and policy.for_agent(agent)[1] is NO_RULES:
         raise PolicyError(f"The policy has no agent {agent!r}. It has: {', '.join(policy.agents)}.")
 
 

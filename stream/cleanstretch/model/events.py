@@ -55,6 +55,8 @@ class Call(Struct, omit_defaults=True, gc=False):
     failed: bool = False
     error: str = ""
     """The error's type and message, without a traceback."""
+    hosted: bool = False
+    """In a request: the model's provider ran it, so no span or later input need show it."""
 
 
 class Message(Struct, omit_defaults=True, gc=False):
@@ -66,6 +68,8 @@ class Message(Struct, omit_defaults=True, gc=False):
     calls: list[Call] = []
     """What an assistant message asks for, or what a tool message answers."""
     truncated: bool = False
+    unread: str = ""
+    """The name of a part or field that could be a tool call, in a shape that is not read."""
 
 
 CUT_OFF = Message("assistant", truncated=True)
@@ -88,6 +92,7 @@ class Exchange(Struct, omit_defaults=True, gc=False):
     """The finish reason says so, which survives when content is off."""
     tools_digest: str = ""
     """Equal for equal sets of tool definitions."""
+    response_id: str = ""
     instructions: list[Message] = []
     """The system and developer messages. Read them with `model_inputs.instructions_of`."""
     instructions_base: str = ""

@@ -165,7 +165,7 @@ def test_ids_inside_names_do_not_grow_the_label_sets(pipeline):
         pipeline.send(RunBuilder(f"agent-{number}", f"preview-{number}").end())
     pipeline.settle()
     counts = pipeline.counts(catalog.RUNS)
-    assert (len(counts), counts["other", "other", "pass"]) == (limits.LABEL_VALUES + 1, 10)
+    assert (len(counts), counts["other", "other", "unknown"]) == (limits.LABEL_VALUES + 1, 10)
 
 
 def test_a_run_that_closes_on_idleness_has_all_its_spans_in_the_receipt(pipeline):

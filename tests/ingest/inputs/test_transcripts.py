@@ -165,7 +165,6 @@ def test_outcomes(outcome, passed):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"id": None}, "needs an `id`"),
         ({"id": "x" * 5000}, "longer than"),
         ({"case": ["a"]}, "`case` must be text"),
         ({"outcome": 0.5}, "`outcome` must be"),

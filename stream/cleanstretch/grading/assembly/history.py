@@ -7,6 +7,7 @@ from msgspec import Struct
 from cleanstretch.grading.assembly.merging import same_tool
 from cleanstretch.grading.assembly.requests import with_answer
 from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork
+from cleanstretch.ingest.dialects.text_calls import with_text_calls
 from cleanstretch.model.events import CUT_OFF, Call, Event, Message
 from cleanstretch.model.model_inputs import instructions_of, latest
 from cleanstretch.model.receipt import Receipt
@@ -63,7 +64,9 @@ def opening_of(work: RunWork, spans: Mapping[str, Event], start: int) -> Opening
         messages = next(filter(None, inputs), [])
     # A resumed run makes its call first, and only then shows it to the model.
     own = work.sequence[: work.sequence.index(model)] if model else []
-    moments = _moments(messages, [item.call for item in own if isinstance(item, ToolWork)], start)
+    moments = _moments(
+        with_text_calls(messages), [item.call for item in own if isinstance(item, ToolWork)], start
+    )
     dropped = DROPPED_ATTRIBUTES if model and model.span.lossy else None
     lost = TRUNCATED if messages[-1:] == [CUT_OFF] else dropped
     return Opening(moments, model, lost, _instructions(work, model, spans))

@@ -52,6 +52,7 @@ def fill_exchange(exchange: Exchange, other: Exchange) -> Exchange:
         instructions=instructed.instructions,
         instructions_base=instructed.instructions_base,
         output=other.output if exchange.output is None else exchange.output,
+        response_id=exchange.response_id or other.response_id,
         model=exchange.model or other.model,
         input_tokens=with_tokens.input_tokens,
         output_tokens=with_tokens.output_tokens,

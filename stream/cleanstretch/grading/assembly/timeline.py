@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 
 from cleanstretch.grading.assembly.history import Moment, Said, step_from
 from cleanstretch.grading.assembly.requests import Requests
+from cleanstretch.grading.assembly.text_results import Reported, reported_in_text
 from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork, Work
 from cleanstretch.model import limits
 from cleanstretch.model.events import Call, Context, Event, Message
@@ -35,6 +36,8 @@ class Timeline:
         self.played: list[Work] = []
         self.overflowed = False
         self.lost_a_reply = False
+        self.unread = ""
+        """The name of the first shape in an output that could be a call, and is not read."""
         self._rubric = rubric
         self._spans = spans
         self.opening_model: ModelWork | None = None
@@ -42,6 +45,7 @@ class Timeline:
         self._instructions: set[str | None] = set()
         self._has_tool_spans = False
         self._spanned_calls: set[str] = set()
+        self._spanned_tools: set[str] = set()
         self._round = 0
         self._requests: dict[str, Requests] = {}
         self._last_model: dict[str, ModelWork] = {}
@@ -70,6 +74,7 @@ class Timeline:
         self._agent_names.update(_agent_key(agent.span.name) for agent in work.agents if agent.span.name)
         self._has_tool_spans = self._has_tool_spans or bool(work.tools)
         self._spanned_calls.update([tool.call.id for tool in work.tools])
+        self._spanned_tools.update([tool.call.name for tool in work.tools])
         news = work.sequence[skip:]
         self.played += news
         for item in news:
@@ -99,6 +104,8 @@ class Timeline:
             for agent in work.agents
             if not agent.lane and agent.span.exchange and agent.span.exchange.output is not None
         ]
+        if not work.models:
+            self.unread = next((one.unread for output in outputs for one in output if one.unread), "")
         last_model = self._last_model.get("")
         model_output = last_model.exchange.output if last_model else None
         answer = _last_reply(next(filter(None, outputs), []))
@@ -120,11 +127,15 @@ class Timeline:
         self.instruct(instructions_of(exchange, self._spans), span.start)
         converses = not model.within or model.within.delegates
         if converses:
-            if (requests := self._requests.pop(lane, None)) and requests.open:
-                self._recover_calls(model, requests)
+            requests, reported = self._requests.pop(lane, None), self._reported_in_text(model)
+            if reported and not requests and not self._has_tool_spans:
+                requests = Requests(reported.asker.span, reported.asker.context, reported.calls, self._round)
+                self.unread = self.unread or ("" if reported.calls else "text")
+            if requests and requests.open:
+                self._recover_calls(model, requests, reported)
             self._show(self._awaited.pop(lane, []) + self._ended_by(span.start))
             self._round += 1
-            if not lane and exchange.input is not None and model is not self.opening_model:
+            if not lane and exchange.input is not None and model is not self.opening_model and not reported:
                 self._hear_user(model)
             self._last_model[lane] = model
         self._count_tokens(model)
@@ -142,16 +153,29 @@ class Timeline:
             if message.role == "tool":
                 results.append(message)
             elif message.role == "assistant":
+                self.unread = self.unread or message.unread
                 if results:
                     asked = self._play_results(Requests(span, context, asked, self._round), results)
                     results = []
                 asked += message.calls
+                if hosted := [call for call in message.calls if call.hosted]:
+                    results = self._untold_results(hosted, output)
                 if not lane and (message.text or (message.truncated and not message.calls)):
                     self._reply(message, span.end)
         if results:
             asked = self._play_results(Requests(span, context, asked, self._round), results)
         if asked:
             self._requests[lane] = Requests(span, context, asked, self._round)
+
+    def _untold_results(self, hosted: list[Call], output: list[Message]) -> list[Message]:
+        """Stands in for the results of calls that the provider ran, and of which nothing else will tell."""
+        told = {call.id for message in output if message.role == "tool" for call in message.calls}
+        untold = [call for call in hosted if call.id not in told and call.name not in self._spanned_tools]
+        return [Message("tool", calls=[Call(call.name, call.id)]) for call in untold]
+
+    def _reported_in_text(self, model: ModelWork) -> Reported | None:
+        asker = self._last_model.get(model.lane)
+        return reported_in_text(asker, model, self._spans) if asker and asker.exchange.output else None
 
     def _play_results(self, requests: Requests, results: list[Message]) -> list[Call]:
         """Returns the requests that a span of their own, or a later input, must account for."""
@@ -173,9 +197,12 @@ class Timeline:
         total.output += written
         self.grader.spent(read + written, model.span.end)
 
-    def _recover_calls(self, model: ModelWork, requests: Requests) -> None:
+    def _recover_calls(self, model: ModelWork, requests: Requests, reported: Reported | None) -> None:
         """Calls that have no span of their own show in the next input."""
-        recent = latest(model.exchange, self._spans, 2 * requests.count + 2)
+        if reported:
+            recent = [Message("tool", calls=reported.results)]
+        else:
+            recent = latest(model.exchange, self._spans, 2 * requests.count + 2)
         for call in requests.answered_in(recent):
             if not self._is_delegation(call.name):
                 step = self._recovered(call, requests, model.span.start)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from cleanstretch.grading.assembly.merging import fill_call, fill_exchange, inherit
+from cleanstretch.ingest.dialects.endings import end_with
 from cleanstretch.model import limits
 from cleanstretch.model.events import Event, Exchange, Kind
 
@@ -70,6 +71,11 @@ def _amend(span: Event, addenda: list[Event]) -> Event:
         span.context = inherit(span.context, addendum.context)
         if span.call and addendum.call:
             span.call = fill_call(span.call, addendum.call)
+        if (raised := addendum.call) and raised.error and not span.paused:
+            failed = span.failed or bool(span.call and span.call.failed)
+            # An application's own log record only explains a failure that the span already shows.
+            if raised.failed or (failed and not (span.call and " " in span.call.error)):
+                end_with(span, raised.error, marked=span.failed)
     if logged := [addendum.exchange for addendum in addenda if addendum.exchange]:
         inputs = [exchange.input for exchange in logged if exchange.input is not None]
         outputs = [exchange.output for exchange in logged if exchange.output is not None]

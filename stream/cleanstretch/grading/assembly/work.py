@@ -67,7 +67,7 @@ class RunWork(Struct):
 def collect_work(forest: Forest, branches: list[Branch], spans: Mapping[str, Event]) -> RunWork:
     """`spans` is the whole trace, in which shortened inputs find their beginnings."""
     work = _walk(forest, branches)
-    work.models = sorted(_distinct_models(work.models), key=_start_order)
+    work.models = _without_mirrors(sorted(_distinct_models(work.models), key=_start_order))
     work.tools = _distinct_tools(sorted(work.tools, key=_start_order))
     _assign_lanes(work)
     work.sequence = _in_lived_order(work.models, work.tools)
@@ -150,6 +150,40 @@ def _distinct_models(models: list[ModelWork]) -> list[ModelWork]:
         else:
             distinct.append(model)
     return distinct
+
+
+def _without_mirrors(models: list[ModelWork]) -> list[ModelWork]:
+    """Two instrumentations, such as a client's and a gateway's, can report one model call side by side."""
+    distinct: list[ModelWork] = []
+    by_id: dict[str, ModelWork] = {}
+    for model in models:
+        exchange = model.exchange
+        twin = by_id.get(exchange.response_id) or (distinct[-1] if distinct else None)
+        if twin and is_mirror(twin.span, model.span):
+            twin.exchange = fill_exchange(twin.exchange, exchange)
+        else:
+            distinct.append(model)
+            if exchange.response_id:
+                by_id[exchange.response_id] = model
+    return distinct
+
+
+def is_mirror(first: Event, second: Event) -> bool:
+    """Of two model spans, in order of start. An id is not enough, since caches and test servers repeat theirs."""
+    one, other = first.exchange, second.exchange
+    if not (one and other):
+        return False
+    overlap = second.start < first.end or second.start == first.start
+    two_sources = first.origin is not second.origin and first.origin != second.origin
+    if not (overlap or two_sources):
+        return False
+    same_usage = (one.input_tokens, one.output_tokens) == (other.input_tokens, other.output_tokens)
+    if not (one.response_id and other.response_id):
+        return overlap and two_sources and same_usage and bool(one.output_tokens)
+    same_output = one.output is None or other.output is None or one.output == other.output
+    return one.response_id == other.response_id and (
+        (overlap and (two_sources or same_output)) or (two_sources and same_usage)
+    )
 
 
 def _distinct_tools(tools: list[ToolWork]) -> list[ToolWork]:

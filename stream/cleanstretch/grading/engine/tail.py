@@ -2,7 +2,7 @@
 
 from cleanstretch.grading.assembly.trace import Trace
 from cleanstretch.grading.assembly.tree import Branch, Forest
-from cleanstretch.grading.assembly.work import RunWork, collect_work
+from cleanstretch.grading.assembly.work import RunWork, collect_work, is_mirror
 from cleanstretch.grading.runs.run import RunGrading
 from cleanstretch.model.events import Context, Event, Kind
 
@@ -23,7 +23,7 @@ class Tail:
         self._contexts: list[Context | None] = [None]
         self._call_ends: dict[str, int] = {}
         self._latest_start = 0
-        self._has_model = False
+        self._last_model: Event | None = None
         self._note(list(trace.spans.values()), run.work)
 
     def extend(self, news: list[Event]) -> bool:
@@ -55,8 +55,9 @@ class Tail:
         if span.kind not in _CALLS:
             context = span.context
             return context in self._contexts and not (context and (context.approval or context.draft))
-        if span.kind is Kind.MODEL and not self._has_model:
-            return False  # The first input holds the earlier turns, which go before everything.
+        if span.kind is Kind.MODEL and (self._last_model is None or is_mirror(self._last_model, span)):
+            # The first input holds the earlier turns, which go before everything. A mirror has been played.
+            return False
         if span.call and span.start < self._call_ends.get(span.call.id, 0):
             return False  # Another report of a call that has been played.
         return span.start > self._latest_start and span.context in self._contexts
@@ -70,4 +71,5 @@ class Tail:
                 self._latest_start = max(self._latest_start, span.start)
                 if span.call and span.call.id:
                     self._call_ends[span.call.id] = span.end
-        self._has_model = self._has_model or bool(work.models)
+        if work.models:
+            self._last_model = work.models[-1].span

@@ -6,7 +6,7 @@ from cleanstretch.grading.assembly.merging import overlay
 from cleanstretch.grading.assembly.tree import RunTree
 from cleanstretch.grading.assembly.work import RunWork
 from cleanstretch.model.events import Context, Exchange, Kind, Origin
-from cleanstretch.model.policy.policy import AgentPolicy, Policy
+from cleanstretch.model.policy.policy import NO_RULES, AgentPolicy, Policy
 from cleanstretch_detectors.values import digest
 
 UNVERSIONED = "unversioned"
@@ -22,6 +22,8 @@ class Identity(Struct):
     context: Context
     """Each attribute from the outermost span that has it: a sub-agent may have a conversation of its own."""
     tenant: str | None
+    unlisted: bool = False
+    """The policy has agents, and none of its entries is for this one."""
 
 
 def identify(tree: RunTree, work: RunWork, policy: Policy, forced_agent: str | None) -> Identity:
@@ -38,6 +40,10 @@ def identify(tree: RunTree, work: RunWork, policy: Policy, forced_agent: str | N
     else:
         names = [name for name in (agent_name, named[0].name if named else "", origin.service) if name]
     listed, entry = policy.for_agent(*names)
+    if entry is NO_RULES and len(policy.agents) == 1 and not (forced_agent or agent_name):
+        ((only, rules),) = policy.agents.items()
+        if _is_nameless(origin.service) or (tree.top and _calls_a_tool_of(rules, work)):
+            listed, entry = only, rules
     environment = origin.environment or next(
         filter(None, (span.origin.environment for span in work.spans)), ""
     )
@@ -49,7 +55,19 @@ def identify(tree: RunTree, work: RunWork, policy: Policy, forced_agent: str | N
         origin,
         context,
         context.tenants.get(attribute) if attribute else None,
+        unlisted=entry is NO_RULES and bool(policy.agents),
     )
+
+
+def _is_nameless(service: str) -> bool:
+    return not service or service.startswith("unknown_service")  # the SDKs' default
+
+
+def _calls_a_tool_of(rules: AgentPolicy, work: RunWork) -> bool:
+    """A service of another name may be another program altogether, unless it has the entry's tools."""
+    outputs = (message for model in work.models for message in model.exchange.output or ())
+    calls = [tool.call for tool in work.tools] + [call for message in outputs for call in message.calls]
+    return any(rules.find_tool(call.name)[1] for call in calls)
 
 
 def conversation_key(agent: str, environment: str, tenant: str, conversation: str) -> str:

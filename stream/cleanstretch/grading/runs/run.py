@@ -19,7 +19,15 @@ from cleanstretch.model.events import LOST_SPAN, Event, Kind, Message, PostedApp
 from cleanstretch.model.receipt import Receipt, ReceiptStep, Tokens
 from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
-from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, INCOMPLETE, NO_CLOCK, OVER_LIMIT, Gap
+from cleanstretch_detectors.gaps import (
+    DROPPED_ATTRIBUTES,
+    INCOMPLETE,
+    NO_CLOCK,
+    OVER_LIMIT,
+    UNLISTED_AGENT,
+    UNREAD_SHAPE,
+    Gap,
+)
 from cleanstretch_detectors.run import Check, Run, Step
 from cleanstretch_detectors.runtime.grader import Grader
 from cleanstretch_detectors.values import digest
@@ -112,7 +120,7 @@ class RunGrading:
         return self._receipt
 
     def _standing(self, findings: list[Finding]) -> list[Finding]:
-        if self._lacks_caller or self._lacks_order:
+        if self._lacks_caller or self._lacks_order or self.timeline.unread:
             findings = [found for found in findings if not found.rests_on_absence]
         return findings and [self._with_own_id(found) for found in findings]
 
@@ -144,6 +152,9 @@ class RunGrading:
         if timeline.lost_a_reply:
             _blame_dropped_attributes(unchecked)
         unchecked = gaps + unchecked
+        if self.identity.unlisted:
+            reason = f"The policy has no entry for the agent {run.agent!r}, so none of its rules applied."
+            unchecked.append(Unchecked("*", reason, UNLISTED_AGENT.remedy, UNLISTED_AGENT.cause))
 
         identity, context = self.identity, self.identity.context
         exchange = main_exchange(work)
@@ -217,6 +228,10 @@ class RunGrading:
         if LOST_SPAN in self.trace.spans:
             gaps.append(
                 (INCOMPLETE, "A span of this trace was invalid or too large, and it could be a call.")
+            )
+        if shape := self.timeline.unread:
+            gaps.append(
+                (UNREAD_SHAPE, f"The model's output could hold a call, as {shape!r}, that was not read.")
             )
         if self.trace.overflowed:
             gaps.append(

@@ -67,16 +67,23 @@ def grade_trace(
 def _share_outside_checks(runs: list[RunGrading], spans: dict[str, Event], loose: list[Event]) -> None:
     """An event outside every run is about the trace's one run, or about all if it names no span.
 
-    A check that was posted names one run, and reaches no other.
+    A check that was posted names one run, and reaches no other. So does one that names a response.
     """
     checked = [event for event in (*spans.values(), *loose) if event.checks]
     if not checked:
         return
     inside = {span.span_id for run in runs for span in run.work.spans}
+    for run in runs:
+        run.checks = [check for check in run.checks if not check.response_id]
     addresses = Addresses(runs, spans)
     for event in checked:
-        for check in () if event.span_id in inside else event.checks:
-            if owner := addresses.run_at(event.span_id):
+        for check in event.checks:
+            if check.response_id:
+                if owner := addresses.run_of_response(check.response_id, event.span_id):
+                    owner.checks.append(check)
+            elif event.span_id in inside:
+                continue
+            elif owner := addresses.run_at(event.span_id):
                 owner.checks.append(check)
             elif check.source not in ("api", "probe") and (len(runs) == 1 or not event.span_id):
                 for run in runs:

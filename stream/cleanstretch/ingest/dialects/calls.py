@@ -23,6 +23,7 @@ _MCP_FIELDS = frozenset(
     | {"resultType", "result_type", "data"}
 )
 _MCP_BLOCKS = ("text", "image", "audio", "resource", "resource_link")
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
 _TEXT_BLOCK_FIELDS = frozenset(
     {"type", "text", "content", "annotations", "meta", "_meta", "id", "cache_control"}
 )
@@ -66,8 +67,11 @@ def set_result(call: Call, value: Any) -> None:
         if inner is value:
             break
         value = parsed(inner)
-    call.has_result = not is_placeholder(value)
+    blocks = value if type(value) is list else [value]
+    blank = sum(map(_is_blank_block, blocks)) if blocks and _is_block(blocks[0]) else 0
+    call.has_result = not (is_placeholder(value) or 0 < blank == len(blocks))
     call.result, call.result_truncated = bounded(value) if call.has_result else (None, False)
+    call.result_truncated |= call.has_result and blank > 0
     if type(value) is str and (value.startswith(_FRAMEWORK_FAILURES) or value.endswith(RETRY_ENDINGS)):
         call.failed = True
     if call.failed:
@@ -176,11 +180,19 @@ def _opened_message_repr(call: Call, text: str) -> Any:
 
 def _is_text_block(block: Any) -> bool:
     return (
-        type(block) is dict
-        and block.get("type") in ("text", "input_text", "output_text")
+        _is_block(block)
         and type(block.get("text", block.get("content"))) is str
         and block.keys() <= _TEXT_BLOCK_FIELDS
     )
+
+
+def _is_block(value: Any) -> bool:
+    return type(value) is dict and value.get("type") in _TEXT_BLOCKS
+
+
+def _is_blank_block(block: Any) -> bool:
+    """A text block whose text was not captured."""
+    return _is_block(block) and all(key in ("type", "id") or value is None for key, value in block.items())
 
 
 def _is_mcp_result(value: dict[str, Any]) -> bool:

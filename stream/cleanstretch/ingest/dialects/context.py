@@ -6,11 +6,20 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from cleanstretch.ingest.dialects.values import as_name, as_number, as_object, as_word, first, is_true
+from cleanstretch.ingest.dialects.values import (
+    as_name,
+    as_number,
+    as_object,
+    as_word,
+    first,
+    is_true,
+    parse_json,
+)
 from cleanstretch.ingest.otlp.records import Attributes, Source
 from cleanstretch.model.events import Context, Origin
 from cleanstretch.model.limits import OWN_ATTRIBUTES
 from cleanstretch_detectors.run import Approval, Decision
+from cleanstretch_detectors.values import at_path
 
 _OURS = "cleanstretch."
 _CARRIERS = (
@@ -18,9 +27,16 @@ _CARRIERS = (
     "ai.telemetry.metadata.",
     "traceloop.association.properties.",
     "langfuse.trace.metadata.",
+    "langfuse.observation.metadata.",
+    "langsmith.metadata.",
     "mastra.metadata.",
+    "ai.settings.context.",
+    "ai.settings.runtimeContext.",
+    "metadata.",
 )
 """Prefixes under which instrumentations pass on a user's own attributes."""
+_METADATA = ("metadata", "langfuse.trace.metadata", "langfuse.observation.metadata")
+"""Attributes that hold them as one JSON object."""
 _ENVIRONMENT = ("deployment.environment.name", "deployment.environment", "langfuse.environment")
 _CONVERSATION = (
     "gen_ai.conversation.id",
@@ -59,6 +75,7 @@ class ContextReader:
         )
         self._conversation = (conversation, *_CONVERSATION) if conversation else _CONVERSATION
         self._tenant_attributes = tenant_attributes
+        self._carried_tenants = {carrier + key: key for key in tenant_attributes for carrier in _CARRIERS[1:]}
         self._wanted = frozenset(
             (
                 *self._conversation,
@@ -67,7 +84,8 @@ class ContextReader:
                 *_PROMPT,
                 *_SAMPLING,
                 *tenant_attributes,
-                "metadata",
+                *self._carried_tenants,
+                *_METADATA,
             )
         )
         inherited = {_AGENT_VERSION, *_PROMPT, *_SAMPLING, *tenant_attributes}
@@ -84,9 +102,11 @@ class ContextReader:
         if not (wanted or trace_state or _OURS in "".join(attributes)):
             return self._plain
         found = {key: attributes[key] for key in wanted} | _ours(attributes)
-        metadata = found.pop("metadata", None)
-        if type(metadata) is str and (agent := _LANGCHAIN_AGENT.search(metadata)):
-            found.setdefault(_AGENT[0], agent[1])
+        for carried in sorted(wanted & self._carried_tenants.keys()):
+            found.setdefault(self._carried_tenants[carried], _unquoted(found[carried]))
+        for name in _METADATA:
+            if name in found:
+                self._read_metadata(found.pop(name), found)
         key = (trace_state, *found.items())
         try:
             return self._contexts[key]
@@ -94,6 +114,16 @@ class ContextReader:
             return self._contexts.setdefault(key, self._read(found, trace_state))
         except TypeError:  # a structured value
             return self._read(found, trace_state)
+
+    def _read_metadata(self, metadata: Any, found: Attributes) -> None:
+        """Adds what the span's own attributes do not say. It is parsed only if it may hold a tenant."""
+        if type(metadata) is str and (agent := _LANGCHAIN_AGENT.search(metadata)):
+            found.setdefault(_AGENT[0], agent[1])
+        for key in self._tenant_attributes:
+            if key not in found and (type(metadata) is not str or key.rpartition(".")[2] in metadata):
+                fields = as_object(metadata)
+                if tenant := as_name(fields[key] if key in fields else at_path(fields, key)):
+                    found[key] = tenant
 
     def _read(self, found: Attributes, trace_state: str) -> Context | None:
         context = self._parse(self._inherited | found, trace_state)
@@ -135,6 +165,11 @@ def _ours(attributes: Attributes) -> Attributes:
             if ours and carrier in _CARRIERS:
                 found[ours + name] = value
     return found if len(found) <= OWN_ATTRIBUTES else dict(islice(found.items(), OWN_ATTRIBUTES))
+
+
+def _unquoted(value: Any) -> Any:
+    """Some instrumentations write each value of the metadata as JSON."""
+    return parse_json(value) if type(value) is str and value.startswith('"') else value
 
 
 def _as_label(value: Any) -> str:

@@ -4,7 +4,7 @@ import re
 
 from cleanstretch.ingest.dialects.calls import mark_failed
 from cleanstretch.ingest.dialects.values import as_name, as_word, encodable, first
-from cleanstretch.ingest.otlp.records import Span
+from cleanstretch.ingest.otlp.records import Attributes, Span
 from cleanstretch.model.events import Event
 from cleanstretch.model.limits import ERROR_CHARACTERS
 from cleanstretch_detectors.values import as_text
@@ -19,6 +19,7 @@ _LIMIT = re.compile(
     r"|(?:Model|Tool)CallLimitExceeded|WorkflowTimeoutError|PipelineMaxComponentRuns"
     r"|Max turns (?:\(\d+\) )?exceeded|Max iterations of \d+ reached|Recursion limit of \d+ reached)"
 )
+_HTTP_STATUS = ("http.response.status_code", "http.status_code")
 
 
 def read_ending(span: Span, event: Event) -> None:
@@ -34,8 +35,20 @@ def read_ending(span: Span, event: Event) -> None:
         error = _without_traceback(exception.get("exception.message")) or error
     if call and call.has_result and error in ("", error_type):
         error = as_text(call.result)[:ERROR_CHARACTERS]
-    if error_type and as_word(error_type) != "_other" and not error.startswith(error_type):
-        error = f"{error_type}: {error}" if error else error_type
+    error = _named(error_type, error)
+    if call and (status := as_name(first(span.attributes, _HTTP_STATUS))):
+        error = f"{error} (HTTP {status})".lstrip()
+    end_with(event, error, marked=marked)
+
+
+def exception_in(attributes: Attributes) -> str:
+    message = _without_traceback(attributes.get("exception.message"))
+    return _named(as_name(attributes.get("exception.type")), message)
+
+
+def end_with(event: Event, error: str, *, marked: bool) -> None:
+    """Changes the event, and its call. `marked` says that the span's status or attributes tell of a failure."""
+    call = event.call
     if _PAUSE.match(error) or _JUMP.match(error):
         event.paused, event.failed = bool(_PAUSE.match(error)), False
         if call:
@@ -45,9 +58,13 @@ def read_ending(span: Span, event: Event) -> None:
     event.failed |= marked
     # A tool that recorded an exception and still returned a record got over it, as after an inner retry.
     if call and (marked or call.failed or type(call.result) not in (dict, list)):
-        if status := as_name(first(span.attributes, ("http.response.status_code", "http.status_code"))):
-            error = f"{error} (HTTP {status})".lstrip()
         mark_failed(call, error or None)
+
+
+def _named(error_type: str, error: str) -> str:
+    if not error_type or as_word(error_type) == "_other" or error.startswith(error_type):
+        return error
+    return f"{error_type}: {error}" if error else error_type
 
 
 def _without_traceback(message: object) -> str:

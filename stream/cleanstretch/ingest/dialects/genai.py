@@ -127,6 +127,7 @@ def read_generation(span: Span, memo: Memo) -> Exchange:
 
 
 def read_usage(attributes: Attributes, exchange: Exchange) -> None:
+    exchange.response_id = as_name(attributes.get("gen_ai.response.id"))
     fill_usage(
         exchange,
         first(attributes, ("gen_ai.response.model", "gen_ai.request.model")),

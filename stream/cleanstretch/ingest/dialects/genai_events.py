@@ -5,7 +5,7 @@ from typing import Any
 from cleanstretch.ingest.dialects.instructions import read_instructions
 from cleanstretch.ingest.dialects.memo import Memo, captured
 from cleanstretch.ingest.dialects.messages import Role, read_messages
-from cleanstretch.ingest.dialects.values import as_object, as_word, first
+from cleanstretch.ingest.dialects.values import as_count, as_object, as_word, first
 from cleanstretch.ingest.otlp.records import Attributes, SpanEvent
 from cleanstretch.model.events import Exchange, Message
 
@@ -22,6 +22,11 @@ MESSAGE_ROLES: dict[str, Role] = {
 def asks_for_tools(finish: Any) -> bool:
     reason = as_word(finish[0] if type(finish) is list and finish else finish)
     return "tool" in reason or "function" in reason
+
+
+def is_alternative(choice: Attributes) -> bool:
+    """A completion other than the first, which is the one that clients use."""
+    return bool(as_count(choice.get("index")))
 
 
 def read_messages_attributes(attributes: Attributes, exchange: Exchange, memo: Memo) -> None:
@@ -48,6 +53,8 @@ def read_span_events(events: list[SpanEvent], exchange: Exchange, memo: Memo) ->
         fields = as_object(event.attributes.get("gen_ai.event.content")) or event.attributes
         messages = memo.message(read_message_event, event.name, fields)
         if event.name == CHOICE:
+            if is_alternative(fields):
+                continue
             answered += messages
             exchange.asked_for_tools |= asks_for_tools(fields.get("finish_reason"))
         elif MESSAGE_ROLES[event.name] == "system":

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from cleanstretch.ingest.dialects.fast_path import genai_message
 from cleanstretch.ingest.dialects.messages import Role, read_messages
 from cleanstretch.ingest.dialects.values import (
     as_list,
@@ -26,6 +25,7 @@ Label = TypeVar("Label", bound=str)
 
 class _Request(msgspec.Struct):
     messages: list[msgspec.Raw]
+    system: msgspec.Raw = msgspec.Raw(b"null")
 
 
 _split = msgspec.json.Decoder(list[msgspec.Raw] | _Request).decode
@@ -60,11 +60,11 @@ class Memo:
         return captured(found)
 
     def _first_sight(self, text: bytes, role: Role) -> list[Message]:
-        if usual := genai_message(text):
-            # It names its own role, so it reads the same as an output and in the next input.
-            messages = self._by_role["user"][text] = self._by_role["assistant"][text] = [usual]
-            return messages
-        return self._by_role[role].setdefault(text, read_messages(parse_json(text.decode()), role))
+        item = parse_json(text.decode())
+        messages = self._by_role[role][text] = read_messages(item, role)
+        if type(item) is dict and item.get("role") == "assistant":
+            self._by_role["user"][text] = messages  # An output comes again in the next input.
+        return messages
 
     def message(
         self, read: Callable[[Label, Attributes], list[Message]], label: Label, fields: Attributes
@@ -90,7 +90,7 @@ class Memo:
 def captured(messages: list[Message]) -> list[Message] | None:
     """None in place of messages of which only the roles are known."""
     for message in messages:
-        if message.text:
+        if message.unread or (message.text and message.role != "system"):
             return messages
         for call in message.calls:
             if call.name or call.has_result:
@@ -104,6 +104,8 @@ def _items(text: str) -> list[msgspec.Raw] | None:
         items = document.messages if isinstance(document, _Request) else document
         if len(items) == 1 and bytes(items[0]).startswith(b"[{"):  # LangChain's batch of one prompt
             items = msgspec.json.decode(items[0], type=list[msgspec.Raw])
+        if isinstance(document, _Request) and (prompt := bytes(document.system)) != b"null":
+            items.insert(0, msgspec.Raw(b'{"role": "system", "content": %s}' % prompt))
     except (ValueError, RecursionError):
         return None
     return items

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pydantic_core import from_json
 
 from cleanstretch.ingest.dialects import parts
+from cleanstretch.ingest.dialects.unread import unread_field, unread_part
 from cleanstretch.ingest.dialects.values import (
     as_list,
     as_object,
@@ -24,9 +25,9 @@ Role = Literal["user", "assistant", "tool", "system"]
 ROLES: dict[str, Role | None] = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "agent", "bot", "chatbot", "tool-call"), "assistant"),
-    **dict.fromkeys(("tool", "function", "tool-response", "ipython"), "tool"),
+    **dict.fromkeys(("tool", "function", "tool-response", "toolresult", "ipython"), "tool"),
     **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("reasoning", "remove"), None),
+    **dict.fromkeys(("reasoning", "thinking", "remove"), None),
 }
 """Every role that is understood, in lower case. None for those that are left out."""
 
@@ -34,6 +35,9 @@ _LISTS = ("messages", "contents", "replies", "generations", "output")
 _ALTERNATIVES = ("choices", "candidates")
 _INSTRUCTIONS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
 _WRAPPER_LEVELS = 6
+_PLAIN_FIELDS = frozenset({"role", "content", "parts", "finish_reason", "name"})
+_STOPS = ("stop", "end_turn")
+_NEXT_STEP = "step-start"
 
 
 def read_messages(value: Any, role: Role = "user") -> list[Message]:
@@ -99,14 +103,14 @@ def _collect(value: Any, role: Role, found: list[Message], levels: int) -> None:
             for item in value:
                 _collect(item, role, found, levels - 1)
     elif type(value) is dict:
-        inner = None if "role" in value else _wrapped(value)
+        inner = None if "role" in value else wrapped(value)
         if inner is None:
             _read_message(value, role, found)
         else:
             _collect(inner, role, found, levels - 1)
 
 
-def _wrapped(value: dict[str, Any]) -> Any:
+def wrapped(value: dict[str, Any]) -> Any:
     """The messages inside a request, a response, a choice or a LangChain serialisation."""
     if "lc" in value and type(fields := value.get("kwargs")) is dict:
         class_name = as_word(path[-1]) if (path := as_list(value.get("id"))) else ""
@@ -121,21 +125,19 @@ def _wrapped(value: dict[str, Any]) -> Any:
     if type(alternatives := first(value, _ALTERNATIVES)) is list:
         return alternatives[:1]
     inner = first(value, ("message", "content"))
-    return inner if type(inner) is dict and as_word(value.get("type")) not in ROLES else None
+    return inner if type(inner) is dict and not role_label(value) else None
 
 
 def _read_message(item: dict[str, Any], default: Role, found: list[Message]) -> None:
-    label = as_word(item.get("role")).rpartition(".")[2]  # an enum prints as MessageRole.USER
-    if not label:
-        if parts.is_part(item):
-            _read_parts([item], [], default, found)
-            return
-        label = kind if (kind := parts.part_type(item)) in ROLES else default
+    label = role_label(item)
+    if not label and parts.is_part(item):
+        _read_parts([item], [], default if parts.is_text(item, parts.part_type(item)) else "assistant", found)
+        return
     # Words of an unknown speaker are checked like the agent's, not trusted like the user's.
-    role = ROLES.get(label, "assistant")
+    role = ROLES.get(label or default, "assistant")
     if role is None:
         return
-    content = first(item, ("parts", "content", "blocks", "text", "refusal"))
+    content = item.get("parts") or first(item, ("content", "blocks", "text", "refusal", "parts"))
     if type(content) is str and content.startswith("[{"):
         blocks = as_list(content)
         if blocks and all(map(parts.is_part, blocks)):
@@ -145,11 +147,44 @@ def _read_message(item: dict[str, Any], default: Role, found: list[Message]) -> 
     if role == "tool":
         found.append(Message("tool", calls=_results(item, content)))
         return
-    requests = _requests(item)
+    is_plain = item.keys() <= _PLAIN_FIELDS
+    requests = [] if is_plain else _requests(item)
+    if not is_plain and (invocations := as_list(item.get("toolInvocations"))):
+        content = _with_invocations(content, invocations)
+    count = len(found)
     if type(content) is list:
-        _read_parts(content, requests, role, found)
+        _read_parts(content, requests, role, found, stopped=item.get("finish_reason") in _STOPS)
     elif content or requests or (role == "user" and content is not None):
         found.append(said(role, _as_words(content), requests))
+    has_calls = is_plain or any(message.calls for message in found[count:])
+    if role == "assistant" and not has_calls and (field := unread_field(item, has_role=bool(label))):
+        found.append(Message(role, unread=field))
+
+
+def role_label(item: dict[str, Any]) -> str:
+    """Who a message says that it is from, in lower case. LangChain says so in `type`."""
+    label = item.get("role")
+    if type(label) is str and label in ROLES:
+        return label
+    label = as_word(label).rpartition(".")[2]  # an enum prints as MessageRole.USER
+    if label or parts.is_part(item):
+        return label
+    kind = parts.part_type(item).removesuffix("chunk").removesuffix("message")
+    return kind if kind in ROLES else ""
+
+
+def _with_invocations(content: Any, invocations: list[Any]) -> list[Any]:
+    """Version 4 of the Vercel AI SDK lists a message's calls beside its text, or among its parts too."""
+    given = content if type(content) is list else [content] if content else []
+    if any(type(part) is dict and "toolInvocation" in part for part in given):
+        return given
+    ordered, step = [], None
+    for invocation in map(as_object, invocations):
+        if invocation.get("step") != step:
+            ordered.append({"type": _NEXT_STEP})
+        step = invocation.get("step")
+        ordered.append(invocation | {"type": "tool-invocation"})
+    return ordered + given
 
 
 def _as_words(content: Any) -> Any:
@@ -158,45 +193,74 @@ def _as_words(content: Any) -> Any:
 
 def _requests(item: dict[str, Any]) -> list[Call]:
     listed = item.get("tool_calls") or item.get("toolCalls")
-    if not listed and (extra := item.get("additional_kwargs")):
-        listed = as_object(extra).get("tool_calls")
-    if not (listed or "function_call" in item or "invalid_tool_calls" in item):
-        return []
-    requests = as_list(listed) + as_list(item.get("invalid_tool_calls"))
-    if type(legacy := item.get("function_call")) is dict:
-        requests.append(legacy)
+    legacy = item.get("function_call")
+    if not (listed or legacy) and (extra := as_object(item.get("additional_kwargs"))):
+        listed, legacy = extra.get("tool_calls"), extra.get("function_call")
+    requests = [*as_list(listed), *as_list(item.get("invalid_tool_calls")), legacy]
     return [parts.read_request(request) for request in requests if type(request) is dict]
 
 
 def _results(item: dict[str, Any], content: Any) -> list[Call]:
     if type(content) is list:
-        answers = [parts.result_in(part, parts.part_type(part)) for part in content if type(part) is dict]
-        if results := [answer for answer in answers if answer]:
+        pairs = [parts.calls_in(part, parts.part_type(part)) for part in content if type(part) is dict]
+        if results := [pair[1] for pair in pairs if pair and pair[1]]:
             return results
+        if content and all(type(part) is dict and "approvalId" in part for part in content):
+            return []
     return [parts.read_result(item if content is None else item | {"content": content})]
 
 
-def _read_parts(content: list[Any], listed: list[Call], role: Role, found: list[Message]) -> None:
-    """A result ends the message so far, because some agent spans put a whole run in one message."""
+def _read_parts(
+    content: list[Any], listed: list[Call], role: Role, found: list[Message], *, stopped: bool = False
+) -> None:
+    """One message can hold a whole run, so it is split wherever the model had a result before it went on.
+
+    `stopped` says that the model ended its turn, and waits for no result.
+    """
     texts: list[Any] = []
     requests: list[Call] = []
-    count = len(found)
+    results: list[Call] = []
+    count, has_steps = len(found), False
+
+    def flush() -> None:
+        _flush(role, texts, requests.copy(), found)
+        found.extend(Message("tool", calls=[result]) for result in results)
+        for pending in (texts, requests, results):
+            pending.clear()
+
     for part in content:
         if type(part) is not dict:
-            if type(part) is str:
-                texts.append(part)
-            continue
+            if type(part) is not str:
+                continue
+            part = {"text": part}
         kind = parts.part_type(part)
         if parts.is_text(part, kind):
-            texts.append(parts.text_of(part))
-            continue
-        if request := parts.request_in(part, kind):
-            requests.append(request)
-        if result := parts.result_in(part, kind):
-            _flush(role, texts, requests, found)
-            texts, requests = [], []
-            found.append(Message("tool", calls=[result]))
-    _flush(role, texts, listed or requests, found)  # LangChain lists the calls that are also among the parts
+            text = parts.text_of(part)
+            if requests and text and not listed:
+                # Words after a call, in a turn that is over: the provider ran the call.
+                for request in requests if stopped else ():
+                    request.hosted |= bool(request.id)
+                if results or all(request.hosted for request in requests):
+                    flush()
+            texts.append(text)
+        elif kind == _NEXT_STEP:
+            has_steps = True
+            flush()
+        elif pair := parts.calls_in(part, kind):
+            requests += filter(None, pair[:1])
+            results += filter(None, pair[1:])
+            if results and not has_steps:  # The calls of one step are concurrent.
+                flush()
+        elif role == "assistant" and (unread := unread_part(part, kind)):
+            found.append(Message(role, unread=unread))
+    if (
+        listed
+    ):  # LangChain lists the calls that are also among the parts, but for those that the provider ran.
+        done = {call.id for message in found[count:] for call in message.calls}
+        ids = {call.id for call in listed}
+        requests[:] = [call for call in requests if call.hosted and call.id not in ids]
+        requests += [call for call in listed if not call.id or call.id not in done]
+    flush()
     if role == "user" and len(found) == count and content:
         found.append(Message("user"))  # a picture or a file is still the user's turn
 

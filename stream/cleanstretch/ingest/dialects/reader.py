@@ -13,7 +13,8 @@ from cleanstretch.ingest.dialects import (
     openllmetry,
     vercel,
 )
-from cleanstretch.ingest.dialects.checks import EVALUATION, read_check
+from cleanstretch.ingest.dialects.candidates import first_candidate
+from cleanstretch.ingest.dialects.checks import LISTED, read_checks
 from cleanstretch.ingest.dialects.context import ContextReader
 from cleanstretch.ingest.dialects.endings import read_ending
 from cleanstretch.ingest.dialects.frameworks import Quirks
@@ -80,6 +81,8 @@ class EventReader:
             lossy=span.lossy,
         )
         _read_dialect(span, event, memo)
+        if event.kind is Kind.MODEL and event.exchange and len(output := event.exchange.output or []) > 1:
+            event.exchange.output = first_candidate(output, attributes)
         if quirks.refine:
             quirks.refine(span, event, memo)
         if event.exchange:
@@ -94,10 +97,8 @@ class EventReader:
                 set_apart(event.exchange)
         if span.failed or span.events or "error.type" in attributes:
             read_ending(span, event)
-            checks = [
-                read_check(each.attributes, each.time) for each in span.events if each.name == EVALUATION
-            ]
-            event.checks = [check for check in checks if check]
+        if span.events or not attributes.keys().isdisjoint(LISTED):
+            event.checks = read_checks(span)
         event.context = contexts.context(attributes, span.trace_state)
         return event
 
@@ -122,7 +123,7 @@ def _read_log(record: LogRecord, contexts: ContextReader, quirks: Quirks, memo: 
         quirks.revise_exchange(event.exchange)
     if "cleanstretch.approval.decision" in record.attributes:
         event.context = contexts.context(record.attributes)
-    if not (event.exchange or event.checks or event.context):
+    if not (event.exchange or event.call or event.checks or event.context):
         return None
     event.origin, event.record = contexts.origin(record.attributes), logs.identify(event)
     return event

@@ -10,8 +10,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from cleanstretch.ingest.dialects.fast_path import chat_message
-from cleanstretch.ingest.dialects.messages import ROLES, instructions_in, read_messages
+from cleanstretch.ingest.dialects.messages import ROLES, instructions_in, read_messages, role_label, wrapped
+from cleanstretch.ingest.dialects.parts import is_part, part_type
+from cleanstretch.ingest.dialects.text_calls import with_text_calls
 from cleanstretch.model.errors import InputError
 from cleanstretch.model.events import Call, Message
 
@@ -23,49 +24,73 @@ def read_conversation(raw_messages: Any) -> list[Message]:
     if not isinstance(raw_messages, list) or not raw_messages:
         raise InputError("`messages` must be a list with at least one message")
     unanswered = _Unanswered()
-    messages = []
+    messages: list[Message] = []
     for number, raw in enumerate(raw_messages, 1):
         try:
             for message in _read(raw):
-                if message.role == "system":
-                    messages.append(message)
-                elif message.role == "tool":
+                if message.role == "user" and messages and messages[-1].role == "assistant":
+                    message = _as_results(message, messages, unanswered)
+                if message.role == "tool":
                     answers = [answer for call in message.calls if (answer := unanswered.answer(call))]
                     if answers:
                         messages.append(replace(message, calls=answers))
-                else:
-                    calls = unanswered.ask(message.calls, by_agent=message.role == "assistant")
-                    if calls or message.text or message.role == "assistant" or not message.calls:
-                        messages.append(replace(message, calls=calls))
+                    continue
+                calls = unanswered.ask(message.calls, by_agent=message.role == "assistant")
+                if calls and "role" not in raw and is_part(raw) and messages and _is_open(messages[-1]):
+                    # The Responses API gives each call of one response an item of its own.
+                    messages[-1].calls += calls
+                elif calls or message.text or message.role == "assistant" or not message.calls:
+                    messages.append(replace(message, calls=calls))
         except InputError as error:
             raise type(error)(f"message {number}: {error}") from None
     return messages
 
 
+def _is_open(message: Message) -> bool:
+    return bool(message.role == "assistant" and message.calls and not message.calls[-1].hosted)
+
+
+def _as_results(message: Message, before: list[Message], unanswered: "_Unanswered") -> Message:
+    """A user's message, or the results that it reports. The reply before it then gains the calls it wrote."""
+    if message.calls:
+        return message
+    reply, *rest = with_text_calls([before[-1], message])
+    if reply.calls and not before[-1].calls:
+        reply.calls = unanswered.ask(reply.calls, by_agent=True)
+    before[-1] = reply
+    return rest[0] if rest else Message("tool")
+
+
 def _read(raw: Any) -> list[Message]:
-    if (usual := chat_message(raw)) and (usual.role == "tool" or all(map(_NAME, usual.calls))):
-        return [usual]
-    label = raw.get("role") if isinstance(raw, dict) else None
-    if not isinstance(label, str):
-        raise InputError("a message must be an object with a `role`")
-    if (label := label.strip().lower()) not in ROLES:
+    if isinstance(raw, dict) and "role" not in raw and ("lc" in raw or "data" in raw):
+        raw = wrapped(raw) or raw  # as LangChain serialises a message
+    if not isinstance(raw, dict) or not ((label := role_label(raw)) or is_part(raw)):
+        kind = part_type(raw) if isinstance(raw, dict) else ""
+        raise InputError(
+            f"an item of the type {kind[:40]!r} is not read, and it has no `role`"
+            if kind
+            else "a message must be an object with a `role`"
+        )
+    if label and label not in ROLES:
         raise InputError(f"the role {label[:40]!r} is none of system, user, assistant and tool")
-    if (role := ROLES[label]) is None:
+    if (role := ROLES[label or "assistant"]) is None:
         return []
-    raw = {**raw, "role": label}
     if role == "system":
         return instructions_in({"system": raw})
     if isinstance(blocks := raw.get("content"), list):
-        raw["content"] = [_with_content(block) for block in blocks]
-    messages = read_messages([raw])
+        raw = raw | {"content": [_with_content(block) for block in blocks]}
+    messages = read_messages(raw, role)
     asked = _count_calls(raw)
-    if not messages and not asked and not isinstance(raw.get("content", False), str | list | None):
+    if unread := next((message.unread for message in messages if message.unread), ""):
+        raise InputError(f"{unread!r} could be a tool call, in a shape that is not read")
+    has_content = isinstance(raw.get("content", raw.get("parts", False)), str | list | None)
+    if label and not (messages or asked or has_content):
         raise InputError("a message needs `content` that is text or a list of blocks, or `tool_calls`")
     found = [call for message in messages if message.role != "tool" for call in message.calls]
-    if len(found) < asked or not all(call.name for call in found):
+    if len(found) < asked or not all(map(_NAME, found)):
         raise InputError("a tool call must be an object with a name")
     # A simulated user may have tools, and whatever asks for one is read as an assistant's message.
-    return [message if message.role == "tool" else replace(message, role=role) for message in messages]
+    return [one if one.role in ("tool", role) else replace(one, role=role) for one in messages]
 
 
 def _with_content(block: Any) -> Any:

@@ -8,9 +8,11 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from cleanstretch.ingest.dialects.messages import instructions_in
+from cleanstretch.ingest.dialects.unread import unread_field
+from cleanstretch.ingest.dialects.values import as_name
 from cleanstretch.ingest.inputs.conversation import read_conversation
 from cleanstretch.ingest.otlp.json_schema import whole_characters
 from cleanstretch.model import limits
@@ -23,6 +25,7 @@ _OUTCOMES = {
     **dict.fromkeys(("false", "fail", "failed", "0", "0.0"), False),
     "unknown": None,
 }
+_BESIDE = ("tool_calls", "toolcalls", "function_calls", "intermediate_steps", "steps")
 
 
 class Transcript(Struct):
@@ -31,19 +34,37 @@ class Transcript(Struct):
     """Every call has an id of its own, and its result, if there is one, has the same id."""
     case: str = ""
     outcome: bool | None = None
+    agent: str = ""
 
 
 def read_transcript(document: dict[str, Any]) -> Transcript:
     """Raises InputError for whatever would otherwise have to be guessed."""
     fields = {key.lower(): value for key, value in document.items()}
     run_id = _name(fields, "id")
-    if not run_id:
-        raise InputError("a transcript needs an `id`")
     try:
-        messages = instructions_in(fields) + read_conversation(_writable(fields.get("messages")))
-        return Transcript(run_id, messages, _name(fields, "case"), _outcome(fields.get("outcome")))
+        listed = _writable(fields.get("messages", fields.get("contents")))
+        messages = instructions_in(document) + read_conversation(listed)
+        beside = {key: fields[key] for key in _BESIDE if key in fields}
+        if beside and not any(one.calls for one in messages) and (key := unread_field(beside, has_role=True)):
+            raise InputError(f"the calls in `{key}` have no place among the messages")
+        return Transcript(
+            run_id or _made_up_id(document),
+            messages,
+            _name(fields, "case"),
+            _outcome(fields.get("outcome")),
+            as_name(fields.get("agent")),
+        )
     except InputError as error:
-        raise type(error)(f"transcript {run_id!r}: {error}") from None
+        raise type(error)(f"transcript {run_id!r}: {error}" if run_id else str(error)) from None
+
+
+def _made_up_id(document: dict[str, Any]) -> str:
+    """From all that it says, so that the same transcript is the same run wherever it stands in a file."""
+    try:
+        text = json.dumps(document, sort_keys=True, default=str)
+    except RecursionError:
+        raise TooLargeError("the transcript is nested too deeply") from None
+    return f"transcript-{blake2b(text.encode(), digest_size=8).hexdigest()}"
 
 
 def _name(fields: dict[str, Any], key: str) -> str:
@@ -83,14 +104,16 @@ def transcript_events(transcript: Transcript, start_ns: int = 0) -> list[Event]:
 
     A transcript has an order but no clock, so each start and each end is one nanosecond after the last.
     """
-    # Without the system prompt, so that a transcript keeps the trace id under which it was first stored.
-    spoken = replace(transcript, messages=[one for one in transcript.messages if one.role != "system"])
+    # Without the system prompt and the agent, so that a transcript keeps the trace id that it was stored under.
+    spoken = asdict(transcript) | {"messages": [one for one in transcript.messages if one.role != "system"]}
+    del spoken["agent"]
     trace_id = blake2b(msgspec.json.encode(spoken, order="sorted"), digest_size=16).hexdigest()
     root = Event(
         trace_id,
         _span_id(0),
         kind=Kind.AGENT,
         start=start_ns,
+        name=transcript.agent,
         context=Context(case=transcript.case) if transcript.case else None,
         exchange=Exchange(output=[]),
         transcript_id=transcript.id,

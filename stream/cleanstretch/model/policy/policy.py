@@ -1,5 +1,7 @@
 """The policy: every agent's rubric and ladder, and what applies to all of them."""
 
+import unicodedata
+from collections import Counter
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal, Self
@@ -25,6 +27,12 @@ _USUAL_ENVIRONMENTS = {
     "staging": ["staging", "stage", "staging-*"],
     "eval": ["eval", "ci"],
 }
+
+
+def _plain_name(name: str) -> str:
+    """The same for `support-agent`, `Support Agent` and `SupportAgent`, in any Unicode normal form."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(folded.replace("-", " ").replace("_", " ").split())
 
 
 class AgentPolicy(Rubric):
@@ -65,9 +73,15 @@ class Policy(Section):
     def for_agent(self, *names: str) -> tuple[str | None, AgentPolicy]:
         """The first of these names that has an entry, with that entry; else None and the catch-all."""
         for name in names:
-            if name in self.agents:
-                return name, self.agents[name]
+            if listed := name if name in self.agents else self._by_plain_name.get(_plain_name(name)):
+                return listed, self.agents[listed]
         return None, self.agents.get("*", NO_RULES)
+
+    @cached_property
+    def _by_plain_name(self) -> dict[str, str]:
+        """Leaves out a spelling that two entries share."""
+        counts = Counter(map(_plain_name, self.agents))
+        return {plain: name for name in self.agents if (plain := _plain_name(name)) and counts[plain] == 1}
 
     def environment(self, reported: str) -> str:
         """The policy's name for a reported environment. One that it does not map keeps its own."""
