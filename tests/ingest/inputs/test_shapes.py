@@ -163,7 +163,7 @@ def test_a_call_with_its_result_in_one_output(shape):
 
 @pytest.mark.parametrize("shape", UNREAD)
 def test_a_shape_that_is_not_read_never_passes(shape):
-    with pytest.raises(InputError, match="message 2: .* not read"):
+    with pytest.raises(InputError, match=r"message 2: .* not read"):
         transcript(UNREAD[shape])
     receipt = traced(([ASKED], [UNREAD[shape]]))
     assert (receipt.path, receipt.unchecked[0].cause) == ("unknown", "unread_shape")
