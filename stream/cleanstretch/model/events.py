@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from cleanstretch_detectors.run import Approval, Check, Query
+from cleanstretch_detectors.run import Approval, Check, Decision, Query
 
 LOST_SPAN = "f" * 15 + "e"
 """The id of the span that stands in a trace for those that had to be left out."""
@@ -55,6 +55,8 @@ class Call(Struct, omit_defaults=True, gc=False):
     failed: bool = False
     error: str = ""
     """The error's type and message, without a traceback."""
+    rejected: bool = False
+    """In place of a result, the framework says that the approver stopped the call."""
     hosted: bool = False
     """In a request: the model's provider ran it, so no span or later input need show it."""
 
@@ -129,14 +131,24 @@ class Context(Struct, frozen=True, omit_defaults=True, gc=False):
         return names - {"tenants", "labels", "from_resource"}
 
 
-class PostedApproval(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A decision about one call, which came through the API."""
+class CallDecision(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An approver's decision about one call, from a span, a span event, a log record or the API."""
 
     tool: str
-    approval: Approval
+    approval: Approval | None = None
+    """None while the call waits for the decision."""
     call_id: str = ""
     occurrence: int = 1
-    """Which of the run's calls of that tool, where there is no `call_id`."""
+    """In a posted one with no `call_id`: which of the run's calls of that tool. Zero in any other."""
+    arguments: Any = None
+    """Those that the approver saw, if they are known."""
+
+    @property
+    def posted(self) -> bool:
+        return self.occurrence > 0
+
+
+PostedApproval = CallDecision
 
 
 class Event(Struct, omit_defaults=True, gc=False):
@@ -168,4 +180,8 @@ class Event(Struct, omit_defaults=True, gc=False):
     """Tells the addenda of one span apart: equal when the same record is sent again."""
     transcript_id: str = ""
     """On the top event of a run that was read from a transcript."""
-    approvals: list[PostedApproval] = []
+    approvals: list[CallDecision] = []
+    resumed_with: Decision | None = None
+    """The answer with which a paused graph was resumed, about no call in particular."""
+    gated: bool = False
+    """Its framework runs a call that has waited only if the approver said yes."""
