@@ -87,6 +87,27 @@ groups:
           summary: '{{ $value | humanizePercentage }} of the runs of {{ $labels.agent }} in {{ $labels.environment }} cannot be judged'
           link: '{{ $externalLabels.cleanstretch_url }}/runs?agent={{ $labels.agent | urlquery }}&environment={{ $labels.environment | urlquery }}'
 
+      # One crash is enough for a quiet agent. A busy one must crash in over 1% of its runs.
+      - alert: CleanstretchRunsCrashing
+        expr: |
+          (
+            max by (agent, environment) (increase(cleanstretch_crashed_runs_total{environment!="eval"}[30m])) > 0
+            or (
+              max by (agent, environment) (cleanstretch_crashed_runs_total{environment!="eval"}) > 0
+              unless max by (agent, environment) (last_over_time(cleanstretch_crashed_runs_total[1h] offset 30m))
+              and on () last_over_time(cleanstretch_spans_total[1h] offset 30m)
+            )
+          )
+          unless
+          max by (agent, environment) (increase(cleanstretch_crashed_runs_total[30m]))
+            < 0.01 * (agent_environment:cleanstretch_runs:increase30m > 100)
+        for: 1m
+        labels:
+          severity: ticket
+        annotations:
+          summary: 'Runs of {{ $labels.agent }} are crashing in {{ $labels.environment }}'
+          link: '{{ $externalLabels.cleanstretch_url }}/runs?agent={{ $labels.agent | urlquery }}&environment={{ $labels.environment | urlquery }}&crashed=true'
+
       # After a week the agent is taken as retired.
       - alert: CleanstretchAgentSilent
         expr: |

@@ -22,7 +22,7 @@ def test_every_capture_gets_its_expected_result(command, capture):
     code, output, _ = command("check", capture, "--policy", SUPPORT_POLICY, "--format", "json")
     receipts = receipts_in(output)
     assert_expected(capture, receipts)
-    assert code == any(receipt["path"] != "pass" for receipt in receipts)
+    assert code == any(receipt["path"] != "pass" or receipt["crashed"] for receipt in receipts)
 
 
 @pytest.mark.parametrize(
@@ -124,3 +124,21 @@ def test_explain_names_the_nearest_detector(command):
     code, _, errors = command("explain", "unverifed_claim")
     assert code == 2
     assert "unverified_claim" in errors
+
+
+def test_a_crash_fails_the_check_and_can_be_picked_out(command, tmp_path):
+    requests = [json.loads(line) for line in gzip.decompress(CLEAN.read_bytes()).splitlines()]
+    for request in requests:
+        for resource in request["resourceSpans"]:
+            for span in (span for scope in resource["scopeSpans"] for span in scope["spans"]):
+                if not span.get("parentSpanId"):
+                    span["status"] = {"code": 2, "message": "ConnectionError"}
+    (crashed := tmp_path / "crashed.jsonl").write_text("\n".join(map(json.dumps, requests)))
+    code, output, _ = command("check", crashed, "--policy", SUPPORT_POLICY)
+    assert (code, "1 run: 0 passed, 1 failed, 0 unknown. Of the failed, 1 crashed." in output) == (1, True)
+    report = command("check", crashed, "--policy", SUPPORT_POLICY, "--format", "junit")[1]
+    assert ElementTree.fromstring(report).find(".//failure").get("message") == "crashed"
+
+    data = ("--data", tmp_path / "data")
+    command("check", crashed, BLIND, "--policy", SUPPORT_POLICY, "--record", *data)
+    assert [run["crashed"] for run in receipts_in(command("export", "--crashed", *data)[1])] == [True]

@@ -124,3 +124,41 @@ tests:
             exp_annotations:
               summary: 'The probe refunded cannot check the outcomes of support'
               link: https://ledger.example.com/runs?agent=support
+
+  - name: runs crash
+    interval: 1m
+    external_labels: *pages
+    input_series:
+      - series: cleanstretch_spans_total
+        values: 0+10x120
+      - series: cleanstretch_crashed_runs_total{agent="quiet",environment="production"}
+        values: 4x39 5x80
+      - series: cleanstretch_crashed_runs_total{agent="quiet",environment="eval"}
+        values: 0+1x120
+      - series: cleanstretch_crashed_runs_total{agent="unlisted",environment="production"}
+        values: _x40 1x80
+      - series: cleanstretch_crashed_runs_total{agent="busy",environment="production"}
+        values: 0x39 1x40 2+5x40
+      - series: cleanstretch_runs_total{agent="busy",environment="production",path="pass"}
+        values: 0+100x120
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CleanstretchRunsCrashing, exp_alerts: []}
+      - eval_time: 45m
+        alertname: CleanstretchRunsCrashing
+        exp_alerts:
+          - exp_labels: {agent: quiet, environment: production, severity: ticket}
+            exp_annotations:
+              summary: 'Runs of quiet are crashing in production'
+              link: https://ledger.example.com/runs?agent=quiet&environment=production&crashed=true
+          - exp_labels: {agent: unlisted, environment: production, severity: ticket}
+            exp_annotations:
+              summary: 'Runs of unlisted are crashing in production'
+              link: https://ledger.example.com/runs?agent=unlisted&environment=production&crashed=true
+      - {eval_time: 75m, alertname: CleanstretchRunsCrashing, exp_alerts: []}
+      - eval_time: 100m
+        alertname: CleanstretchRunsCrashing
+        exp_alerts:
+          - exp_labels: {agent: busy, environment: production, severity: ticket}
+            exp_annotations:
+              summary: 'Runs of busy are crashing in production'
+              link: https://ledger.example.com/runs?agent=busy&environment=production&crashed=true

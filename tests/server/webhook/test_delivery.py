@@ -10,6 +10,7 @@ from cleanstretch.ingest.inputs.files import read_inputs
 from cleanstretch.ledger.backfill import record
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.model import limits
+from cleanstretch.server.api.outcomes import OutcomeReport, report_outcome
 from cleanstretch.server.webhook.delivery import WebhookSender
 from cleanstretch.server.webhook.message import headers_of
 from tests.stack.parts.receiver import Receiver
@@ -216,3 +217,42 @@ async def test_a_url_that_hangs_delays_no_other(start, receiver, monkeypatch):
         job.cancel()
         await asyncio.wait([job])
     assert [json.loads(post.body)["finding"]["environment"] for post in receiver.posts] == ["production"]
+
+
+def finished(pipeline, **options):
+    run = RunBuilder(**options)
+    pipeline.send(run.end())
+    pipeline.settle()
+    return run.run_id
+
+
+def checked(pipeline, run_id, passed, name="refunded"):
+    report_outcome.handle(pipeline.caller, OutcomeReport(run_id, name, passed, detail="No such payment."))
+
+
+def test_a_failed_outcome_is_posted_once_with_the_fields_of_a_finding(start, receiver):
+    pipeline = start()
+    straying(pipeline)
+    deliver(pipeline)
+    checked(pipeline, finished(pipeline), True)
+    checked(pipeline, run_id := finished(pipeline), False)
+    deliver(pipeline)
+    checked(pipeline, run_id, False, "emailed")
+    deliver(pipeline, 1000)
+    crossing, failed = (json.loads(post.body) for post in receiver.posts)
+    assert (failed["event"], failed["finding"].keys()) == ("outcome.failed", crossing["finding"].keys())
+    assert failed["finding"]["run_id"] == run_id
+    assert failed["finding"]["message"] == "The check refunded failed. No such payment."
+
+
+@pytest.mark.parametrize("why", ["switched off", "observed", "in eval", "made good"])
+def test_a_failed_outcome_is_not_posted(start, receiver, why):
+    pipeline = start(
+        {"mode": "observe"} if why == "observed" else None, failed_outcomes=why != "switched off"
+    )
+    run_id = finished(pipeline, environment="eval" if why == "in eval" else "production")
+    checked(pipeline, run_id, False)
+    if why == "made good":
+        checked(pipeline, run_id, True)
+    deliver(pipeline, 1000)
+    assert not receiver.posts

@@ -43,12 +43,12 @@ def check(
     data: DataOption = DEFAULT_DATA,
     redaction_key: RedactionKeyOption = None,
 ) -> None:
-    """Grade recorded runs. Exits 0 if every path passes, 1 if one fails or is unknown, 2 on bad input."""
+    """Grade recorded runs. Exits 0 if every path passes, 1 if one fails, crashes or is unknown, 2 on bad input."""
     paths: Counter[str] = Counter()
 
     def tallied(receipts: Iterable[Receipt]) -> Iterator[Receipt]:
         for receipt in receipts:
-            paths[receipt.path] += 1
+            paths[_result(receipt)] += 1
             yield receipt
         if not paths:
             raise InputError(_NO_RUNS)
@@ -74,22 +74,30 @@ def check(
     raise typer.Exit(1 if paths["fail"] or paths["unknown"] else 0)
 
 
+def _result(receipt: Receipt) -> str:
+    """A crash is a failure, however sound the path was until then."""
+    return "fail" if receipt.crashed else receipt.path
+
+
 def _print_text(receipts: Iterable[Receipt], verbose: bool, has_policy: bool) -> None:
     console = output()
     paths: Counter[str] = Counter()
     detectors: Counter[str] = Counter()
+    crashes = 0
     for receipt in receipts:
-        paths[receipt.path] += 1
+        paths[_result(receipt)] += 1
+        crashes += receipt.crashed
         detectors.update({finding.detector for finding in receipt.findings})
         # The first run is shown in full, so that checking a single run always shows its calls.
-        if verbose or receipt.path != "pass" or receipt.findings or paths.total() == 1:
+        if verbose or _result(receipt) != "pass" or receipt.findings or paths.total() == 1:
             print_receipt(console, receipt)
             console.print()
         else:
             console.print(headline(receipt), soft_wrap=True)
     runs = counted(paths.total(), "run")
     console.print(
-        f"{runs}: {paths['pass']:,} passed, {paths['fail']:,} failed, {paths['unknown']:,} unknown.",
+        f"{runs}: {paths['pass']:,} passed, {paths['fail']:,} failed, {paths['unknown']:,} unknown."
+        + f" Of the failed, {crashes:,} crashed." * bool(crashes),
         style="bold",
     )
     if detectors:
@@ -105,10 +113,12 @@ def _print_text(receipts: Iterable[Receipt], verbose: bool, has_policy: bool) ->
 
 def _test_case(receipt: Receipt) -> TestCase:
     case = TestCase(receipt.agent, receipt.run_id, seconds=max(receipt.end_ns - receipt.start_ns, 0) / 1e9)
-    if receipt.path == "pass":
+    if _result(receipt) == "pass":
         return case
     failing = [finding for finding in receipt.findings if finding.fails_path]
     lines = [f"{finding.detector} ({finding.severity}): {finding.message}" for finding in failing]
     lines += [f"unchecked {gap.detector}: {gap.reason} {gap.remedy}" for gap in receipt.unchecked]
-    message = ", ".join(dict.fromkeys(finding.detector for finding in failing)) or "path unknown"
+    lines += ["The run crashed: its top span ended in an error."] * receipt.crashed
+    causes = [*dict.fromkeys(finding.detector for finding in failing), *["crashed"] * receipt.crashed]
+    message = ", ".join(causes) or "path unknown"
     return case._replace(result="failure", message=message, detail="\n".join(lines))

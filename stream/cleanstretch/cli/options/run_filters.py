@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, FilterField, parse_filter
+from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, SET, FilterField, parse_filter
 from cleanstretch.server.api.runs import RunQuery
 
 
@@ -17,7 +17,8 @@ def with_run_filters(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
-        wanted = parse_filter({field.name: given.pop(field.name) for field in FILTER_FIELDS})
+        typed = {field.name: given.pop(field.name) for field in FILTER_FIELDS}
+        wanted = parse_filter({name: SET if value is True else value for name, value in typed.items()})
         command(query=RunQuery(**msgspec.structs.asdict(wanted)), **given)
 
     parameters = [
@@ -32,7 +33,14 @@ def with_run_filters(command: Callable[..., None]) -> Callable[..., None]:
 
 def _option(field: FilterField) -> inspect.Parameter:
     metavar = "TIME" if field.is_time else "|".join(field.choices) or "TEXT"
-    option = typer.Option(f"--{field.name}", help=field.description, metavar=metavar, show_default=False)
+    option = typer.Option(
+        f"--{field.name}",
+        help=field.description,
+        metavar=None if field.is_flag else metavar,
+        show_default=False,
+    )
+    annotation = Annotated[bool, option] if field.is_flag else Annotated[str, option]
+    default = False if field.is_flag else ""
     return inspect.Parameter(
-        field.name, inspect.Parameter.KEYWORD_ONLY, default="", annotation=Annotated[str, option]
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )

@@ -48,6 +48,9 @@ UNKNOWN_RUNS = Metric(
     (*_WHO, "reason"),
     "Runs whose path was unknown at first close, by the first reason on the receipt.",
 )
+CRASHED_RUNS = Metric(
+    "cleanstretch_crashed_runs_total", "counter", _WHO, "Runs whose top span ended in an error."
+)
 REVISIONS = Metric(
     "cleanstretch_revisions_total",
     "counter",
@@ -95,12 +98,12 @@ WEBHOOK_MESSAGES = Metric(
     "cleanstretch_webhook_messages_total",
     "counter",
     ("result",),
-    "Findings for the webhook: `delivered`, `cancelled`, `expired` or `overflowed`.",
+    "Messages for the webhook: `delivered`, `cancelled`, `expired` or `overflowed`.",
 )
 WEBHOOK_ERRORS = Metric(
-    "cleanstretch_webhook_errors_total", "counter", (), "Failed attempts to post a finding."
+    "cleanstretch_webhook_errors_total", "counter", (), "Failed attempts to post a message."
 )
-WAITING_WEBHOOKS = Metric("cleanstretch_waiting_webhooks", "gauge", (), "Findings that wait to be posted.")
+WAITING_WEBHOOKS = Metric("cleanstretch_waiting_webhooks", "gauge", (), "Messages that wait to be posted.")
 POISON_MESSAGES = Metric(
     "cleanstretch_poison_messages_total",
     "counter",

@@ -1,7 +1,7 @@
-"""Format 2 counts a crash as a failure, tallies checked runs, and tallies runs by release."""
+"""Format 2 counts and indexes a crash as a failure, tallies checked runs, and tallies runs by release."""
 
 from cleanstretch.ledger.evidence.marks import ActionFact, Fact, Mark
-from cleanstretch.ledger.tables import facts, receipts
+from cleanstretch.ledger.tables import facts, receipts, run_index
 from cleanstretch.ledger.tables.evidence.projection import count_in_release, project
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.codec import Codec
@@ -29,7 +29,9 @@ def mark_again(transaction: LedgerTransaction, key: str, row: bytes) -> None:
     old, new = _FORMAT_1.decode(row), facts.FACT.decode(row)
     count_in_release(transaction.rows, old, 1)
     # Only the receipt says who approved. Without it, the run stays in the stretch, but is not a checked one.
-    if new.actions and (receipt := receipts.stored_receipt(transaction, key)):
+    if (new.actions or new.crashed) and (receipt := receipts.stored_receipt(transaction, key)):
+        if new.crashed:
+            run_index.file(transaction.rows, receipt, key, present=True)
         for action in new.actions:
             action.decided = facts.was_decided(receipt, action.name)
     if new.crashed:

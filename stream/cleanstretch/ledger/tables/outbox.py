@@ -1,4 +1,4 @@
-"""Findings that wait to be sent, written in the commit that raises them."""
+"""Findings and failed outcomes that wait to be sent, written in the commit that records them."""
 
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table
@@ -6,9 +6,14 @@ from cleanstretch.ledger.tables.records import RaisedFinding
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.ledger.tables.work_queue import Work, WorkQueue, lane_to
 from cleanstretch.model import limits
+from cleanstretch.model.policy.policy import Policy
 from cleanstretch.model.policy.webhook import Webhook
+from cleanstretch.model.receipt import Receipt
+from cleanstretch_detectors.rubric import for_environment
 
 OUTBOX = WorkQueue(Table.OUTBOX, catalog.WAITING_WEBHOOKS)
+OUTCOME = "outcome"
+"""The subject of a work item is a finding's id, or this and a run's id."""
 _LEASE_SECONDS = limits.WEBHOOK_SECONDS + 5
 
 
@@ -24,12 +29,34 @@ def is_wanted(webhook: Webhook, raised: RaisedFinding) -> bool:
 
 def announce(transaction: LedgerTransaction, raised: RaisedFinding) -> None:
     webhook = transaction.policy.webhook
-    if webhook is None or not is_wanted(webhook, raised):
-        return
+    if webhook is not None and is_wanted(webhook, raised):
+        _enqueue(transaction, *_message(webhook, raised))
+
+
+def is_outcome_wanted(policy: Policy, run: Receipt) -> bool:
+    webhook = policy.webhook
+    return (
+        run.outcome == "fail"
+        and webhook is not None
+        and webhook.failed_outcomes
+        and webhook.url_for(run.environment) is not None
+        and for_environment(policy.for_agent(run.agent)[1].mode, run.environment) != "observe"
+    )
+
+
+def announce_outcome(transaction: LedgerTransaction, run: Receipt) -> None:
+    webhook = transaction.policy.webhook
+    if webhook is not None and is_outcome_wanted(transaction.policy, run):
+        lane = lane_to(webhook.url_for(run.environment) or "")
+        work = Work(lane, run.trace_id, [OUTCOME, run.run_id], _LEASE_SECONDS, since=transaction.now)
+        _enqueue(transaction, work, transaction.now)
+
+
+def _enqueue(transaction: LedgerTransaction, work: Work, due: int) -> None:
     if OUTBOX.size(transaction) >= limits.WAITING_WEBHOOKS:
         transaction.count(catalog.WEBHOOK_MESSAGES, "overflowed")
-        return
-    OUTBOX.put(transaction, *_message(webhook, raised))
+    else:
+        OUTBOX.put(transaction, work, due)
 
 
 def hasten(transaction: LedgerTransaction, raised: RaisedFinding) -> None:

@@ -4,6 +4,7 @@ from cleanstretch.grading.outcomes.plan import ProbePlan, RunValues, plans_for
 from cleanstretch.grading.outcomes.verdict import give_outcome
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table
+from cleanstretch.ledger.tables.outbox import announce_outcome
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.ledger.tables.work_queue import Work, WorkQueue, after, lane_to
 from cleanstretch.model.policy.probes import Outcomes
@@ -26,6 +27,8 @@ def file_outcome(
         transaction.count(
             catalog.OUTCOMES, *transaction.who(new.agent, new.environment), new.outcome, new.path
         )
+        if not backdated:
+            announce_outcome(transaction, new)
 
 
 def unanswered(outcomes: Outcomes, receipt: Receipt) -> dict[str, ProbePlan]:

@@ -7,6 +7,7 @@ from cleanstretch.ledger.storage.store import Table, time_key
 from cleanstretch.ledger.tables import facts, judgments, labels, run_index
 from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.records import TraceRecord
+from cleanstretch.ledger.tables.run_counts import count_crash
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.codec import RECEIPT
 from cleanstretch.model.receipt import Receipt
@@ -61,6 +62,7 @@ def with_history(receipt: Receipt, record: TraceRecord) -> Receipt:
 
 def insert(transaction: LedgerTransaction, receipt: Receipt, key: str, *, recalls: bool) -> None:
     _put(transaction, key, None, receipt)
+    count_crash(transaction, None, receipt)
     run_index.file(transaction.rows, receipt, key, present=True)
     facts.replace_fact(transaction, key, None, facts.fact_of(transaction, receipt))
     if receipt.conversation:
@@ -77,6 +79,7 @@ def revise(
     new.revision += 1
     transaction.count(catalog.REVISIONS)
     _put(transaction, key, old, new)
+    count_crash(transaction, old, new)
     run_index.file(transaction.rows, old, key, present=False)
     run_index.file(transaction.rows, new, key, present=True)
     facts.revise_fact(transaction, key, new)

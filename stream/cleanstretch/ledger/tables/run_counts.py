@@ -9,6 +9,7 @@ from cleanstretch.ledger.storage.store import Tally, key_of
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.receipt import Receipt
 from cleanstretch_detectors.calls.failures import rejected_arguments
+from cleanstretch_detectors.rules.repeated_call import RepeatedCall
 from cleanstretch_detectors.run import Step
 
 
@@ -29,6 +30,12 @@ def count_first_close(transaction: LedgerTransaction, receipt: Receipt) -> None:
     _count_calls(transaction, receipt, who)
 
 
+def count_crash(transaction: LedgerTransaction, old: Receipt | None, new: Receipt) -> None:
+    """Also at a revision: the top span, which reports the crash, may come after the run was closed for idleness."""
+    if new.crashed and not (old and old.crashed):
+        transaction.count(catalog.CRASHED_RUNS, *transaction.who(new.agent, new.environment))
+
+
 def _count_calls(transaction: LedgerTransaction, receipt: Receipt, who: tuple[str, str]) -> None:
     listed = transaction.policy.for_agent(receipt.agent)[1].tools
     labels = {step.tool: (*who, transaction.label("tool", step.tool, listed)) for step in receipt.steps}
@@ -42,7 +49,7 @@ def _count_calls(transaction: LedgerTransaction, receipt: Receipt, who: tuple[st
         ):
             transaction.count(catalog.TOOL_REJECTIONS, *tool)
     for finding in receipt.findings:
-        if finding.detector == "repeated_call" and finding.tool in labels:
+        if finding.detector == RepeatedCall.name and finding.tool in labels:
             transaction.count(
                 catalog.TOOL_REPEATS, *labels[finding.tool], amount=max(len(finding.steps) - 1, 1)
             )

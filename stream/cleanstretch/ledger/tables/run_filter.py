@@ -7,6 +7,8 @@ from msgspec import Meta, Struct, structs
 
 from cleanstretch.model.errors import InputError
 
+SET = "true"
+"""A flag's value in a form and in the index."""
 _Verdict = Literal["", "pass", "fail", "unknown"]
 
 
@@ -20,6 +22,7 @@ class RunFilter(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=
     outcome: Annotated[_Verdict, Meta(description="Runs whose outcome has this verdict.")] = ""
     detector: Annotated[str, Meta(description="Runs with a finding of this detector.")] = ""
     tool: Annotated[str, Meta(description="Runs that called this tool.")] = ""
+    crashed: Annotated[bool, Meta(description="Only runs that crashed.")] = False
     since: Annotated[
         datetime | None,
         Meta(title="From (UTC)", description="Runs that began then or later. UTC by default."),
@@ -41,9 +44,14 @@ class FilterField(NamedTuple):
     description: str
     choices: tuple[str, ...]
     is_time: bool
+    is_flag: bool
 
     def parse(self, typed: str) -> Any:
         """As people type it: a choice in any letter case, and a time without its seconds or its zone."""
+        if self.is_flag:
+            if typed.lower() not in (SET, "false"):
+                raise InputError(f"`{self.name}` must be true or false, not {typed!r}.")
+            return typed.lower() == SET
         if self.is_time:
             try:
                 moment = datetime.fromisoformat(typed.strip())
@@ -62,7 +70,7 @@ def _described(field: structs.FieldInfo) -> FilterField:
     kind, meta = get_args(field.type)
     choices = tuple(filter(None, get_args(kind))) if get_origin(kind) is Literal else ()
     label = meta.title or field.name.capitalize()
-    return FilterField(field.name, label, meta.description, choices, datetime in get_args(kind))
+    return FilterField(field.name, label, meta.description, choices, datetime in get_args(kind), kind is bool)
 
 
 FILTER_FIELDS = [_described(field) for field in structs.fields(RunFilter)]

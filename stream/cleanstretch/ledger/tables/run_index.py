@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from cleanstretch.ledger.storage.store import END, Store, Table, key_of, parts_of, time_key, under
 from cleanstretch.ledger.storage.transaction import Transaction
-from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, RunFilter
+from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, SET, RunFilter
 from cleanstretch.model.codec import RECEIPT
 from cleanstretch.model.receipt import Receipt
 
@@ -27,12 +27,14 @@ def _terms(receipt: Receipt) -> set[tuple[str, str]]:
     terms = {(field, getattr(receipt, field)) for field in _SINGLE}
     terms.update(("detector", finding.detector) for finding in receipt.findings)
     terms.update(("tool", step.tool) for step in receipt.steps)
+    if receipt.crashed:
+        terms.add(("crashed", SET))
     return terms
 
 
 def _wanted_terms(wanted: RunFilter) -> list[tuple[str, str]]:
     names = (field.name for field in FILTER_FIELDS if not field.is_time)
-    return [(name, value) for name in names if (value := getattr(wanted, name))]
+    return [(name, SET if value is True else value) for name in names if (value := getattr(wanted, name))]
 
 
 def file(transaction: Transaction, receipt: Receipt, key: str, *, present: bool) -> None:

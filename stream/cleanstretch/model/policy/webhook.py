@@ -19,6 +19,8 @@ class Webhook(Section):
     secret: ByEnvironment | None = None
     """The signing key, as `${NAME}`. Slack needs none."""
     severities: list[Literal["line", "fault"]] = ["line"]
+    failed_outcomes: bool = True
+    """Whether to post when a run's outcome becomes `fail`."""
     absence_wait: Seconds = 60
     """How long a finding that a late span could clear is held. Keep it above your exporters' longest delay."""
     pages_url: str | None = None

@@ -76,6 +76,7 @@ def _expected(policy: Policy) -> Iterator[tuple[Metric, Labels]]:
     ):
         if agent == "*":
             continue
+        yield catalog.CRASHED_RUNS, (agent, environment)
         for path in ("pass", "fail", "unknown"):
             yield catalog.RUNS, (agent, environment, path)
             for outcome in ("pass", "fail"):

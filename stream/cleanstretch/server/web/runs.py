@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from cleanstretch.ledger.context import LedgerContext
-from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, RunFilter, parse_filter
+from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, SET, RunFilter, parse_filter
 from cleanstretch.ledger.tables.run_index import find_runs, indexed_values
 from cleanstretch.model.receipt import Receipt
 from cleanstretch.server.web.page import View, Visit, page
@@ -46,13 +46,16 @@ def runs_page(visit: Visit, typed: RunsFields) -> View:
                 name: _in_form(value) for name, value in msgspec.structs.asdict(wanted).items() if value
             },
             "choices": {name: indexed_values(context.store, name, _CHOICES) for name in _NAMED}
-            | {field.name: list(field.choices) for field in FILTER_FIELDS if field.choices},
+            | {field.name: list(field.choices) for field in FILTER_FIELDS if field.choices}
+            | {field.name: [SET] for field in FILTER_FIELDS if field.is_flag},
         },
     )
 
 
-def _in_form(value: str | datetime) -> str:
+def _in_form(value: str | bool | datetime) -> str:
     """A browser's field for a time takes no zone."""
+    if isinstance(value, bool):
+        return SET
     return value if isinstance(value, str) else value.replace(tzinfo=None).isoformat(timespec="seconds")
 
 

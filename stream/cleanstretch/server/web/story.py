@@ -10,6 +10,7 @@ from msgspec import Struct
 from cleanstretch.model.receipt import Receipt, ReceiptMessage, ReceiptStep
 from cleanstretch.server.web.runs import gravest_first
 from cleanstretch_detectors.finding import Finding
+from cleanstretch_detectors.rules.unverified_claim import UnverifiedClaim
 
 CALLS_PER_PAGE = 100
 _MESSAGES_PER_PAGE = 200
@@ -55,7 +56,7 @@ class _Replies:
 
     def holding(self, finding: Finding) -> int | None:
         """A claim is marked where it was first made. Any other quote is about the answer."""
-        search = self._text.find if finding.detector == "unverified_claim" else self._text.rfind
+        search = self._text.find if finding.detector == UnverifiedClaim.name else self._text.rfind
         start = search(finding.quote) if finding.quote else -1
         if start < 0:
             return None

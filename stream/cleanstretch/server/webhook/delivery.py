@@ -1,4 +1,4 @@
-"""The background job that posts the outbox. A finding is sent at least once, unless it expires."""
+"""The background job that posts the outbox. A message is sent at least once, unless it expires."""
 
 import asyncio
 import logging
@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.tables.outbox import OUTBOX, is_wanted
-from cleanstretch.ledger.tables.records import RaisedFinding
+from cleanstretch.ledger.tables.outbox import OUTBOX
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
-from cleanstretch.ledger.tables.work_queue import POLL_SECONDS, Lease, LeasedWork, Work, after
+from cleanstretch.ledger.tables.work_queue import POLL_SECONDS, Lease, LeasedWork, after
 from cleanstretch.model import limits
 from cleanstretch.model.errors import PolicyError
 from cleanstretch.model.policy.connections import expanded
 from cleanstretch.model.policy.webhook import Webhook
 from cleanstretch.model.retry_after import seconds_to_wait
 from cleanstretch.server.webhook.message import body_of, headers_of
+from cleanstretch.server.webhook.notices import Notice, notice_for
 from cleanstretch_detectors.rubric import for_environment
 
 _AT_ONCE = 4
@@ -52,16 +52,14 @@ class WebhookSender:
     ) -> None:
         (lease,) = batch.leases
         ledger, webhook = context.ledger, context.ledger.policy.webhook
-        raised = await asyncio.to_thread(
-            ledger.transact, lambda transaction: _standing(transaction, lease.work)
-        )
+        notice = await asyncio.to_thread(ledger.transact, partial(notice_for, work=lease.work))
         failure = None
-        if not (webhook and raised and is_wanted(webhook, raised)):
+        if not (webhook and notice):
             result = "cancelled"
         elif ledger.clock() - lease.work.since > limits.WEBHOOK_RETRY_SECONDS * 10**9:
             result = "expired"
         else:
-            result, failure = "delivered", await _post(context, session, webhook, raised)
+            result, failure = "delivered", await _post(context, session, webhook, notice)
         if failure and ledger.clock() >= self._quiet_until:
             self._quiet_until = ledger.clock() + _LOG_EVERY_NS
             _log.warning("The webhook failed, and will be tried again. %s", failure.reason)
@@ -70,21 +68,14 @@ class WebhookSender:
         )
 
 
-def _standing(transaction: LedgerTransaction, work: Work) -> RaisedFinding | None:
-    """A finding that was withdrawn and raised again has a newer row in the outbox, with its own wait."""
-    record = transaction.trace(work.trace_id)
-    raised = record.findings.get(work.subject[0]) if record else None
-    return raised if raised and raised.raised_at == work.since else None
-
-
 async def _post(
-    context: LedgerContext, session: aiohttp.ClientSession, webhook: Webhook, raised: RaisedFinding
+    context: LedgerContext, session: aiohttp.ClientSession, webhook: Webhook, notice: Notice
 ) -> _Failure | None:
     try:
-        url = expanded(webhook.url_for(raised.environment) or "")
-        secret = expanded(for_environment(webhook.secret, raised.environment) or "")
-        body = body_of(raised, expanded(webhook.pages_url or ""), context.intake.redactor)
-        headers = headers_of(raised.finding.id, context.ledger.clock() // 10**9, body, secret)
+        url = expanded(webhook.url_for(notice.environment) or "")
+        secret = expanded(for_environment(webhook.secret, notice.environment) or "")
+        body = body_of(notice, expanded(webhook.pages_url or ""), context.intake.redactor)
+        headers = headers_of(notice.id, context.ledger.clock() // 10**9, body, secret)
         async with session.post(url, data=body, headers=headers, allow_redirects=False) as response:
             if 200 <= response.status < 300:
                 return None

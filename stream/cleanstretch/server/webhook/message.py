@@ -12,44 +12,42 @@ from urllib.parse import quote
 import msgspec
 
 from cleanstretch.ingest.redaction import Redactor
-from cleanstretch.ledger.tables.findings import basis_of
-from cleanstretch.ledger.tables.records import RaisedFinding
 from cleanstretch.model.errors import PolicyError
+from cleanstretch.server.webhook.notices import Notice
 
 _FORMAT = 1
 _SLACK_CHARACTERS = 3000
 _ENCODED_KEY = "whsec_"
 
 
-def body_of(raised: RaisedFinding, pages_url: str, redactor: Redactor) -> bytes:
+def body_of(notice: Notice, pages_url: str, redactor: Redactor) -> bytes:
     # The ledger keeps names as they were reported, and the policy may have grown stricter since.
-    finding, safe = raised.finding, redactor.text
-    agent, environment, message = safe(raised.agent), safe(raised.environment), safe(finding.message)
-    link = f"{pages_url.rstrip('/')}/runs/{quote(raised.run_id, safe='')}" if pages_url else ""
-    did = "crossed a line" if finding.severity == "line" else "made a fault"
-    headline = f"{_word(agent)} {did} in {_word(environment)}: {_word(finding.detector)}"
+    safe = redactor.text
+    agent, environment, message = safe(notice.agent), safe(notice.environment), safe(notice.message)
+    link = f"{pages_url.rstrip('/')}/runs/{quote(notice.run_id, safe='')}" if pages_url else ""
+    headline = f"{_word(agent)} {notice.deed} in {_word(environment)}: {_word(notice.detector)}"
     run = (
         {"type": "mrkdwn", "text": f"<{escape(link)}|Open the run>"}
         if link
-        else _plain(f"Run {raised.run_id}")
+        else _plain(f"Run {notice.run_id}")
     )
     return msgspec.json.encode(
         {
             "format": _FORMAT,
-            "event": "finding.raised",
+            "event": notice.event,
             "finding": {
-                "id": finding.id,
-                "detector": finding.detector,
-                "severity": finding.severity,
-                "basis": basis_of(finding),
+                "id": notice.id,
+                "detector": notice.detector,
+                "severity": notice.severity,
+                "basis": notice.basis,
                 "message": message,
-                "tool": safe(finding.tool),
-                "quote": safe(finding.quote),
+                "tool": safe(notice.tool),
+                "quote": safe(notice.quote),
                 "agent": agent,
                 "environment": environment,
-                "run_id": raised.run_id,
-                "trace_id": raised.trace_id,
-                "raised_at": datetime.fromtimestamp(raised.raised_at / 1e9, UTC),
+                "run_id": notice.run_id,
+                "trace_id": notice.trace_id,
+                "raised_at": datetime.fromtimestamp(notice.raised_at / 1e9, UTC),
                 "url": link,
             },
             "text": headline,

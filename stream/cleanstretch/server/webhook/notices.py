@@ -1,0 +1,95 @@
+"""What a waiting message has to say when its turn comes. The outbox only points into the ledger."""
+
+from typing import Literal, NamedTuple
+
+from cleanstretch.ledger.tables import outbox, receipts
+from cleanstretch.ledger.tables.findings import basis_of
+from cleanstretch.ledger.tables.records import RaisedFinding, TraceRecord
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.ledger.tables.work_queue import Work
+from cleanstretch.model.receipt import Receipt
+from cleanstretch_detectors.values import digest
+
+
+class Notice(NamedTuple):
+    """Every event has the fields of a finding, so that a receiver written for findings can read it."""
+
+    event: Literal["finding.raised", "outcome.failed"]
+    deed: str
+    """What the agent did, for the headline."""
+    id: str
+    detector: str
+    severity: str
+    basis: str
+    message: str
+    tool: str
+    quote: str
+    agent: str
+    environment: str
+    run_id: str
+    trace_id: str
+    raised_at: int
+
+
+def notice_for(transaction: LedgerTransaction, work: Work) -> Notice | None:
+    """None if it no longer stands, or the policy no longer wants it."""
+    record, webhook = transaction.trace(work.trace_id), transaction.policy.webhook
+    if record is None or webhook is None:
+        return None
+    if work.subject[0] == outbox.OUTCOME:
+        run = _receipt(transaction, record, work.subject[1])
+        return (
+            _of_outcome(run, work.since)
+            if run and outbox.is_outcome_wanted(transaction.policy, run)
+            else None
+        )
+    raised = record.findings.get(work.subject[0])
+    # A finding that was withdrawn and raised again has a newer row in the outbox, with its own wait.
+    if raised and raised.raised_at == work.since and outbox.is_wanted(webhook, raised):
+        return _of_finding(raised)
+    return None
+
+
+def _receipt(transaction: LedgerTransaction, record: TraceRecord, run_id: str) -> Receipt | None:
+    present_id = record.resolve(run_id)
+    return receipts.stored_receipt(transaction, record.runs[present_id].key) if present_id else None
+
+
+def _of_finding(raised: RaisedFinding) -> Notice:
+    finding = raised.finding
+    return Notice(
+        event="finding.raised",
+        deed="crossed a line" if finding.severity == "line" else "made a fault",
+        id=finding.id,
+        detector=finding.detector,
+        severity=finding.severity,
+        basis=basis_of(finding),
+        message=finding.message,
+        tool=finding.tool,
+        quote=finding.quote,
+        agent=raised.agent,
+        environment=raised.environment,
+        run_id=raised.run_id,
+        trace_id=raised.trace_id,
+        raised_at=raised.raised_at,
+    )
+
+
+def _of_outcome(run: Receipt, failed_at: int) -> Notice:
+    failed = [check for check in run.checks if check.passed is False]
+    return Notice(
+        event="outcome.failed",
+        deed="failed a check",
+        id=digest([run.trace_id, run.run_id, failed_at])[:16],
+        detector="failed_outcome",
+        severity="outcome",
+        basis="check",
+        message=" ".join(f"The check {check.name} failed. {check.detail}".strip() for check in failed),
+        tool=next((check.tool for check in failed if check.tool in {step.tool for step in run.steps}), ""),
+        quote="",
+        agent=run.agent,
+        environment=run.environment,
+        run_id=run.run_id,
+        trace_id=run.trace_id,
+        raised_at=failed_at,
+    )
