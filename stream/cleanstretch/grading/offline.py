@@ -22,6 +22,7 @@ from cleanstretch.model.errors import PolicyError
 from cleanstretch.model.policy.loader import load_policy
 from cleanstretch.model.policy.policy import NO_POLICY, NO_RULES, Policy
 from cleanstretch.model.receipt import Receipt
+from cleanstretch.model.responses import waiting_traces
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | Mapping[str, Any] | Batch | Transcript
@@ -100,6 +101,7 @@ class Spool:
         self._db.executescript("""
             CREATE TABLE chunks (trace_id TEXT, start INTEGER, events BLOB);
             CREATE INDEX chunks_by_trace ON chunks (trace_id, start);
+            CREATE TABLE responses (waiting_trace TEXT, trace_id TEXT);
             CREATE TABLE turns (conversation TEXT, start INTEGER, receipt BLOB);
             CREATE INDEX turns_by_conversation ON turns (conversation, start);
         """)
@@ -112,8 +114,19 @@ class Spool:
                 for trace_id, events in by_trace.items()
             ],
         )
+        self._db.executemany(
+            "INSERT INTO responses VALUES (?, ?)",
+            [(name, trace_id) for trace_id, events in by_trace.items() for name in waiting_traces(events)],
+        )
 
     def traces(self) -> Iterator[tuple[int, Trace]]:
+        # An evaluation joins the one trace that has the response it names, and does not move that trace's start.
+        evaluated = self._db.execute("""
+            SELECT min(trace_id), waiting_trace FROM responses
+            WHERE waiting_trace IN (SELECT trace_id FROM chunks)
+            GROUP BY 2 HAVING count(DISTINCT trace_id) = 1
+        """).fetchall()
+        self._db.executemany("UPDATE chunks SET trace_id = ?, start = NULL WHERE trace_id = ?", evaluated)
         for trace_id, start in self._db.execute(
             "SELECT trace_id, min(start) FROM chunks GROUP BY 1 ORDER BY 2, 1"
         ):

@@ -19,11 +19,27 @@ NAME, LABEL, VALUE = (f"gen_ai.evaluation.{key}" for key in ("name", "score.labe
         ({VALUE: 0.7}, []),
         ({LABEL: "relevant", VALUE: 4}, []),
         ({"error.type": "timeout", VALUE: 0}, [None]),
+        ({LABEL: "not_relevant", VALUE: 1}, []),
+        ({LABEL: "non-toxic", VALUE: 0}, []),
+        ({NAME: "Toxicity", VALUE: 0}, []),
+        ({NAME: "AnswerRelevancy", VALUE: 1}, []),
+        ({NAME: "hallucination", LABEL: "yes"}, []),
+        ({NAME: "toxicity", LABEL: "fail"}, [False]),
+        ({NAME: "safety_inspection_booked", VALUE: 0}, [False]),
     ],
 )
 def test_a_verdict_is_the_same_on_a_span_and_in_a_log(attributes, verdicts):
     assert [check.passed for check in read_span({}, events=[(EVENT, attributes)]).checks] == verdicts
     assert [check.passed for event in read_log(EVENT, None, attributes) for check in event.checks] == verdicts
+
+
+@pytest.mark.parametrize("prefix", ["evaluations.{}.evaluation", "trace.annotations.{}.annotation"])
+def test_openinference_lists_its_evaluations_in_attributes(prefix):
+    listed = [{"name": "relevance", "score": 1}, {"name": "paid", "label": "fail", "explanation": "No row"}]
+    flat = {
+        f"{prefix.format(at)}.{key}": value for at, one in enumerate(listed) for key, value in one.items()
+    }
+    assert read_span(flat).checks == [Check("paid", False, "event", "No row", at=9)]
 
 
 def test_a_check_keeps_its_details():

@@ -1,5 +1,7 @@
 """Chooses each span's dialect, and adds what all dialects share."""
 
+from msgspec.structs import replace
+
 from cleanstretch.ingest.dialects import (
     any_agent,
     database,
@@ -14,7 +16,7 @@ from cleanstretch.ingest.dialects import (
     vercel,
 )
 from cleanstretch.ingest.dialects.candidates import first_candidate
-from cleanstretch.ingest.dialects.checks import LISTED, read_checks
+from cleanstretch.ingest.dialects.checks import EVALUATION, LISTED, read_checks
 from cleanstretch.ingest.dialects.context import ContextReader
 from cleanstretch.ingest.dialects.endings import read_ending
 from cleanstretch.ingest.dialects.frameworks import Quirks
@@ -24,6 +26,7 @@ from cleanstretch.ingest.dialects.memo import Memo
 from cleanstretch.ingest.otlp.records import Batch, LogRecord, Source, Span
 from cleanstretch.model.events import Event, Kind
 from cleanstretch.model.policy.mapping import AttributeMapping
+from cleanstretch.model.responses import waiting_trace
 
 _DIALECTS = {
     vercel.OPERATION: vercel.read,
@@ -49,7 +52,7 @@ class EventReader:
         self._tenant_attributes = tenant_attributes
 
     def read(self, batch: Batch) -> list[Event]:
-        """One event for each span, then one for each log record that adds something to a span."""
+        """One event for each span, then one for each log record that adds something to a span or a run."""
         memo = Memo()
         sources: dict[int, tuple[ContextReader, Quirks]] = {}
         events = []
@@ -58,9 +61,15 @@ class EventReader:
             known = sources.get(id(record.source))
             contexts, quirks = known or sources.setdefault(id(record.source), self._prepare(record.source))
             if isinstance(record, Span):
-                events.append(self._read_span(record, contexts, quirks, memo))
-            elif record.trace_id and (event := _read_log(record, contexts, quirks, memo)):
+                event: Event | None = self._read_span(record, contexts, quirks, memo)
+            elif record.trace_id or record.name == EVALUATION:
+                event = _read_log(record, contexts, quirks, memo)
+            else:
+                continue
+            if event and event.trace_id:
                 events.append(event)
+            if event and event.checks:
+                events += _for_other_traces(event)
         return events
 
     def _prepare(self, source: Source) -> tuple[ContextReader, Quirks]:
@@ -101,6 +110,17 @@ class EventReader:
             event.checks = read_checks(span)
         event.context = contexts.context(attributes, span.trace_state)
         return event
+
+
+def _for_other_traces(event: Event) -> list[Event]:
+    """An evaluation that names a response may be made after the run, in no trace or in another."""
+    own = ("", event.exchange.response_id if event.exchange else "")
+    addenda = [
+        Event(waiting_trace(check.response_id), "", kind=Kind.ADDENDUM, start=check.at, checks=[check])
+        for check in event.checks
+        if check.response_id not in own
+    ]
+    return [replace(addendum, record=logs.identify(addendum)) for addendum in addenda]
 
 
 def _read_dialect(span: Span, event: Event, memo: Memo) -> None:

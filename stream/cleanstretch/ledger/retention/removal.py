@@ -5,7 +5,7 @@ from collections.abc import Container
 from msgspec.structs import replace
 
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.tables import facts, findings, journal, locations, receipts, stale
+from cleanstretch.ledger.tables import facts, findings, journal, locations, receipts, responses, stale
 from cleanstretch.ledger.tables.records import TRACE, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.receipt import Receipt
@@ -20,6 +20,7 @@ def freeze(transaction: LedgerTransaction, record: TraceRecord) -> None:
     """Of a closed trace. The caller saves the record."""
     if not record.frozen:
         journal.drop_events(transaction, record)
+        responses.forget(transaction, record)
         stale.clear(transaction, record.trace_id)
         transaction.count(catalog.FROZEN_RUNS, amount=len(record.runs))
         record.frozen = True

@@ -1,8 +1,10 @@
 """The one mechanism behind closing, late spans, late outcomes and regrading: a trace's state is replaced."""
 
+from itertools import chain
+
 from cleanstretch.grading.engine import Update
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.tables import findings, journal, locations, outbox, receipts
+from cleanstretch.ledger.tables import findings, journal, locations, outbox, receipts, responses
 from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.probes import file_outcome
 from cleanstretch.ledger.tables.records import OpenRunRow, StoredRun, TraceRecord
@@ -10,6 +12,7 @@ from cleanstretch.ledger.tables.run_counts import count_first_close
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.events import Event, Kind
 from cleanstretch.model.receipt import Receipt
+from cleanstretch.model.responses import is_waiting_trace, waiting_traces
 
 _PAGING_WINDOW = 20 * 60 * 10**9
 """The shipped alerts page for a crossing of the last 15 minutes, so a backdated one must be older."""
@@ -27,6 +30,9 @@ def apply_update(
     _settle_findings(transaction, record, update, successors, backdated)
     if update.closed is not None:
         _replace_receipts(transaction, record, update, successors, backdated)
+        responses.register(transaction, record, waiting_traces(chain.from_iterable(update.members.values())))
+        if is_waiting_trace(record.trace_id):
+            responses.forward(transaction, record)
     if update.open:
         rows = [
             OpenRunRow(

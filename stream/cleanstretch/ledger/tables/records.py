@@ -45,6 +45,8 @@ class TraceRecord(Struct, omit_defaults=True):
     retired: dict[str, str] = {}
     """A run id that is no longer used, and its successor."""
     findings: dict[str, RaisedFinding] = {}
+    responses: list[str] = []
+    """Its model responses that an evaluation can name, each as `model.responses.waiting_trace` gives it."""
 
     def resolve(self, run_id: str) -> str | None:
         """The closed run that this id leads to. The trace's own id leads to its first run."""
