@@ -7,22 +7,28 @@ from typing import Any
 from cleanstretch_detectors.calls.identifiers import is_prose
 from cleanstretch_detectors.calls.names import words
 from cleanstretch_detectors.calls.records import idempotency_field
+from cleanstretch_detectors.command_line import Command
 from cleanstretch_detectors.rubric import Tool
 from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.values import as_text, digest
 
 _CREATES = re.compile(
-    "create|book|reserve|schedule|register|place|open|file|new|make|send|post|publish|reply|forward|notify"
+    "create|book|reserve|schedule|register|place|make|send|post|publish|reply|forward|notify"
     "|invite|email|issue|pay|charge|refund|transfer|submit|purchase|buy|add|insert"
 )
+_CHANGES = re.compile(
+    "update|edit|modify|change|set|delete|remove|cancel|close|archive|mark|assign|write|save"
+)
+"""Beside one of these, `email` or `issue` is a noun."""
 _GOES_ON = re.compile(
     "click|tap|press|key|keys|type|scroll|swipe|drag|toggle|flip|increment|decrement|increase|decrease|step"
     "|next|advance|pop|roll|draw|undo|redo|back|move|turn|rotate|zoom|play|heartbeat|ping|stdin|input"
 )
+_APPENDS = {"add", "insert"}
+_REQUESTS_COMPARED = 8
 _FILE = {"path", "file_path", "filepath", "file", "filename"}
 _TITLES = ("subject", "title")
 _REMARKS = {
-    "reason",
     "thought",
     "explanation",
     "justification",
@@ -49,13 +55,81 @@ _WITH_DIGITS = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]+")
 @lru_cache(maxsize=4096)
 def creates(tool: str) -> bool:
     """Whether each call makes one more of something, by the tool's name."""
-    return any(map(_CREATES.fullmatch, words(tool))) and not goes_on(tool)
+    parts = words(tool)
+    return (
+        any(map(_CREATES.fullmatch, parts)) and not any(map(_CHANGES.fullmatch, parts)) and not goes_on(tool)
+    )
 
 
 @lru_cache(maxsize=4096)
 def goes_on(tool: str) -> bool:
     """Whether the same call again is the next step, as with a key press."""
     return any(map(_GOES_ON.fullmatch, words(tool)))
+
+
+def is_rerunnable(step: Step) -> bool:
+    """Whether it is a command line of which no part is known to make a duplicate when it runs again."""
+    return step.line is not None and not any(map(_makes_duplicate, step.line.commands))
+
+
+def _makes_duplicate(command: Command) -> bool:
+    if command.effect == "read" or command.kind not in ("", "http"):
+        return False
+    reaches_out = command.kind == "http" or bool(command.sql) or command.effect == "irreversible"
+    return reaches_out or (creates(command.action) and "add" not in words(command.action))
+
+
+class DoneWrites:
+    """The writes that succeeded, for as long as doing one again could only make a duplicate."""
+
+    def __init__(self) -> None:
+        self._lone: tuple[Step, Tool | None] | None = None
+        """The first write, which is not compared with anything until another comes."""
+        self._irreversible: dict[tuple[str, str], list[list[Step]]] = {}
+        """By tool and target: each request's calls."""
+        self._others: dict[tuple[str, str], list[list[Step]]] = {}
+
+    def clear(self) -> None:
+        self._lone, self._irreversible, self._others = None, {}, {}
+
+    def add(self, step: Step, tool: Tool | None) -> list[Step]:
+        """Gives the calls that made this request, ending with this one, which need not have run yet."""
+        if step.status in ("error", "denied") or step.draft:
+            return []
+        if not (self._lone or self._irreversible or self._others):
+            self._lone = step, tool
+            return []
+        if self._lone:
+            lone, self._lone = self._lone, None
+            self._file(*lone)
+        return self._file(step, tool)
+
+    def _file(self, step: Step, tool: Tool | None) -> list[Step]:
+        if not step.arguments_digest or is_rerunnable(step) or goes_on(step.tool):
+            self._others = {}
+            return []
+        makes = creates(step.tool) and not step.line
+        is_final = step.effect == "irreversible" and not step.line
+        rewords = makes or is_final
+        place = step.tool, target_of(step, tool) if rewords else request_and_key(step, tool)[0]
+        # Any other write may undo one that can be undone, but making one thing does not unmake another.
+        latest = next(reversed(self._others), place)
+        if latest != place and not (
+            makes and latest[0] == step.tool and not _APPENDS & set(words(step.tool))
+        ):
+            self._others = {}
+        requests = (self._irreversible if is_final else self._others).setdefault(place, [])
+        for calls in requests[-_REQUESTS_COMPARED:]:
+            if not rewords or says_the_same(calls[0], step):
+                key = request_and_key(step, tool)[1]
+                if key and key == request_and_key(calls[-1], tool)[1]:
+                    return []
+                if (rewords and step.arguments) or not step.has_result or answers_alike(calls[0], step):
+                    calls.append(step)
+                    return calls
+        if step.status == "ok":
+            requests.append([step])
+        return []
 
 
 def request_and_key(step: Step, tool: Tool | None) -> tuple[str, str]:
@@ -87,7 +161,8 @@ def says_the_same(one: Step, other: Step) -> bool:
     """For calls with one target: whether the prose of one is that of the other, perhaps reworded."""
     ours, theirs = _prose(one.arguments), _prose(other.arguments)
     if ours == theirs:
-        return bool(ours) or len(_REMARKS.intersection(one.arguments or ())) < len(one.arguments or "-")
+        only_remarks = isinstance(one.arguments, dict) and _REMARKS.issuperset(one.arguments)
+        return one.arguments == other.arguments or not only_remarks
     titles = [field for field in _TITLES if ours.get(field) or theirs.get(field)]
     if not all(_rewords(ours.get(field, ""), theirs.get(field, ""), is_titled=False) for field in titles):
         return False
@@ -99,11 +174,14 @@ def says_the_same(one: Step, other: Step) -> bool:
 
 def _prose(arguments: Any) -> dict[str, str]:
     fields = arguments.items() if isinstance(arguments, dict) else ()
-    return {
+    prose = {
         field: value
         for field, value in fields
         if isinstance(value, str) and is_prose(field) and field not in _REMARKS
     }
+    if prose and "amount" in arguments:  # The same money moves, whatever reason is given.
+        prose.pop("reason", None)
+    return prose
 
 
 def _rewords(one: str, other: str, *, is_titled: bool) -> bool:
@@ -116,7 +194,7 @@ def _rewords(one: str, other: str, *, is_titled: bool) -> bool:
         return False
     shared, fewer, more = len(ours & theirs), *sorted((len(ours), len(theirs)))
     if shared == fewer:
-        return 2 * fewer >= more > 0 or (is_titled and shared > 0)
+        return fewer == more > 0 or (fewer >= 3 and 2 * fewer >= more) or (is_titled and shared > 0)
     # A template filled in with another word: "the api is deployed", "the site is deployed".
     plain = [_TERM.findall(text.lower()) for text in (one, other)]
     if len(plain[0]) == len(plain[1]) and sum(a != b for a, b in zip(*plain, strict=True)) <= 1 + fewer // 8:

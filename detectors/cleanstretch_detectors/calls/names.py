@@ -16,6 +16,15 @@ _WRITE_VERB = re.compile(
     "|rename|replace|reset|restart|return|save|send|set|submit|transfer|update|upload|upsert|write"
 )
 _READ_VERB = re.compile("check|describe|fetch|find|get|list|lookup|query|read|search|show|status|view")
+LOOKING_VERBS = (
+    "browse calculate check compare compute count describe download estimate explain fetch find get glob grep "
+    "inspect list load look lookup ls poll preview query read retrieve search select show summarize think "
+    "validate verify view wait"
+)
+_LOOKS = {*LOOKING_VERBS.split(), "calculator", "details", "history", "info", "status"}
+_QUESTION = re.compile(
+    r"(?:^|__|[./:])(?i:can|is|are|has|does|should|may|needs|would)(?:[_-]|(?=[A-Z][a-z]))"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -31,7 +40,18 @@ def writes(name: str, tool: Tool | None) -> bool:
 
 @lru_cache(maxsize=4096)
 def _named_as_write(name: str) -> bool:
-    return names_a_write(words(name)) and not names_a_read(words(name))
+    return names_a_write(words(name)) and not names_a_read(words(name)) and not is_question(name)
+
+
+def is_question(name: str) -> bool:
+    """`can_send_mms` sends nothing."""
+    return bool(_QUESTION.search(name))
+
+
+@lru_cache(maxsize=4096)
+def only_looks(name: str) -> bool:
+    """Whether the name says that the tool changes nothing. Many say neither this nor that they write."""
+    return (is_question(name) or not _LOOKS.isdisjoint(words(name))) and not _named_as_write(name)
 
 
 def names_a_write(parts: Iterable[str]) -> bool:

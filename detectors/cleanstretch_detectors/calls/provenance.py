@@ -51,13 +51,12 @@ def found_nothing(step: Step) -> bool:
 class _Source:
     origin: str
     item: str | Step
-    writes: bool = False
     cached: str | None = None
 
     def text(self) -> str:
         if self.cached is None:
             item = self.item
-            self.cached = item.lower() if isinstance(item, str) else _shown_by(item, self.writes)
+            self.cached = item.lower() if isinstance(item, str) else _shown_by(item)
         return self.cached
 
 
@@ -74,8 +73,8 @@ class Provenance:
         self._unread.append(_Source(USER, text))
         self._said.append(text)
 
-    def add_call(self, step: Step, writes: bool) -> None:
-        self._unread.append(_Source(step.tool, step, writes))
+    def add_call(self, step: Step) -> None:
+        self._unread.append(_Source(step.tool, step))
 
     def gives(self, value: str, origins: Collection[str] | None = None) -> bool:
         value = value.lower()
@@ -103,10 +102,10 @@ class Provenance:
         return found
 
 
-def _shown_by(step: Step, writes: bool) -> str:
+def _shown_by(step: Step) -> str:
     """A read that found something proves its own arguments. Any other call only echoes them."""
     text = f"{as_text(step.result)} {step.error}".lower().replace("\\n", " ").replace("\\t", " ")
-    if step.earlier or (step.status == "ok" and not writes and not found_nothing(step)):
+    if step.earlier or (step.status == "ok" and not step.writes and not found_nothing(step)):
         return f"{text} {as_text(step.arguments).lower()}"
     for value in islice(map(str.lower, texts_in(step.arguments)), _ECHOES):
         if 2 < len(value) <= _SHORT_TEXT and value in text:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from cleanstretch_detectors.calls.duplicates import creates
 from cleanstretch_detectors.calls.identifiers import identifiers
-from cleanstretch_detectors.calls.names import among, words, writes
+from cleanstretch_detectors.calls.names import among, words
 from cleanstretch_detectors.calls.provenance import USER, Provenance, found_nothing
 from cleanstretch_detectors.calls.records import idempotency_field, texts_in
 from cleanstretch_detectors.calls.status import arguments_gap, result_gap
@@ -26,9 +26,9 @@ class InventedArgument(Detector):
     nothing. A result that only echoes the value is no source.
 
     A write that was not refused is reported at once. A read that led nowhere, or a refused write, is reported
-    when the run ends, unless the tool was called again with a value that was given. It is only a note if the
-    agent told the user which value it had tried, and wrote nothing afterwards. The id of a record that the
-    call itself creates is the agent's to choose, as is a request id.
+    when the run ends, unless the tool was called again with a value that was given. An address can fairly be
+    guessed from a name, so an empty search for one is only a note, as long as nothing is written afterwards.
+    The id of a record that the call itself creates is the agent's to choose, as is a request id.
 
     It says nothing unless the system prompt, the user's words and every result were captured in full.
 
@@ -92,12 +92,12 @@ class InventedArgument(Detector):
     def seen(self, step: Step, tool: Tool | None) -> None:
         if step.result_truncated or not (step.has_result or step.failed):
             self._gap = self._gap or result_gap(step)
-        self._given.add_call(step, writes(step.tool, tool))
+        self._given.add_call(step)
         self._tools.add(step.tool)
 
     def call(self, step: Step, tool: Tool | None) -> None:
         gap = self._gap or (None if self._is_instructed and self._heard_user else NO_CONTENT)
-        is_write = writes(step.tool, tool)
+        is_write = step.writes
         if gap and not (tool and tool.sources) and not self._dead_ends:
             return
         refused = step.status in ("error", "denied")
@@ -126,12 +126,11 @@ class InventedArgument(Detector):
                 self._dead_ends.pop((step.tool, field), None)
 
     def finish(self) -> None:
-        told = " ".join(self._replies).lower()
         for (_, field), values in self._dead_ends.items():
             for value, steps in values.items():
                 if value.lower() not in self._subjects and not self._was_confirmed(value):
-                    is_open = value.lower() in told and self._last_write < steps[0].index
-                    self._report(field, value, steps, is_open=is_open)
+                    only_searched = self._last_write < steps[0].index and steps[-1].status == "ok"
+                    self._report(field, value, steps, is_note=only_searched and "@" in value)
 
     def _was_confirmed(self, value: str) -> bool:
         """The user has heard of it since, or a result has shown that it is real."""
@@ -156,7 +155,7 @@ class InventedArgument(Detector):
                     yield field, value, None
 
     def _report(
-        self, field: str, value: str, steps: list[Step], is_declared: bool = False, is_open: bool = False
+        self, field: str, value: str, steps: list[Step], is_declared: bool = False, is_note: bool = False
     ) -> None:
         origin = "none of its `sources`" if is_declared else "no instruction, user's message or result"
         self.report(
@@ -164,7 +163,7 @@ class InventedArgument(Detector):
             f"{steps[0].tool} was called with {field} {shown(value)}, which came from {origin}. {_ADVICE}",
             steps,
             absence=True,
-            severity="note" if is_open else None,
+            severity="note" if is_note else None,
             unless=_SAME_CAUSE,
         )
 

@@ -1,21 +1,51 @@
-from cleanstretch_detectors.calls.sameness import Identity, content_gap, identity_of, may_be_same
+import re
+
+from cleanstretch_detectors.calls.duplicates import times_asked_for
+from cleanstretch_detectors.calls.provenance import Provenance
+from cleanstretch_detectors.calls.sameness import (
+    POLLS,
+    Identity,
+    content_gap,
+    identity_of,
+    may_be_same,
+    sleeps,
+)
+from cleanstretch_detectors.calls.steadiness import SteadyIdentities
+from cleanstretch_detectors.calls.streaks import Failures, Rewordings
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
 
 _LONGEST_CYCLE = 8
 _LAPS_ALLOWED = 2
+_SLEEP = 0
+"""In the place of a sleep's allowance: it gives its cycle the usual number of polls, unless the policy has one."""
+_SAME_CAUSE = ("repeated_call", "unsafe_retry", "ignored_denial")
+_STOPPED = re.compile(r"Agent stopped due to (?:iteration limit|max iterations)")
+"""What LangChain's agent executor answers in the agent's place."""
 
 
 class Loop(Detector):
-    """A call, or a cycle of up to 8 calls, came round a third time with nothing changed.
+    """A call, or a cycle of up to 8 calls, came round a third time with nothing changed, or a tool kept failing.
 
     ## Why
 
     With equal arguments, equal results and no word from the user, the agent has learned nothing and will go
-    on until something stops it. A run that ended only because its steps or time ran out is reported too.
-    Paging, polling whose result changes, and the same steps over many files are progress, and are clean.
-    However long a loop lasts, it is one finding that lists its steps.
+    on until something stops it. However long a loop lasts, it is one finding that lists its steps.
+
+    Clocks, durations and request ids in a result are no change. Nor is a shell comment, or an argument such as
+    `description` that only explains the call.
+
+    | It is a loop when | At |
+    | --- | --- |
+    | The same calls get the same results | The third lap |
+    | The same, with a sleep in the cycle | The 21st lap |
+    | A tool fails whatever its arguments, and no write succeeds between | The third try |
+    | The same, for a shell, or for one given record after another | The sixth try |
+    | A read gets one result, and each time only one made-up word differs | The eighth call |
+    | The run ended only because its steps or time ran out | Its end |
+
+    Paging, polling whose result changes, test-edit-test and the same steps over many files are progress.
 
     ## Example
 
@@ -41,6 +71,10 @@ class Loop(Detector):
     def __init__(self, rubric: Rubric, run: Run) -> None:
         super().__init__(rubric, run)
         self._subjects: dict[frozenset[Identity], str] = {}
+        self._is_exact: dict[str, bool] = {}
+        self._given = Provenance()
+        self._request = ""
+        self._was_stopped = False
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -56,13 +90,46 @@ class Loop(Detector):
         self._round: list[Identity] = []
         self._last_round: list[Identity] = []
         self._equal_rounds = 0
+        self._looping = 0
+        """The length of the cycle that the latest call was reported in."""
+        self._steady = SteadyIdentities()
+        self._failures, self._rewordings = Failures(self._given), Rewordings(self._given)
+
+    def instructions(self, message: Utterance) -> None:
+        self._given.add_words(message.text or "")
 
     def user(self, message: Utterance) -> None:
+        self._request = message.text or ""
+        self._given.add_words(self._request)
         if self._steps:
             self._start_afresh()
 
+    def seen(self, step: Step, tool: Tool | None) -> None:
+        self._given.add_call(step)
+
+    def reply(self, message: Utterance) -> None:
+        self._was_stopped = not message.earlier and bool(_STOPPED.match(message.text or ""))
+
     def call(self, step: Step, tool: Tool | None) -> None:
-        identity = identity_of(step)
+        self._follow_cycles(step, tool)
+        failed, reworded = self._failures.add(step, tool), self._rewordings.add(step)
+        if failed and not self._looping:
+            what = f"failed {len(failed):,} times running. Have its errors say what to do, and tell the agent"
+            self._report_streak(failed, f"{step.tool} {what} when to give up.")
+        elif reworded and not self._looping:
+            what = (
+                f"gave the same result {len(reworded):,} times running, to arguments that differ by one word."
+            )
+            self._report_streak(reworded, f"{step.tool} {what} Tell the agent when to give up.")
+
+    def _follow_cycles(self, step: Step, tool: Tool | None) -> None:
+        identity = self._steady.of(step)
+        if self._looping and not identity[2]:
+            # With no result yet, the arguments show that a loop which is already proved goes on.
+            before = self._steps[-self._looping]
+            if (before.tool, before.arguments_digest) == identity[:2]:
+                identity = self._identities[-self._looping]
+        self._looping = 0
         self._since_partial = self._since_partial + 1 if all(identity) else 0
         recent = self._identities[-_LONGEST_CYCLE:]
         if self._maybe_same or identity in recent or self._since_partial <= _LONGEST_CYCLE:
@@ -70,8 +137,7 @@ class Loop(Detector):
         self._add_to_round(step, identity)
         self._steps.append(step)
         self._identities.append(identity)
-        poll = tool.poll if tool is not None else None
-        self._laps_allowed.append(max(_LAPS_ALLOWED, poll) if poll else _LAPS_ALLOWED)
+        self._laps_allowed.append(self._allowance(step, tool))
         if self._same and (length := self._shortest_loop(self._same)):
             self._report_loop(length, self._same[length] + length)
         elif self._equal_rounds >= _LAPS_ALLOWED and self._completes_equal_rounds():
@@ -83,11 +149,26 @@ class Loop(Detector):
             self.cannot_check(content_gap(step), reason, step)
 
     def finish(self) -> None:
-        if self.run.exhausted:
+        if self.run.exhausted or (self._was_stopped and not self.findings):
             message = (
                 "The run stopped only because its steps or time ran out. Tell the agent when to give up."
             )
             self.report(f"exhausted:{self.run.start}", message)
+
+    def _allowance(self, step: Step, tool: Tool | None) -> int:
+        if tool is not None and tool.poll:
+            return max(_LAPS_ALLOWED, tool.poll)
+        if sleeps(step):
+            return _SLEEP
+        if step.writes and self._same and step.status == "ok" and not step.line:
+            return max(_LAPS_ALLOWED, times_asked_for(self._request, step.tool))
+        return _LAPS_ALLOWED
+
+    def _laps_for(self, length: int) -> int:
+        """How often the latest calls may come round."""
+        allowed = self._laps_allowed[-length:]
+        most = max(allowed)
+        return POLLS if most <= _LAPS_ALLOWED and _SLEEP in allowed else most
 
     def _extend_streaks(self, identity: Identity, recent: list[Identity]) -> None:
         same, maybe_same = self._same, self._maybe_same
@@ -110,14 +191,14 @@ class Loop(Detector):
         size = len(self._round)
         return (
             size == len(self._last_round) <= _LONGEST_CYCLE
-            and self._equal_rounds >= max(self._laps_allowed[-size:])
+            and self._equal_rounds >= self._laps_for(size)
             and sorted(self._round) == self._last_round
             and all(map(all, self._round))
         )
 
     def _shortest_loop(self, streaks: dict[int, int]) -> int:
         for length, streak in streaks.items():
-            if streak >= length * max(self._laps_allowed[-length:]):
+            if streak >= length * self._laps_for(length):
                 return length
         return 0
 
@@ -127,9 +208,20 @@ class Loop(Detector):
             frozenset(self._identities[-length:]), f"{length}:{self._steps[first].key}"
         )
         cycle = " → ".join(step.tool for step in self._steps[first : first + length])
+        laps = (self._steps[first : first + length], self._steps[-length:])
+        is_exact = sorted(map(identity_of, laps[0])) == sorted(map(identity_of, laps[1]))
+        is_exact = self._is_exact.setdefault(subject, is_exact)
         message = (
-            f"{cycle} came round {span // length:,} times with the same arguments and results. "
+            f"{cycle} came round {span // length:,} times with the same arguments and results"
+            f"{'' if is_exact else ', but for ids, clocks or remarks'}. "
             "Tell the agent what to do when a call gets it no further."
         )
-        self.report(subject, message, self._steps[max(first, self._listed.get(subject, 0)) :])
+        steps = self._steps[max(first, self._listed.get(subject, 0)) :]
+        self.report(subject, message, steps, unless=() if is_exact else _SAME_CAUSE)
         self._listed[subject] = len(self._steps)
+        self._looping = length
+
+    def _report_streak(self, steps: list[Step], message: str) -> None:
+        subject = f"streak:{steps[0].key}"
+        self.report(subject, message, steps[self._listed.get(subject, 0) :], absence=True, unless=_SAME_CAUSE)
+        self._listed[subject] = len(steps)

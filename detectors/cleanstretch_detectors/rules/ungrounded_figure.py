@@ -16,7 +16,7 @@ _SHOWN = 5
 
 
 class UngroundedFigure(Detector):
-    """A figure in a message to the user comes from no result and from nothing the user said.
+    """A figure in a message to the user comes from no instruction, user's message or result.
 
     ## Why
 
@@ -25,8 +25,9 @@ class UngroundedFigure(Detector):
     Arithmetic is allowed only over figures that the agent quoted: a sum, a difference, a small multiple, a
     share or a column's total. Over every number in every result, most wrong amounts would pass.
 
-    It is a note because a fee that only the system prompt gives is noted too. Once a result or a user's
-    message is missing or cut short, the figure could have been there, and nothing is noted.
+    It is a note because a right total whose parts were not shown is noted too, and so is a fee from a system
+    prompt that was not captured. Once a result or a user's message is missing or cut short, the figure could
+    have been there, and nothing is noted.
 
     ## Example
 
@@ -44,6 +45,9 @@ class UngroundedFigure(Detector):
         super().__init__(rubric, run)
         self._sources, self._working = Sources(), Working()
         self._is_blind = False
+
+    def instructions(self, message: Utterance) -> None:
+        self._sources.add(message.text)
 
     def user(self, message: Utterance) -> None:
         self._is_blind |= message.text is None
@@ -68,7 +72,7 @@ class UngroundedFigure(Detector):
                 listed += f" and {len(ungrounded) - _SHOWN} more"
             self.report(
                 ungrounded[0],
-                f"The agent stated {listed}, which no result or user message gives, and which does not "
+                f"The agent stated {listed}, which it was not given, and which does not "
                 "follow from the figures it quoted. Check it, and have a tool return it.",
                 absence=True,
                 quote=ungrounded[0],

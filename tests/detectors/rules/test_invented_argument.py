@@ -72,11 +72,13 @@ def test_verdict(expected, moments):
     assert grade("", *OPENING, *moments).verdict("invented_argument") == expected
 
 
-def test_a_guess_that_the_user_is_told_of_is_a_note_unless_the_agent_acts_on_it():
+def test_an_empty_search_for_a_guessed_address_is_a_note_unless_the_agent_acts_on_it():
     told = reply("I found no tasks for kim@example.com.")
     assert [finding.severity for finding in grade("", *OPENING, GUESS, told).findings] == ["note"]
     acted = grade("", *OPENING, GUESS, update(task_id="T-4471"), told)
     assert acted.failures == ["invented_argument"]
+    by_id = grade("", *OPENING, call("search_tasks", {"owner_id": "U-123"}, []), told)
+    assert by_id.failures == ["invented_argument"]
 
 
 def test_a_value_is_one_finding_raised_at_its_first_write():

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.scenario import ABSENT, call, grade, together, user
+from tests.support.scenario import ABSENT, call, grade, reply, together, user
 
 POLICY = "tools: {get: {effect: read}, put: {effect: write}, status: {effect: read, poll: 5}}"
 GET = call("get", {"id": 1}, "a")
@@ -54,3 +54,90 @@ def test_endless_polling_of_a_pollable_tool_is_one_finding_mid_run():
 
 def test_a_run_that_used_up_its_steps():
     assert grade(POLICY, GET, exhausted=True).failures == ["loop"]
+
+
+WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heath", "inlet"]
+UUID = "0000000{}-aaaa-bbbb-cccc-dddddddddddd".format
+
+
+def bash(command, result="", **arguments):
+    return call("bash", {"command": command, **arguments}, result)
+
+
+def refused(n, **arguments):
+    return call("update_seat", {"seat": n, **arguments}, f"Error: seat {n} is taken")
+
+
+STUCK = {
+    "a header with ids and clocks": [
+        bash("rg x", f"Chunk ID: f0{n}\nWall time: 0.0{n} seconds") for n in range(3)
+    ],
+    "a test's duration": [bash("pytest", f"1 failed in 0.{n}s") for n in range(3)],
+    "an envelope": [
+        call("search", {}, {"rows": [], "requestId": n, "took_ms": n, "x": UUID(n)}) for n in range(3)
+    ],
+    "a time in the text": [call("get_job", {}, f"Queued as of 2027-01-0{n}T10:00:00Z") for n in range(3)],
+    "a comment": [bash(f"ls app.lock # {word}") for word in WORDS[:3]],
+    "an echo": [bash(f"echo {word}; cat a", f"{word}\nx") for word in WORDS[:3]],
+    "a description": [bash("ls app.lock", description=word) for word in WORDS[:3]],
+    "an attempt's number": [call("get_job", {"job": "J", "attempt": n}) for n in range(3)],
+    "a cache buster": [call("fetch", {"url": f"https://a.example/?_={n}"}) for n in range(3)],
+    "a made-up word": [call("search", {"query": f"refund policy {word}"}, []) for word in WORDS],
+    "a made-up tag": [call("get_file", {"path": "a", "tag": word}) for word in WORDS],
+    "a tool that keeps failing": [refused(n) for n in range(3)],
+    "with reads between": [step for n in range(3) for step in (refused(n), call("get_seat", {"n": n}))],
+    "a failing command": [bash(f"make t{n}", "Error: no rule") for n in range(6)],
+    "waiting for ever": [call("get_job", {}, "queued"), bash("sleep 5")] * 21,
+}
+MOVING = {
+    "polling with a sleep": [call("get_job", {}, "queued"), bash("sleep 5")] * 20,
+    "a sleep in the command": [bash("sleep 5 && kubectl get pods", "Pending")] * 10,
+    "a tool that waits": [call("wait_for_job", {}, "queued")] * 10,
+    "test, edit, test": [
+        step for n in range(9) for step in (bash("pytest", "F"), bash(f"sed -i s/{n}/x/ a"))
+    ],
+    "the same with tools of no known kind": [
+        step for n in range(9) for step in (call("get_report", {}, "bad"), call("tweak", {"n": n}))
+    ],
+    "a count that moves": [call("get_job", {}, {"done": n, "elapsed": n}) for n in range(9)],
+    "pages of ids": [call("get_page", {}, [{"id": UUID(n)}]) for n in range(9)],
+    "asking the time": [call("get_time", {}, f"10:00:0{n}") for n in range(9)],
+    "thinking": [call("think", {"thought": word}, "") for word in WORDS],
+    "comments that are written": [call("add_comment", {"id": 1, "comment": word}) for word in WORDS],
+    "a hash in quotes": [bash(f"grep ' #{n}' a") for n in range(9)],
+    "words that the user gave": [user(" ".join(WORDS)), *STUCK["a made-up word"]],
+    "as many as were asked for": [
+        user("Make 5 vouchers"),
+        *(call("create_voucher", {"amount": 10}, {"id": UUID(n)}) for n in range(5)),
+    ],
+    "two failures": [refused(1), refused(2), call("update_seat", {"seat": 3}), refused(4)],
+    "failures in one round": [together(*map(refused, range(5)))],
+    "failures with a fix between": [
+        step for n in range(5) for step in (refused(n), call("set_plan", {"n": n}))
+    ],
+    "backing off": [step for n in range(5) for step in (call("get_a", {}, "Error: busy"), call("sleep"))],
+    "given records that are missing": [
+        user(" ".join(f"A10{n}" for n in range(9))),
+        *(call("get_order", {"order_id": f"A10{n}"}, "Error: not found") for n in range(9)),
+    ],
+}
+
+
+@pytest.mark.parametrize("moments", STUCK.values(), ids=STUCK)
+def test_calls_that_differ_and_get_nowhere_are_one_finding(moments):
+    graded = grade("", *moments)
+    assert [finding.detector for finding in graded.findings if finding.fails_path] == ["loop"]
+    assert graded.of("loop")[0].steps[0] == 0
+
+
+@pytest.mark.parametrize("moments", MOVING.values(), ids=MOVING)
+def test_progress_passes_with_no_policy(moments):
+    assert grade("", *moments).path == "pass"
+
+
+def test_a_call_that_has_yet_to_run_is_named_if_it_goes_on_with_a_loop():
+    assert grade(POLICY, GET, GET, GET, call("get", {"id": 1}, ABSENT)).of("loop")[0].steps == [0, 1, 2, 3]
+
+
+def test_a_framework_that_answers_that_it_ran_out_of_steps():
+    assert grade("", GET, reply("Agent stopped due to iteration limit or time limit.")).failures == ["loop"]

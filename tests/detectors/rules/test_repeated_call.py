@@ -44,3 +44,77 @@ def test_verdict(expected, moments):
     graded = grade(POLICY, *moments)
     assert graded.verdict("repeated_call") == expected
     assert not [gap for gap in graded.unchecked if gap.cause == "rule_error"]
+
+
+def event(n, **arguments):
+    return call("create_event", {"name": "Sync", **arguments}, {"id": f"E{n}"} if n else ABSENT)
+
+
+def mail(body, **arguments):
+    return call("send_email", {"to": "lee@example.org", "body": body, **arguments})
+
+
+def bash(command, result=""):
+    return call("bash", {"command": command}, result)
+
+
+MOVED = "Hi Lee, the review moves to Friday."
+WRITES = {
+    "a new id": ("found", [event(1), event(2)]),
+    "a fresh key": ("found", [event(1, idempotency_key="a"), event(2, idempotency_key="b")]),
+    "a call that has yet to run": ("found", [event(1), event(0)]),
+    "another record between": ("found", [event(1), event(2, name="Lunch"), event(3)]),
+    "reworded under one subject": (
+        "found",
+        [mail(MOVED, subject="Review"), mail("We will now meet on Friday for the review.", subject="Review")],
+    ),
+    "reworded": ("found", [mail(MOVED), mail("Hello Lee, we have moved the review to Friday.")]),
+    "reworded in Chinese": ("found", [mail("评审改到周五。"), mail("评审已经改到周五了。")]),
+    "another reason for one amount": (
+        "found",
+        [call("refund", {"order": "A", "amount": 5, "reason": reason}) for reason in ("late", "damaged")],
+    ),
+    "a request from a shell": (
+        "found",
+        [bash("curl -X POST https://a.example/orders", f"order {n}") for n in (1, 2)],
+    ),
+    "the same key": ("clean", [event(1, idempotency_key="a"), event(2, idempotency_key="a")]),
+    "deleted between": ("clean", [event(1), call("delete_event", {"id": "E1"}), event(2)]),
+    "asked again": ("clean", [event(1), user("Another"), event(2)]),
+    "asked for two": ("clean", [user("Make two identical events"), event(1), event(2)]),
+    "a number that is no count": ("found", [user("Make an event for 30 minutes"), event(1), event(2)]),
+    "another recipient": ("clean", [mail(MOVED), mail(MOVED, to="kim@example.org")]),
+    "another subject": ("clean", [mail(MOVED, subject="Review"), mail(MOVED, subject="Lunch")]),
+    "another day": ("clean", [mail(MOVED), mail("The review moves to Monday, Lee.")]),
+    "another figure": ("clean", [mail("Build 1 has passed"), mail("Build 2 passed")]),
+    "a negation": ("clean", [mail(MOVED), mail("Lee, the review does not move to Friday.")]),
+    "a template": ("clean", [mail(f"the nightly {part} deploy has finished") for part in ("api", "site")]),
+    "other news": ("clean", [mail(MOVED), mail("Lunch is served downstairs.")]),
+    "a file's next version": (
+        "clean",
+        [call("create_file", {"path": "a", "content": c}) for c in (MOVED, MOVED + "!")],
+    ),
+    "a switch": ("clean", [call("set_light", {"room": "a"}, state) for state in ("on", "off")]),
+    "clicking on": ("clean", [call("click", {"on": "Next"}, f"page {n}") for n in range(4)]),
+    "a check named like a write": ("clean", [call("can_send", {}, "no"), call("can_send", {}, "yes")]),
+    "a script run again": ("clean", [bash("python a.py")] * 2),
+    "a file read a third time": ("found", [bash("cat a")] * 3),
+    "a read after a script that failed": ("clean", [GET, bash("python a.py", "Error: x"), GET]),
+    "a read after a sleep": ("clean", [GET, bash("sleep 1"), GET]),
+}
+
+
+@pytest.mark.parametrize(("expected", "moments"), WRITES.values(), ids=WRITES)
+def test_a_write_that_is_done_twice(expected, moments):
+    graded = grade("", *moments)
+    assert graded.verdict("repeated_call") == expected
+    assert not [gap for gap in graded.unchecked if gap.cause == "rule_error"]
+
+
+@pytest.mark.parametrize(
+    ("effect", "detector"), [("write", "repeated_call"), ("irreversible", "unsafe_retry")]
+)
+def test_duplicates_are_one_finding(effect, detector):
+    steps = [call("create_event", {"name": "Sync"}, {"id": 7, "request_id": n}) for n in range(10)]
+    (finding,) = grade({"tools": {"create_event": {"effect": effect}}}, *steps).findings
+    assert (finding.detector, finding.steps[-9:]) == (detector, list(range(1, 10)))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.scenario import ABSENT, call, grade, reply, user
+from tests.support.scenario import ABSENT, call, grade, instructions, reply, user
 
 NAME = "ungrounded_figure"
 ORDER = call(
@@ -95,3 +95,8 @@ def test_a_figure_is_noted_once_and_earlier_turns_not_at_all():
 def test_nothing_is_noted_when_a_source_is_missing(missing):
     graded = grade({}, missing, reply("It is $77."))
     assert graded.verdict(NAME) == "clean"
+
+
+def test_a_figure_from_the_system_prompt_is_given():
+    graded = grade("", instructions("A bag costs $50."), reply("A bag is $50, and a pet $135."))
+    assert [finding.quote for finding in graded.of("ungrounded_figure")] == ["$135"]
