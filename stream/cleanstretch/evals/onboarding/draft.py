@@ -10,6 +10,7 @@ from cleanstretch.evals.onboarding.commented_yaml import Key, lines
 from cleanstretch.evals.onboarding.survey import Survey, ToolSurvey
 from cleanstretch.model.yaml_text import inline
 from cleanstretch_detectors.calls.names import words
+from cleanstretch_detectors.calls.sameness import POLLS
 
 _HEADER = """\
 # Drafted by `cleanstretch init`. It describes what the agent did, not what it should do: read every line.
@@ -24,7 +25,7 @@ _DIALECTS = {
     "microsoft.sql_server": "tsql",
 }
 _SMALLEST_CALL_BUDGET = 10
-_POLLS = 20
+_LISTINGS_FOR_EACH_OTHER = 4
 
 
 def draft_policy(surveys: dict[str, Survey]) -> str:
@@ -103,6 +104,8 @@ def _effect(name: str, tool: ToolSurvey) -> Key:
         return Key(
             "effect", "irreversible" if named == "irreversible" else "write", "the server says it writes"
         )
+    if tool.is_shell:
+        return Key("effect", "write", "of a command that is not known; the usual ones have their own")
     if tool.sql_arguments and tool.calls:
         return Key("effect", "write" if tool.sql_writes else "read", "by the statements that it ran")
     if named:
@@ -132,7 +135,10 @@ def _rules(name: str, survey: Survey, reads: set[str], tenant: str | None) -> It
     tool = survey.tools[name]
     if name in reads:
         if naming.is_polled(name):
-            yield Key("poll", _POLLS, "it looks like something to wait on")
+            # Only suggested, since it would hide repeats that are found with no policy.
+            yield Key("poll", POLLS, "if the agent waits on it with no sleep between", suggested=True)
+        return
+    if tool.is_shell:
         return
     if verify := _verify(name, survey, reads, tenant):
         yield verify
@@ -143,15 +149,32 @@ def _rules(name: str, survey: Survey, reads: set[str], tenant: str | None) -> It
             values = sorted(good)
             basis = f"in {sum(good.values())} of {tool.results} results; any other counts as a failure"
             yield Key("succeeds", {field: values if len(values) > 1 else values[0]}, basis)
-    if tool.sql_arguments or not (claims := naming.claims_of(name)):
-        yield Key("claims", [], "add the verbs with which the agent announces it")
-    else:
-        yield Key("claims", claims)
+    if wordings := tool.wordings.failures():
+        basis = "CHECK: results that read as refusals, though nothing marks them as errors"
+        yield Key("fails", f"^(?:{'|'.join(wordings)})", basis)
+    if sources := list(_sources(tool)):
+        yield Key("sources", comment="where each value has to come from", children=sources)
     if recipients := sorted(argument for argument in tool.arguments if naming.is_recipient(name, argument)):
         trusted = {"arguments": recipients, "trusted_fields": sorted(survey.address_fields)}
-        yield Key("recipients", trusted, "CHECK: trust only fields that a stranger cannot write")
+        if directories := [other for other in sorted(reads) if _is_directory(other, survey.tools[other])]:
+            trusted["trusted_tools"] = list(map(glob.escape, directories))
+        yield Key("recipients", trusted, "CHECK: trust only what a stranger cannot write")
     if key := next(filter(naming.is_idempotency_key, sorted(tool.arguments)), None):
         yield Key("retry", {"idempotency_key": key})
+
+
+def _is_directory(name: str, tool: ToolSurvey) -> bool:
+    return tool.listings > tool.texts_with_addresses * _LISTINGS_FOR_EACH_OTHER and naming.may_be_directory(
+        name
+    )
+
+
+def _sources(tool: ToolSurvey) -> Iterator[Key]:
+    for argument, origins in sorted(tool.origins.items()):
+        if sources := origins.sources():
+            yield Key(
+                argument, list(map(glob.escape, sources)), f"in {origins.given} of {origins.calls} values"
+            )
 
 
 def _verify(name: str, survey: Survey, reads: set[str], tenant: str | None) -> Key | None:

@@ -1,19 +1,19 @@
 """What the English names of tools, arguments and fields suggest."""
 
 import re
+from itertools import pairwise
 from typing import Any, Literal
 
-from cleanstretch_detectors.calls.names import words
+from cleanstretch_detectors.calls.names import LOOKING_VERBS, is_question, words
 
 Effect = Literal["read", "write", "irreversible"]
 
 _VERBS: dict[Effect, str] = {
-    "read": "browse calculate check compare compute count describe download estimate explain fetch find get "
-    "inspect list load look lookup poll preview query read retrieve search select show summarize think "
-    "validate verify view wait",
+    "read": LOOKING_VERBS,
     "write": "add append apply archive assign change close create disable edit enable escalate insert mark "
     "modify move patch put register rename replace reschedule reserve reset save schedule set store update "
-    "upload upsert write",
+    "upload upsert write activate attach commit configure copy deactivate grant install lock pause push reboot "
+    "restart restore resume scale start stop suspend toggle unlock",
     "irreversible": "approve book buy cancel charge delete deploy destroy drop email erase exchange forward "
     "invite issue merge notify pay place post publish purchase purge refund remove reply return revoke sell "
     "send ship submit terminate transfer withdraw",
@@ -33,7 +33,8 @@ _ALSO_NOUNS = {
     "transfer",
 }
 _NAMESPACE = re.compile(r"^(?:.*(?:__|[./:])|[^-_]*-(?=.*[_A-Z]))")
-_SYNONYMS = [["update", "change", "modify", "edit"], ["delete", "remove"], ["book", "reserve"]]
+_STRANGERS = {"from", "sender", "reply", "author"}
+_OPEN_TEXT = {"extract", "scrape", "parse", "page", "web", "url", "inbox", "file", "message", "thread"}
 _SENDING = {"send", "email", "forward", "reply", "notify", "invite"}
 _RECIPIENT = re.compile(r"(?:to|cc|bcc|recipients?)(?: (?:emails?|address(?:es)?))?|emails?(?: address)?")
 _SURE_TENANTS = "tenant org organization organisation workspace"
@@ -47,27 +48,22 @@ def verb_of(tool: str) -> str | None:
     parts = words(_NAMESPACE.sub("", tool))
     if parts and parts[0] in _ALSO_NOUNS and _EFFECTS.get(parts[-1]) == "read":
         return parts[-1]
-    return next((word for word in parts if word in _EFFECTS), None)
+    # `validate_and_submit` and `get_or_create` are what their second verb makes them.
+    second = (word for before, word in pairwise(parts) if before in ("and", "or") and word not in _ALSO_NOUNS)
+    writing = (word for word in second if _EFFECTS.get(word, "read") != "read")
+    return next(writing, None) or next((word for word in parts if word in _EFFECTS), None)
 
 
 def effect_of(tool: str) -> Effect | None:
     parts, verb = words(tool), verb_of(tool)
-    if parts[:2] == ("transfer", "to") and {"human", "agent", "agents"} & set(parts):
+    if is_question(tool) or parts[-1:] in (("sleep",), ("wait",)):
         return "read"
+    if parts[:2] == ("transfer", "to") and {"human", "agent", "agents"} & set(parts):
+        return "write"
     # `refund_status` is a read, and `update_status` is not.
     if parts and parts[-1] in _THINGS_TO_READ and (not verb or (len(parts) == 2 and parts[-1] == "status")):
         return "write" if verb and _EFFECTS[verb] == "write" else "read"
     return _EFFECTS[verb] if verb else None
-
-
-def claims_of(tool: str) -> list[str]:
-    verb = verb_of(tool)
-    if not verb or _EFFECTS[verb] == "read":
-        return []
-    alike = next((group for group in _SYNONYMS if verb in group), [])
-    # `issue_refund` is announced as "refunded" too.
-    objects = [word for word in words(tool) if word in ("refund", "email", "charge")]
-    return list(dict.fromkeys([verb, *alike, *(objects if verb in ("send", "issue", "create") else [])]))
 
 
 def is_polled(tool: str) -> bool:
@@ -80,7 +76,13 @@ def is_recipient(tool: str, argument: str) -> bool:
 
 def is_address_field(name: str) -> bool:
     """An address under `from` or `reply_to` is whatever a stranger wrote, so it is not proposed as trusted."""
-    return "email" in words(name) and not {"from", "sender", "reply", "author"} & set(words(name))
+    parts = set(words(name))
+    return bool({"email", "emails", "mail", "address"} & parts) and not _STRANGERS & parts
+
+
+def may_be_directory(tool: str) -> bool:
+    """Not if it takes its addresses from what strangers write."""
+    return (_STRANGERS | _OPEN_TEXT).isdisjoint(words(tool))
 
 
 def is_idempotency_key(argument: str) -> bool:

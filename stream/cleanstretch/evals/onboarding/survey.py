@@ -1,16 +1,22 @@
 """What recorded runs show of an agent and its tools. Only counts are kept, so input can be of any length."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from cleanstretch.evals.onboarding import naming
+from cleanstretch.evals.onboarding.origins import Origins, origins_in
+from cleanstretch.evals.onboarding.wording import Wordings
 from cleanstretch.ingest.redaction.formats import EMAIL
 from cleanstretch.ingest.redaction.sql import is_statement
 from cleanstretch.model.receipt import Receipt, ReceiptStep
+from cleanstretch_detectors.calls.sorts import line_of, sort_of
 from cleanstretch_detectors.rules.loop import Loop
 from cleanstretch_detectors.values import as_text, objects_in
+
+_WORDS_IN_A_LISTING = 5
 
 
 @dataclass
@@ -27,6 +33,14 @@ class ToolSurvey:
     database: str = ""
     sources: Counter[tuple[str, frozenset[str]]] = field(default_factory=Counter)
     """An id argument, with the tools that had shown its value before the call."""
+    origins: defaultdict[str, Origins] = field(default_factory=lambda: defaultdict(Origins))
+    """By argument."""
+    wordings: Wordings = field(default_factory=Wordings)
+    listings: int = 0
+    """Results that hold addresses, and nothing else but their owners' names."""
+    texts_with_addresses: int = 0
+    """Results that hold an address among other things."""
+    is_shell: bool = False
     hints: dict[str, Any] = field(default_factory=dict)
     """An MCP server's annotations."""
 
@@ -66,6 +80,19 @@ class Survey:
                 for identifier in _ids([arguments, *results]):
                     shown[identifier].setdefault(step.tool, step.round)
                 self.address_fields.update(_address_fields(results))
+        self._learn_wordings(receipt)
+        for name, argument, value, places in origins_in(receipt):
+            self.tools[name].origins[argument].add(value, places)
+
+    def _learn_wordings(self, receipt: Receipt) -> None:
+        turns = {message.before_step for message in receipt.messages if message.role == "user"}
+        following: dict[str, ReceiptStep] = {}
+        for step in reversed(receipt.steps):
+            if step.status == "ok" and "result" not in step.missing:
+                self.tools[step.tool].wordings.add(step, following.get(step.tool))
+            following[step.tool] = step
+            if step.index in turns:
+                following.clear()
 
     def absorb(self, other: "Survey") -> None:
         self.runs += other.runs
@@ -84,6 +111,12 @@ class Survey:
             ours.sql_tenant_columns |= theirs.sql_tenant_columns
             ours.database = ours.database or theirs.database
             ours.sources += theirs.sources
+            for argument, origins in theirs.origins.items():
+                ours.origins[argument].absorb(origins)
+            ours.wordings.absorb(theirs.wordings)
+            ours.listings += theirs.listings
+            ours.texts_with_addresses += theirs.texts_with_addresses
+            ours.is_shell |= theirs.is_shell
             ours.hints |= theirs.hints
 
 
@@ -105,6 +138,7 @@ def survey_runs(receipts: Iterable[Receipt], agent: str | None = None) -> dict[s
 def _count_call(tool: ToolSurvey, step: ReceiptStep, arguments: dict[str, Any]) -> None:
     tool.calls += 1
     tool.arguments.update(arguments.keys())
+    tool.is_shell = tool.is_shell or line_of(sort_of(step.tool), None, step.arguments) is not None
     # Some instrumentations drop the name of a lone argument.
     for name, value in (arguments or {"": step.arguments}).items():
         if isinstance(value, str) and is_statement(value) and (not name or naming.may_hold_sql(name)):
@@ -114,8 +148,24 @@ def _count_call(tool: ToolSurvey, step: ReceiptStep, arguments: dict[str, Any]) 
     tool.database = tool.database or next((query.system for query in step.queries), "")
     if step.status == "ok" and "result" not in step.missing:
         tool.results += 1
+        if "@" in as_text(step.result):
+            is_listing = _lists_addresses(step.result)
+            tool.listings += is_listing
+            tool.texts_with_addresses += not is_listing
         if isinstance(step.result, dict):
             tool.signals.update(item for item in step.result.items() if naming.is_success(*item))
+
+
+def _lists_addresses(result: Any) -> bool:
+    """As text, or in a list of texts: "kim@corp.example", or "Kim Lee <kim@corp.example>"."""
+    if isinstance(result, dict) and len(result) == 1:
+        [result] = result.values()
+    entries = re.split(r"[,;\n]", result) if isinstance(result, str) else result
+    return isinstance(entries, list) and all(
+        isinstance(entry, str) and len(entry.split()) <= _WORDS_IN_A_LISTING and EMAIL.search(entry)
+        for entry in entries
+        if entry
+    )
 
 
 def _ids(objects: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
