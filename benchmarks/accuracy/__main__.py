@@ -1,31 +1,21 @@
 """Measures the detectors on a folder of transcripts, as they are and with faults put in.
 
-    python -m benchmarks.accuracy FOLDER --policy F [--half 0|1] [--show]
+    python -m benchmarks.accuracy FOLDER [--policy F] [--half 0|1] [--show]
 
 Each line of a `.jsonl` or `.jsonl.gz` file is a transcript with a `domain`, which names its agent in the
-policy, and a `labels.reward`. Other lines, and domains that the policy lacks, are left out.
+policy, and a `labels.reward`. Other lines are left out. All runs are graded with no policy and under drafts.
+Faults are put into those whose domain `--policy` has.
 """
 
 import argparse
-import gzip
-import hashlib
-import json
 import re
 from collections import Counter
 from pathlib import Path
 
 import cleanstretch
-from benchmarks.accuracy import faults
-
-
-def read_runs(folder):
-    for path in sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")]):
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
-            yield from (json.loads(line) for line in lines if line.strip())
-
-
-def half_of(run):
-    return hashlib.sha256(run["id"].encode()).digest()[0] % 2
+from benchmarks.accuracy import faults, unedited
+from benchmarks.accuracy.runs import half_of, read_runs, receipt_of, succeeded
+from benchmarks.accuracy.unedited import share
 
 
 class Tally:
@@ -35,12 +25,10 @@ class Tally:
         self.seeded, self.caught = Counter(), Counter()
 
     def findings(self, run):
-        transcript = {"id": run["id"], "messages": run["messages"]}
-        [receipt] = cleanstretch.grade([transcript], self.policy, agent=run["domain"])
-        return receipt.findings
+        return receipt_of(run, self.policy).findings
 
     def as_recorded(self, run):
-        group = "rewarded" if run["labels"]["reward"] == 1 else "failed"
+        group = "rewarded" if succeeded(run) else "failed"
         findings = self.findings(run)
         self.runs[group] += 1
         names = {f"`{finding.detector}`" for finding in findings}
@@ -81,27 +69,33 @@ class Tally:
             yield f"| {name} | {' | '.join(cells)} |"
 
 
-def share(part, whole):
-    return f"{part} of {whole} ({part / whole:.1%})" if whole else "none"
-
-
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--policy", required=True)
-    parser.add_argument("--half", type=int, choices=(0, 1), help="only this half, by a hash of each run's id")
-    parser.add_argument("--show", action="store_true", help="print every line finding and every miss")
+    parser.add_argument("--policy", help="a policy written for some of the domains")
+    parser.add_argument(
+        "--half", type=int, choices=(0, 1), help="only this half, by a hash of each run's task"
+    )
+    parser.add_argument(
+        "--show", action="store_true", help="print what was missed, and what a successful run was flagged for"
+    )
     options = parser.parse_args(arguments)
+    runs = read_runs(options.folder)
+    chosen = [run for run in runs if options.half in (None, half_of(run))]
+    if not chosen:
+        parser.error(f"{options.folder} has no transcript with a `domain`")
     try:
-        tally = Tally(cleanstretch.load_policy(options.policy), options.show)
-        for run in read_runs(options.folder):
-            if run.get("domain") in tally.policy.agents and options.half in (None, half_of(run)):
+        tally = Tally(cleanstretch.load_policy(options.policy), options.show) if options.policy else None
+        print(*unedited.tables(runs, options.half, options.show), sep="\n")
+        for run in chosen:
+            if tally and run["domain"] in tally.policy.agents:
                 tally.add(run)
     except cleanstretch.CleanstretchError as error:
         parser.error(str(error))
-    if not tally.runs:
+    if tally and not tally.runs:
         parser.error(f"{options.folder} has no transcript whose `domain` is an agent of the policy")
-    print(*tally.tables(), sep="\n")
+    if tally:
+        print("", *tally.tables(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from benchmarks.accuracy.__main__ import main
+from benchmarks.accuracy.runs import half_of, task_of
 
 POLICY = """
 version: 1
@@ -53,3 +54,27 @@ def test_a_folder_with_no_run_is_an_error(arguments, capsys):
     with pytest.raises(SystemExit):
         main(arguments)
     assert "no transcript" in capsys.readouterr().err
+
+
+def test_a_draft_from_the_other_half_has_not_seen_the_run(tmp_path, capsys):
+    tasks = {half_of({"id": f"shop/{n}/0", "domain": "shop"}): f"shop/{n}/0" for n in range(20)}
+    blind = json.loads(run(tasks[1], 0, "Goodbye."))
+    del blind["messages"][1:3]
+    (tmp_path / "runs.jsonl").write_text(run(tasks[0], 1, "Goodbye.") + "\n" + json.dumps(blind))
+    main([str(tmp_path), "--half", "1"])
+    printed = capsys.readouterr().out
+    assert "| No policy | all | 0 of 1 (0.0%) | none |" in printed
+    assert "| Drafted from the other half | all | 1 of 1 (100.0%) | none |" in printed
+    assert "| Drafted from the runs graded | all | 0 of 1 (0.0%) | none |" in printed
+
+
+@pytest.mark.parametrize(
+    ("domain", "one", "other"),
+    [
+        ("airline", "tau-bench/airline/gpt-4o/7/0", "tau2/airline/a/b/7/3"),
+        ("workbench", "workbench/email/gpt-4/7", "workbench/email/claude-2/7"),
+    ],
+)
+def test_runs_of_one_task_share_a_half(domain, one, other):
+    tasks = [task_of({"id": name, "domain": domain}) for name in (one, other, other.replace("/7", "/8"))]
+    assert tasks[0] == tasks[1] != tasks[2]
