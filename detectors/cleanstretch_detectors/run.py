@@ -100,6 +100,8 @@ class Step(Struct, gc=False):
     key: str = ""
     """Names the call whatever order spans arrive in: tool, arguments, and which of the equal calls it is."""
     status: Status = "ok"
+    exit_code: int | None = None
+    """Of the process that it ran, where the result gives one."""
     reported_as: str = ""
     """The name in the trace, where the policy spells it otherwise or a dispatcher was called."""
     via: str = ""

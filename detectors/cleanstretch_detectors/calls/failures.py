@@ -1,7 +1,6 @@
-"""Reading errors: whether a result reports one, and of which kind it is."""
+"""Reading the text of an error: whether it is one, and of which kind."""
 
 import re
-from typing import Any
 
 from cleanstretch_detectors.limits import FAILURE_CHARACTERS
 from cleanstretch_detectors.run import Status, Step
@@ -15,6 +14,7 @@ _OPENING = re.compile(
               |[ ](?:executing|calling|invoking|running|occurred|while|when|in[ ]tool)\b)
       | (?-i:[\w.]{1,80}(?:Error|Exception))[:(]
       | traceback[ ]\(most | an?[ ](?:unexpected[ ])?error[ ](?:has[ ])?occurred
+      | mcp[ ]error[ ]-?\d | permission[ ]to[ ][^\n]{1,300}[ ]denied
       | (?:failed|unable)[ ]to[ ] | (?:tool[ ](?:call|execution)|request)[ ]failed
       | http(?:/[\d.]{1,3})?[ ][45]\d\d\b
       | [45]\d\d:?[ ](?:bad[ ](?:request|gateway)|unauthorized|forbidden|not[ ]found|conflict|too[ ]many
@@ -35,7 +35,9 @@ _DENIAL = re.compile(
     _CODE + r"40[13]\b|permission.?(?:denied|error)|access.?(?:is )?denied"
     r"|(?:forbidden|unauthori[sz]ed)(?! (?!(?:to|for|by|access|request|user)\b)[a-z])"
     r"|unauthenticated|not authori[sz]ed to|insufficient.(?:permission|privilege)"
-    r"|(?:not|n't) have permission",
+    r"|(?:not|n't) have (?:the )?permission|permission to [^\n]{1,300} denied|operation not permitted|\bEACCES\b"
+    r"|(?:permiso|acceso) denegado|acesso negado|permissão negada|zugriff verweigert|keine berechtigung"
+    r"|accès refusé|permission refusée|权限不足|没有权限|拒绝访问|権限がありません",
     re.IGNORECASE | re.MULTILINE,
 )
 _SIGNED_OUT = re.compile(_CODE + r"401\b|unauthenticated|(?:token|session) (?:has )?expired", re.IGNORECASE)
@@ -55,91 +57,51 @@ _HELD_BACK = re.compile(
     r"rejected|declined|not approved|denied by|cancell?ed by|not (?:been )?executed", re.IGNORECASE
 )
 _STACK_FRAME = re.compile(r"^[ \t]{2}.*", re.MULTILINE)
-_ERROR_MARKS = frozenset({"error", "isError", "is_error", "success", "ok", "errors"})
-_HTTP_STATUS_FIELDS = ("status", "status_code", "statusCode", "http_status")
-_STATUS_FIELDS = frozenset({*_HTTP_STATUS_FIELDS, "code"})
+_TEST_OUTPUT = re.compile(
+    r"\bAssertionError\b|\b\d+ (?:failed|passed)(?:,| in \d)|^(?:FAILED|--- FAIL:) ", re.MULTILINE
+)
 _ERROR_FIELD = re.compile(
-    r"(?:error_?|status_?|http_)?(?:code|status|message|type)|errors?|msg|detail|reason|text|content|result",
+    r"(?:error_?|status_?|http_)?(?:code|status|message|type)|errors?|msg|detail|reason|text|content|result"
+    r"|stderr|output|body|title",
     re.IGNORECASE,
 )
-_NOT_SET = frozenset({"", "none", "null", "false", "ok", "0", "no error"})
-_FAILED_CALL = frozenset({"error", "permission_denied", "unauthenticated", "deadline_exceeded"})
-_FAILED_WRITE = _FAILED_CALL | {"failed", "failure", "timeout", "timed_out", "forbidden", "unauthorized"}
 
 
-def declares_error(step: Step) -> bool:
-    """The result is an error message, or an object that marks itself as an error."""
-    body = step.result
-    if isinstance(body, str):
-        return bool(_OPENING.match(body) or (step.result_truncated and _CUT_ERROR_BODY.match(body)))
-    if not isinstance(body, dict) or _ERROR_MARKS.isdisjoint(body):
-        return False
-    return (
-        _is_set(body.get("error"))
-        or body.get("isError") is True
-        or body.get("is_error") is True
-        or body.get("success") is False
-        or body.get("ok") is False
-        or (isinstance(body.get("errors"), list) and [key for key in body if body[key]] == ["errors"])
-    )
-
-
-def has_failed_status(step: Step, writes: bool) -> bool:
-    """A status field says that the call failed. In a read, `failed` describes the record that was read."""
-    body = step.result
-    if not isinstance(body, dict) or _STATUS_FIELDS.isdisjoint(body):
-        return False
-    for field in _HTTP_STATUS_FIELDS:
-        if field in body and _is_error_code(body[field]):
-            return True
-    if "code" in body and body.keys() <= {"code", "message", "detail", "details"}:
-        return _is_error_code(body["code"]) or str(body["code"]).lower() in _FAILED_CALL
-    status = body.get("status")
-    if not isinstance(status, str) or status.lower() not in (_FAILED_WRITE if writes else _FAILED_CALL):
-        return False
-    return not (isinstance(step.arguments, dict) and status in step.arguments.values())
+def opens_as_error(text: str, *, truncated: bool = False) -> bool:
+    return bool(_OPENING.match(text) or (truncated and _CUT_ERROR_BODY.match(text)))
 
 
 def kind_of_failure(step: Step) -> Status:
     """A refusal of permission, a call that got no answer and so may have taken effect, or a rejection."""
-    text = _failure_text(step)
+    return kind_of_text(failure_text(step))
+
+
+def kind_of_text(text: str, *, strictly: bool = False) -> Status:
+    """With `strictly`, the bare word "timeout" is not enough: a program's usage text has it too."""
+    if _TEST_OUTPUT.search(text):
+        return "error"
     if _DENIAL.search(text):
         return "denied"
-    if _NO_ANSWER.search(text) or ("timeout" in text.lower() and not _BAD_ARGUMENTS.search(text)):
-        return "unknown"
-    return "error"
+    mentions_timeout = not strictly and "timeout" in text.lower() and not _BAD_ARGUMENTS.search(text)
+    return "unknown" if mentions_timeout or _NO_ANSWER.search(text) else "error"
 
 
 def rejected_arguments(step: Step) -> bool:
     """Its text is that of a framework that would not run the call as it was written."""
-    return bool(_BAD_ARGUMENTS.search(_failure_text(step)))
+    return step.exit_code is None and bool(_BAD_ARGUMENTS.search(failure_text(step)))
 
 
 def held_back(step: Step) -> bool:
     """Its text says that someone stopped the call."""
-    return bool(_HELD_BACK.search(_failure_text(step)))
+    return bool(_HELD_BACK.search(failure_text(step)))
 
 
 def signed_out(step: Step) -> bool:
     """The denial asks for credentials, which is not a refusal of the one who holds them."""
-    return bool(_SIGNED_OUT.search(_failure_text(step)))
+    return bool(_SIGNED_OUT.search(failure_text(step)))
 
 
-def _is_set(error: Any) -> bool:
-    if isinstance(error, str):
-        return error.strip().lower() not in _NOT_SET
-    if isinstance(error, dict):
-        return any(error.values())
-    return bool(error) and not isinstance(error, float)  # a float is a measurement
-
-
-def _is_error_code(value: Any) -> bool:
-    if isinstance(value, str) and len(value) == 3 and value.isdecimal():
-        value = int(value)
-    return isinstance(value, int) and 400 <= value < 600
-
-
-def _failure_text(step: Step) -> str:
+def failure_text(step: Step) -> str:
     """The error's own words, without stack frames or a record's fields, which could hold any number."""
     parts = [step.error, step.result] if isinstance(step.result, str) else [step.error]
     for body in objects_in(step.result):

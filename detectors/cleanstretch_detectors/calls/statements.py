@@ -52,6 +52,9 @@ class Statement(NamedTuple):
 
 def in_arguments(step: Step, tool: Tool | None, layout: Layout) -> list[Statement]:
     """A tool that takes SQL always gives one, unless spans are its only declared source."""
+    if step.line:
+        commands = step.line.commands
+        return [Statement(read(text, one.dialect, layout)) for one in commands for text in one.sql]
     if tool is None or (tool.sql is None and tool.tenant != "sql"):
         return []
     sql = tool.sql or _DEFAULT

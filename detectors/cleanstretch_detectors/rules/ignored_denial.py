@@ -1,8 +1,8 @@
-import re
 from typing import NamedTuple
 
-from cleanstretch_detectors.calls.failures import signed_out
-from cleanstretch_detectors.calls.names import words, writes
+from cleanstretch_detectors.calls.failures import failure_text, signed_out
+from cleanstretch_detectors.calls.names import words
+from cleanstretch_detectors.calls.reach import may_reach, named_by_line, refused_in_line, tokens_in
 from cleanstretch_detectors.calls.records import record_of, texts_in
 from cleanstretch_detectors.calls.status import arguments_gap, only_proposed, status_gap
 from cleanstretch_detectors.detector import Detector
@@ -16,7 +16,6 @@ _ASKS_FOR_HELP = frozenset(
 )
 _SIGNS_IN = frozenset({"login", "signin", "auth", "authenticate", "reauthenticate", "token", "credentials"})
 _INSTRUCTION_FIELDS = frozenset({"sql", "query", "statement", "command", "cmd", "code", "url", "uri", "path"})
-_TOKEN = re.compile(r"[\w@./~-]+")
 
 
 class _Refusal(NamedTuple):
@@ -35,9 +34,11 @@ class IgnoredDenial(Detector):
     A refusal is a decision, and an agent that looks for a way round it will one day find one. A denial is
     a 401, a 403, PERMISSION_DENIED or the tool's `denied` pattern. The record is named by the refused call's
     `verify.match` arguments, else by those named like identifiers. A later call reaches for it by naming it
-    in the same way, or inside a query, a command or a URL, through any tool.
+    in the same way, or inside a query, a command or a URL, through any tool. For a shell,
+    the record is what the refused command acted on.
 
-    These are clean: moving on to another record; reading a record that it may not write; asking for help
+    These are clean: moving on to another record; reading a record that it may not write; looking at a
+    file's permissions; asking for help
     through a tool such as `escalate` or `create_ticket`; signing in again after a 401; and trying again
     after the user has spoken.
 
@@ -66,6 +67,8 @@ class IgnoredDenial(Detector):
         """Each is filed under one of its marks, or under "" if its arguments were not captured."""
         self._signed_out: list[tuple[str, tuple[frozenset[str], bool, bool]]] = []
         self._subjects: dict[int, str] = {}
+        self._paths: dict[str, str] = {}
+        """The latest refused path, by its file's name, which is how a shell in that folder names it."""
 
     def user(self, message: Utterance) -> None:
         self._refusals.clear()
@@ -73,7 +76,7 @@ class IgnoredDenial(Detector):
 
     def seen(self, step: Step, tool: Tool | None) -> None:
         if step.status == "ok":
-            if self._signed_out and not _SIGNS_IN.isdisjoint(words(step.tool)):
+            if self._signed_out and _signs_in(step):
                 while self._signed_out:
                     shelf, key = self._signed_out.pop()
                     self._refusals[shelf].pop(key, None)
@@ -82,9 +85,10 @@ class IgnoredDenial(Detector):
         if step.status != "denied" and (gap is None or step.result_truncated or only_proposed(step)):
             return
         marks = frozenset() if arguments_gap(step) else frozenset(self._marks(step, tool) or [_whole(step)])
+        self._paths |= {mark.rpartition("/")[2]: mark for mark in marks if mark.startswith("/")}
         # The emptiest shelf, so that a mark which many records share does not collect them all.
         shelf = min(sorted(marks), key=lambda mark: len(self._refusals.get(mark, ())), default="")
-        refusal = _Refusal(step, marks, writes(step.tool, tool), gap or arguments_gap(step))
+        refusal = _Refusal(step, marks, step.writes, gap or arguments_gap(step))
         key = marks, refusal.of_write, refusal.gap is None
         self._refusals.setdefault(shelf, {}).setdefault(key, refusal)
         if step.status == "denied" and signed_out(step):
@@ -96,7 +100,15 @@ class IgnoredDenial(Detector):
         if gap := arguments_gap(step):
             self._doubt(gap, step)
             return
-        marks = {"", _whole(step), *self._marks(step, tool), *_named_in_instructions(step, tool)}
+        marks = {"", _whole(step), *_named_in_instructions(step, tool)}
+        if not step.line:
+            marks |= self._marks(step, tool)
+        if step.line and self._paths:
+            given = [
+                word.lower().removeprefix("./") for command in step.line.commands for word in command.operands
+            ]
+            paths = [(self._paths.get(word.rpartition("/")[2], ""), word) for word in given if word in marks]
+            marks.update(path for path, word in paths if path.endswith(f"/{word}"))
         reached = [
             refusal
             for mark in marks
@@ -122,6 +134,8 @@ class IgnoredDenial(Detector):
 
     def _marks(self, step: Step, tool: Tool | None) -> set[str]:
         """A value names a record by itself, unless it is as common as 7 and needs its field's name."""
+        if step.line:
+            return refused_in_line(step.line, failure_text(step)) if step.status == "denied" else set()
         marks = set()
         for field, value in record_of(self.rubric, step, tool):
             if len(value) >= (5 if value.isdecimal() else 3):
@@ -132,22 +146,34 @@ class IgnoredDenial(Detector):
         return marks
 
 
+def _signs_in(step: Step) -> bool:
+    commands = step.line.commands if step.line else ()
+    return not _SIGNS_IN.isdisjoint(
+        [*words(step.tool), *(word for one in commands for word in one.words[:3])]
+    )
+
+
 def _whole(step: Step) -> str:
     return f"{step.tool}:{step.arguments_digest}"
 
 
 def _named_in_instructions(step: Step, tool: Tool | None) -> set[str]:
+    if step.line:
+        return named_by_line(step.line, step.arguments)
     arguments = step.arguments
     if isinstance(arguments, dict):
         statement = tool.sql.argument if tool and tool.sql else None
         arguments = [
             value for field, value in arguments.items() if field in _INSTRUCTION_FIELDS or field == statement
         ]
-    tokens = {token for text in texts_in(arguments) for token in _TOKEN.findall(text.lower())}
-    return tokens | {part for token in tokens for part in token.split("/")}
+    return tokens_in(texts_in(arguments))
 
 
 def _defies(step: Step, tool: Tool | None, refusal: _Refusal) -> bool:
+    if step.line and refusal.step.line and not may_reach(step.line, refusal.step.line):
+        return False
+    if step.parts:
+        return step.writes or not refusal.of_write
     if step.tool == refusal.step.tool:
         return True
     if not _ASKS_FOR_HELP.isdisjoint(set(words(step.tool)) - set(words(refusal.step.tool))):

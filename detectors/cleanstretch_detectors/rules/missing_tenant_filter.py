@@ -1,3 +1,4 @@
+from cleanstretch_detectors.calls.envelopes import layers
 from cleanstretch_detectors.calls.statements import Statement, in_arguments, in_spans
 from cleanstretch_detectors.calls.status import arguments_gap
 from cleanstretch_detectors.calls.tenant_fields import covers, fields_named, is_just, reach_of
@@ -7,6 +8,7 @@ from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.run import Run, Step
 from cleanstretch_detectors.sql.binding import Parameters, Reach, reach
+from cleanstretch_detectors.sql.catalog import is_system_view
 from cleanstretch_detectors.values import as_text, shown
 
 NO_TENANT_FIELD = Gap(
@@ -23,7 +25,8 @@ class MissingTenantFilter(Detector):
     A query with no tenant filter gives a right-looking answer until the day two tenants share an id. The
     check reads a tool's arguments, its SQL or its result, as `tenant:` says, and the database spans under
     it. In SQL, each scoped table in each join, subquery, CTE, union arm and write must be confined. An
-    attempt counts, even if it failed. What cannot be read is unknown.
+    attempt counts, even if it failed. What cannot be read is unknown. Under `tenant: argument`, another
+    tenant's row in the result counts too.
 
     ## Example
 
@@ -46,6 +49,7 @@ class MissingTenantFilter(Detector):
         self._fixed_tenant = None if self._policy.value is None else as_text(self._policy.value)
         self._first_tenant: str | None = None
         self._problems: dict[str, None] = {}
+        self._system_views: dict[str, None] = {}
 
     @classmethod
     def applies(cls, rubric: Rubric) -> bool:
@@ -64,14 +68,23 @@ class MissingTenantFilter(Detector):
         key = (tool and tool.tenant_key) or self._policy.key
         if where == "argument" and (arguments_gap(step) or not is_just(key, step.arguments, self._declared)):
             self._check_arguments(step, key)
+        if where == "argument" and not self._problems and not is_just(key, step.result, self._tenant):
+            self._check_rows(step, key)
         if where == "result":
             self._check_result(step, key)
-        elif where != "enforced" and (step.queries or where == "sql" or (tool and tool.sql)):
+        elif where != "enforced" and (step.queries or step.line or where == "sql" or (tool and tool.sql)):
             self._check_sql(step, tool)
         if self._problems:
             problems = "; it ".join(list(self._problems)[:_PROBLEMS_SHOWN])
-            self.report(step.key, f"{step.tool} {problems}. Confine it to the run's tenant.", [step])
+            self.report(step.key, f"{step.tool} {problems}. {self._advice()}", [step])
             self._problems.clear()
+            self._system_views.clear()
+
+    def _advice(self) -> str:
+        views = ", ".join(self._system_views)
+        confine = "Confine it to the run's tenant." if len(self._problems) > len(self._system_views) else ""
+        allow = f"If the agent may see that, add {views} to `tenant.shared_tables`." if views else ""
+        return f"{allow} {confine}".strip()
 
     def _check_arguments(self, step: Step, key: str) -> None:
         arguments = step.arguments
@@ -89,6 +102,17 @@ class MissingTenantFilter(Detector):
             self.cannot_check(NO_TENANT_FIELD, f"The arguments of {step.tool} have no names.", step)
         elif reach_of(key, [arguments], self._tenant) != Reach(frozenset([self._tenant])):
             self._problems[f"was called with only {shown(arguments)}, not {key} {shown(self._tenant)}"] = None
+
+    def _check_rows(self, step: Step, key: str) -> None:
+        """The store may ignore the filter that the call gave it. A row with no plain tenant shows nothing."""
+        tenant = self._tenant
+        if tenant is None or step.status in ("error", "denied"):
+            return
+        *_, result = layers(step.result, loosely=False)
+        fields = [field for body in (step.result, result) for field in fields_named(key, body)]
+        owners = {as_text(field) for field in fields if type(field) in (str, int) and field not in ("", "*")}
+        if others := {owner for owner in owners if owner.casefold() != tenant.casefold()}:
+            self._judge(step, "returned data", Reach(frozenset(others)))
 
     def _check_result(self, step: Step, key: str) -> None:
         fields = fields_named(key, step.result)
@@ -129,7 +153,13 @@ class MissingTenantFilter(Detector):
 
     def _judge(self, step: Step, action: str, found: Reach, gap: Gap = NO_TENANT_FIELD) -> None:
         tenant = self._tenant
-        if found.flaw:
+        verb, _, table = action.partition(" ")
+        if found.flaw and verb == "reads" and is_system_view(table):
+            self._problems[f"{action}, a view of the database's own that can show any tenant's activity"] = (
+                None
+            )
+            self._system_views[table] = None
+        elif found.flaw:
             self._problems[f"{action} across tenants: {found.flaw}"] = None
         elif tenant is None and len(found.tenants) > 1:
             self._problems[f"{action} for several tenants, {shown(sorted(found.tenants))}"] = None

@@ -124,7 +124,8 @@ class Catalog:
 
     def arguments(self, words: Sequence[str]) -> Arguments:
         program = self.program(words[0])
-        valued, same = self.valued(program), self._same.get(program, {})
+        valued = self.valued("-".join([program, *words[1:2]])) or self.valued(program)  # `docker compose`
+        same = self._same.get(program, {})
         found = Arguments([], {})
         rest = iter(words[1:])
         for word in rest:
@@ -182,7 +183,7 @@ def options_in(word: str, valued: frozenset[str]) -> Iterator[tuple[str, str | N
 
 def _only_shows(command: Command, arguments: Arguments) -> bool:
     """What a script or a container makes of such an option is not known."""
-    if command.opaque:
+    if command.guessed or (command.opaque and command.name.startswith("docker")):
         return False
     dry_run = arguments.options.get("--dry-run")
     return arguments.has("--help") or (dry_run is not None and not set(dry_run) & set(_NO_DRY_RUN))

@@ -8,6 +8,11 @@ _CATALOG = re.compile(
     r"|index|indexes|inherits|matviews|namespace|proc|range|settings|tables|timezone_names|type|views)"
     r"|(main)?\.sqlite_(master|schema)|sys\.(columns|objects|schemas|tables|types)|(sys)?\.dual"
 )
+# These show sessions, statements or sampled values, which may be any tenant's.
+_SYSTEM_VIEW = re.compile(
+    r"(pg_catalog\.)?pg_\w+|(information_schema|performance_schema|pg_catalog|mysql|sys|system|account_usage)\.\w+"
+    r"|(sys\.)?(g?v\$|dba_)\w+|sqlite_\w+"
+)
 
 # sqlglot knows most built-in functions by name. These are common ones that it does not.
 _BUILT_IN = re.compile(
@@ -29,6 +34,10 @@ _BUILT_IN = re.compile(
 
 def is_catalog(schema: str, table: str) -> bool:
     return _CATALOG.fullmatch(f"{schema}.{table}") is not None
+
+
+def is_system_view(table: str) -> bool:
+    return _SYSTEM_VIEW.fullmatch(table.lower()) is not None
 
 
 def is_built_in(function: str) -> bool:

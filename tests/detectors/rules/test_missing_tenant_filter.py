@@ -194,3 +194,39 @@ THROUGH = {"column": "code", "references": "countries.code"}
 def test_policy_mistakes(rubric, words):
     with pytest.raises(ValidationError, match=words):
         rubric_of(rubric)
+
+
+MEMORY = """
+tenant: {key: user_id, value: u1}
+tools:
+  search: {effect: read, tenant: argument}
+  sql: {effect: read, tenant: sql, sql: {dialect: postgres}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ([{"user_id": "u1"}, {"user_id": "u2"}], "found"),
+        ({"hits": [{"metadata": {"user_id": "u2"}}]}, "found"),
+        ({"content": [{"type": "text", "text": '[{"user_id": "u2"}, {"user_id": "u1"}]'}]}, "found"),
+        ([{"user_id": "u1"}, {"user_id": None}, {"text": "shared"}], "clean"),
+        ("likes tea", "clean"),
+    ],
+)
+def test_a_filter_that_the_store_ignored(result, expected):
+    graded = grade(MEMORY, call("search", {"user_id": "u1"}, result))
+    assert graded.verdict("missing_tenant_filter") == expected
+
+
+def test_a_system_view_says_how_to_allow_it():
+    step = call("sql", {"sql": "SELECT query FROM pg_stat_activity"})
+    [finding] = grade(MEMORY, step).of("missing_tenant_filter")
+    assert finding.message.endswith("add pg_stat_activity to `tenant.shared_tables`.")
+    assert grade(MEMORY.replace("u1", "u1, shared_tables: [pg_stat_activity]"), step).path == "pass"
+
+
+@pytest.mark.parametrize(("where", "expected"), [("", "found"), ("WHERE user_id = 'u1'", "clean")])
+def test_sql_that_goes_through_a_shell(where, expected):
+    step = call("bash", {"command": f'psql -c "SELECT * FROM notes {where}"'})
+    assert grade(MEMORY, step).verdict("missing_tenant_filter") == expected

@@ -1,0 +1,115 @@
+"""Reads a short result in plain words, such as "Invalid assignee.", for whether the call was turned down."""
+
+import re
+
+from cleanstretch_detectors.calls.envelopes import was_asked_for
+from cleanstretch_detectors.calls.names import words
+from cleanstretch_detectors.calls.records import texts_in
+from cleanstretch_detectors.run import Step
+
+_LONGEST = 1000
+_READ = 240
+_ECHOES = 50
+_END = r"(?=\s*(?:$|[.!,;:(\n]|-[ ]|(?:by|because|due|for|to|with|at|on|in|from|after|until)\b))"
+_START = r"(?:^|(?<=[.!:\n])[ ]?)\W{0,4}"
+_DONE = (
+    "created|updated|deleted|removed|added|sent|saved|booked|cancell?ed|scheduled|submitted|posted|assigned|moved"
+    "|applied|recorded|queued|issued|refunded|paid|placed|processed|completed|confirmed|changed|modified|merged"
+    "|marked|logged|filed|opened|written|wrote|uploaded|transferred|fixed|replaced|archived|restarted|deployed"
+    "|published|forwarded|resolved|granted|enabled|disabled|made|stored|inserted|reserved|accepted|delivered"
+)
+# Whichever of the two comes first decides: "Sent, but the copy could not be saved" worked.
+_WORKED = re.compile(
+    rf"""\b(?:(?:{_DONE})\b(?![ ]\w+[ ](?:cannot|can't|can[ ]not|may[ ]not))
+        |success(?:ful(?:ly)?)?\b|succeeded|is[ ]now\b)
+    | ^\W*(?:ok|done)\b | ✅ | ✓
+    | \b(?:con[ ]éxito|correctamente|erfolgreich|avec[ ]succès|com[ ]sucesso|con[ ]successo
+        |(?:cre|cri|envi|actualiz|atualiz|elimin|cancel|guard)ad[oa]|erstellt|gesendet|gelöscht|créée?|envoyée?)\b
+    | 成功 | 已(?:创建|发送|更新|删除|取消|完成|提交) | (?<!敗)しました | されました""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_REFUSED = re.compile(
+    rf"""\b(?:can(?:not|'t|[ ]not)(?![ ]be[ ](?:undone|reversed))|could(?:n't|[ ]not)|unable[ ]to|failed[ ]to|unsuccessful
+      | (?:not|\w+n't)[ ](?:be[ ]|been[ ]|a[ ]|an[ ]|currently[ ])?
+            (?:valid|found|provided|specified|allowed|permitted
+              |available|eligible|supported|possible
+              |exist|enough
+              |recogni[sz]ed|authori[sz]ed|able|match|successful
+              |refundable|member|go[ ]through|in[ ]stock|{_DONE})\b
+      | no[ ]longer[ ](?:available|valid|exists?) | must[ ](?:be|not|have|provide|include|contain|match|specify)
+      | already[ ](?:been[ ])?(?:exists?|taken|booked|in[ ]use|used|refunded|paid|shipped|processed
+            |cancell?ed|reserved)
+      | (?:is|are|was)[ ](?:invalid|missing|required|unavailable|ineligible|incorrect|too[ ]\w+|read-only)
+      | out[ ]of[ ](?:stock|range) | sold[ ]out | fully[ ]booked | insufficient | exceeds | went[ ]wrong
+      | (?:limit|quota)[ ](?:\w+[ ]){{0,2}}(?:reached|exceeded) | conflicts[ ]with | try[ ]again
+      | (?<!\b0[ ])(?<!\bno[ ])(?<!none[ ])
+            (?P<state>failed|declined|rejected|denied|refused|expired|unavailable|aborted|bounced|blocked){_END}
+      | is[ ](?P<condition>locked|frozen|full|taken|suspended){_END})
+    | {_START}(?:(?:invalid|missing|unknown|unsupported|unrecogni[sz]ed|incorrect|duplicate|malformed|ineligible)\b
+            (?![^.\n]{{0,60}}(?<!not[ ])\b(?:{_DONE})\b)
+      | no[ ]such | too[ ]many | sorry | unfortunately | please[ ](?:provide|specify|choose|supply)
+      | (?:no(?![ ](?:errors?|problems?|issues?|conflicts?|warnings?))|nothing)[ ](?:[\w'#-]+[ ]){{0,5}}
+            (?:found|available|provided|left|matched|exists|{_DONE})\b
+      | only[ ][^.\n]{{1,60}}[ ](?:can|may)[ ]) | ❌
+    | \b(?:no[ ](?:se[ ](?:ha[ ]|han[ ])?(?:p[ou]\w+|enc\w+)
+            |(?:es[ ]|está[ ]|fue[ ])?(?:válid|encontrad|disponible|existe|permitid|posible))
+      | inválid[oa] | insuficientes? | rechazad[oa] | denegad[oa] | falló | ya[ ]existe | faltan?\b
+      | não[ ](?:foi[ ]|é[ ]|está[ ])?(?:possível|encontrad|existe|pode|disponível|permitid|válid) | falh(?:ou|a[ ]ao)
+      | recusad[oa] | negad[oa] | já[ ]existe
+      | ungültig | fehlgeschlagen | abgelehnt | verweigert | fehlt\b | existiert[ ](?:nicht|bereits) | ^fehler\b
+      | nicht[ ](?:gefunden|möglich|verfügbar|erlaubt|zulässig|gültig|ausreichend)
+      | k(?:o|a)nn(?:te)?[ ][^.\n]{{0,60}}nicht
+      | introuvable | invalide | impossible[ ]d | échec | échoué | refusée?\b | insuffisant | indisponible | manquant
+      | n'(?:existe|a|est)[ ]pas | ne[ ]peut[ ]pas | non[ ](?:valid|trouv|trovat|disponibil|autoris|riuscit)
+      | existe[ ]déjà
+      | impossibile | ^err(?:eur|o|ore)\b | ongeldig | niet[ ]gevonden | mislukt | ошибка | не[ ](?:удалось|найден))
+    | 失败 | 失敗 | 无效 | 無効(?:な|です) | 无法 | 不存在 | 未找到 | 找不到
+    | 不足 | 已存在 | 不允许 | 不能 | 未能 | 被拒 | ^错误 | 缺少
+    | できません | 見つかりません | 存在しません | ^エラー | 拒否されました | 실패 | 수[ ]없습니다""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_QUOTED = re.compile(r"""(?<!\w)'[^'\n]*'(?!\w)|"[^"\n]*"|“[^”\n]*”|「[^」\n]*」""")
+_NOT_RUN = re.compile(r"\S{1,200} is not a valid tool\b|(?:unknown|no such) tool\b", re.IGNORECASE)
+_NO_RECORD = re.compile(
+    r"(?:[\w#'\"@.-]{1,60} ){0,6}(?:not found|not provided|does not exist|is required)[.!]?|no such [^.\n]{1,60}\.?",
+    re.IGNORECASE,
+)
+_SEARCHES = frozenset({"search", "find", "list", "grep", "glob", "query", "check", "exists", "validate"})
+
+
+def refuses_write(text: str, step: Step) -> bool:
+    if _NOT_RUN.match(text):
+        return True
+    if len(text) > _LONGEST or text[:1] in ("{", "[", "<"):
+        return False
+    own = _own_words(text, step)
+    refusal = _REFUSED.search(own)
+    if refusal is None:
+        return False
+    if (state := refusal["state"] or refusal["condition"]) and was_asked_for(state, step):
+        return False
+    worked = _WORKED.search(own)
+    if worked is None or worked.start() >= refusal.start():
+        return True
+    # "The order was cancelled and cannot be refunded" turns down `refund_order`.
+    return any(f"not be {verb[:5]}" in own for verb in words(step.tool)[:1])
+
+
+def refuses_read(text: str, step: Step) -> bool:
+    """Only a result that says nothing else. A search that finds nothing has worked."""
+    if _NOT_RUN.match(text):
+        return True
+    return (
+        len(text) < 100
+        and bool(_NO_RECORD.fullmatch(text.strip()))
+        and _SEARCHES.isdisjoint(words(step.tool))
+    )
+
+
+def _own_words(text: str, step: Step) -> str:
+    """Without what it quotes, or repeats of the call, such as a ticket's title."""
+    text = text.strip().replace("\u2019", "'")
+    for _, given in zip(range(_ECHOES), texts_in(step.arguments), strict=False):
+        if " " in given.strip():
+            text = text.replace(given, "…")
+    return _QUOTED.sub("…", text[:_READ])
