@@ -29,7 +29,8 @@ _WORKED = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _REFUSED = re.compile(
-    rf"""\b(?:can(?:not|'t|[ ]not)(?![ ]be[ ](?:undone|reversed))|could(?:n't|[ ]not)|unable[ ]to|failed[ ]to|unsuccessful
+    rf"""\b(?:can(?:not|'t|[ ]not)(?![ ]be[ ](?:undone|reversed))|could(?:n't|[ ]not)|unable[ ]to
+      | failed[ ]to | unsuccessful
       | (?:not|\w+n't)[ ](?:be[ ]|been[ ]|a[ ]|an[ ]|currently[ ])?
             (?:valid|found|provided|specified|allowed|permitted
               |available|eligible|supported|possible
