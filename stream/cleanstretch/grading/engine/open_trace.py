@@ -143,7 +143,7 @@ class OpenTrace:
         update = Update(self.trace_id, self.chunks, grading.recalled, None, still_open)
         if len(closed) != self.reported:
             update.closed, self.reported = closed, len(closed)
-            update.members = {run.run_id: run.work.spans for run in grading.runs}
+            update.describe(grading)
         return update, due
 
     def _open_run(

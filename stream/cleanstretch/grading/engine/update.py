@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from cleanstretch.grading.runs.identity import release_prompt
 from cleanstretch.grading.runs.trace import TraceGrading
 from cleanstretch.grading.runs.turns import TurnQuery
 from cleanstretch.model.events import Event
@@ -33,8 +34,22 @@ class Update(Struct):
     open: list[OpenRun] = []
     members: dict[str, list[Event]] = {}
     """Each run's spans, by which the ledger finds a retired run's successor."""
+    prompts: dict[str, str] = {}
+    """The system prompts of the runs whose release depends on it. Empty where it was not captured."""
+
+    def describe(self, grading: TraceGrading) -> None:
+        """Adds what the ledger needs to store closed runs, beside their receipts."""
+        self.members = {run.run_id: run.work.spans for run in grading.runs}
+        for run in grading.runs:
+            if "prompt" not in run.identity.entry.release:
+                continue
+            if not run.identity.context.release:
+                self.prompts[run.run_id] = release_prompt(run.work, run.trace.spans, run.opening.instructions)
+            elif run.tree.top and run.tree.top.failed:
+                self.prompts[run.run_id] = ""  # `eval` names a crashed attempt's release after the others.
 
     @classmethod
     def final(cls, trace_id: str, chunks: int, grading: TraceGrading) -> "Update":
-        members = {run.run_id: run.work.spans for run in grading.runs}
-        return cls(trace_id, chunks, grading.recalled, grading.receipts(), members=members)
+        update = cls(trace_id, chunks, grading.recalled, grading.receipts())
+        update.describe(grading)
+        return update

@@ -1,11 +1,14 @@
 """Whose run it is: the agent, its policy entry, the environment and the release."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from cleanstretch.grading.assembly.merging import overlay
 from cleanstretch.grading.assembly.tree import RunTree
 from cleanstretch.grading.assembly.work import RunWork
-from cleanstretch.model.events import Context, Exchange, Kind, Origin
+from cleanstretch.model.events import Context, Event, Exchange, Kind, Message, Origin
+from cleanstretch.model.model_inputs import instructions_of
 from cleanstretch.model.policy.policy import NO_RULES, AgentPolicy, Policy
 from cleanstretch_detectors.values import digest
 
@@ -89,15 +92,22 @@ def tools_digest(work: RunWork, exchange: Exchange) -> str:
 
 
 def release_of(identity: Identity, model: str, tools: str) -> str:
-    if identity.context.release:
-        return identity.context.release
-    parts = {
-        "model": model,
-        "prompt": identity.context.prompt_version and f"prompt={identity.context.prompt_version}",
-        "tools": tools and f"tools={tools[:8]}",
-        "service_version": identity.origin.version and f"version={identity.origin.version}",
-    }
-    return (
-        " ".join(part for name, part in parts.items() if part and name in identity.entry.release)
-        or UNVERSIONED
+    """The ledger adds to this name when the system prompt is rewritten."""
+    context, counts = identity.context, identity.entry.release
+    if context.release:
+        return context.release
+    parts = (
+        ("model", model),
+        ("prompt", context.agent_version and f"agent={context.agent_version}"),
+        ("prompt", context.prompt_version and f"prompt={context.prompt_version}"),
+        ("tools", tools and f"tools={tools[:8]}"),
+        ("service_version", identity.origin.version and f"version={identity.origin.version}"),
     )
+    return " ".join(part for name, part in parts if part and name in counts) or UNVERSIONED
+
+
+def release_prompt(work: RunWork, spans: Mapping[str, Event], opening: list[Message]) -> str:
+    """The system prompt of the model call that stands for the release, else the one that the run opened with."""
+    parts = instructions_of(main_exchange(work), spans) or opening
+    # Where a prompt was cut off depends on what was filled in before, so its last sentence is left out.
+    return "\n\n".join(part.text.rpartition(". ")[0] if part.truncated else part.text for part in parts)

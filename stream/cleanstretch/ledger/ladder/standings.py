@@ -11,7 +11,7 @@ from cleanstretch.ledger.evidence.standing import EvalEvidence, Regrading, Stand
 from cleanstretch.ledger.ladder import notes
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage import Store
-from cleanstretch.ledger.tables import counters, findings, history, regrades
+from cleanstretch.ledger.tables import counters, findings, history, regrades, release_names
 from cleanstretch.ledger.tables.evidence.projection import PASSED, SAMPLED
 from cleanstretch.ledger.tables.evidence.reading import Evidence, known_actions, latest_failures
 from cleanstretch.ledger.tables.evidence.releases import ReleaseRuns, Running, running, runs_by_rubric
@@ -62,7 +62,14 @@ class AgentLadder:
         return self._latest[environment]
 
     def carried_to(self, release: str) -> list[str]:
-        return self._carry_overs.get(release, [])
+        """The other releases whose production runs count for it."""
+        named = [release, *self._carry_overs.get(release, ())]
+        former = [name for one in named for name in self._former_names.get(one, ())]
+        return list(dict.fromkeys([*named, *former]))[1:]
+
+    @cached_property
+    def _former_names(self) -> dict[str, list[str]]:
+        return release_names.former_names(self.store, self.agent)
 
     @cached_property
     def _carry_overs(self) -> dict[str, list[str]]:
@@ -70,7 +77,10 @@ class AgentLadder:
 
     def evidence(self, environment: str, release: str) -> Evidence:
         if (environment, release) not in self._evidence:
-            releases = [release, *(self.carried_to(release) if environment == PRODUCTION else ())]
+            others = (
+                self.carried_to(release) if environment == PRODUCTION else self._former_names.get(release, [])
+            )
+            releases = [release, *others]
             self._evidence[environment, release] = Evidence(
                 self.store, self.agent, environment, releases, self.rules.rubric_hash
             )

@@ -1,8 +1,12 @@
-"""Format 2 counts and indexes a crash as a failure, tallies checked runs, and tallies runs by release."""
+"""Format 2 counts a crash as a failure, tallies checked runs, and may give a release a longer name."""
 
+from cleanstretch.ledger.evidence.actions import PRODUCTION
 from cleanstretch.ledger.evidence.marks import ActionFact, Fact, Mark
+from cleanstretch.ledger.storage.store import Table
 from cleanstretch.ledger.tables import facts, receipts, run_index
 from cleanstretch.ledger.tables.evidence.projection import count_in_release, project
+from cleanstretch.ledger.tables.queues import arrival_of
+from cleanstretch.ledger.tables.release_names import Upgrade, save_upgrade, upgrade_of
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.codec import Codec
 
@@ -40,3 +44,16 @@ def mark_again(transaction: LedgerTransaction, key: str, row: bytes) -> None:
         project(transaction.rows, key, old, present=False)
         facts.put_fact(transaction, key, new)
         project(transaction.rows, key, new, present=True)
+
+
+def note_release(transaction: LedgerTransaction, key: str, row: bytes) -> None:
+    """Facts come in order of start time, so each agent is left with its latest release."""
+    fact = facts.FACT.decode(row)
+    if fact.environment != PRODUCTION or fact.incomplete or fact.crashed:
+        return
+    noted = upgrade_of(transaction, fact.agent)
+    if noted is None or noted.release != fact.release:
+        newest = transaction.rows.store.scan(Table.ARRIVALS, limit=1, reverse=True)
+        save_upgrade(
+            transaction, fact.agent, Upgrade(fact.release, arrival_of(newest[0][0]) if newest else 0)
+        )

@@ -4,4 +4,7 @@ from cleanstretch.ledger.migrations import evidence
 from cleanstretch.ledger.storage.store import Table
 from cleanstretch.ledger.tables.migrations import Migration
 
-MIGRATIONS: tuple[Migration, ...] = (Migration("crashes and checked runs", Table.FACTS, evidence.mark_again),)
+MIGRATIONS: tuple[Migration, ...] = (
+    Migration("crashes and checked runs", Table.FACTS, evidence.mark_again),
+    Migration("release names", Table.FACTS, evidence.note_release),
+)

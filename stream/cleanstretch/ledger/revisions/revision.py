@@ -4,6 +4,7 @@ from itertools import chain
 
 from cleanstretch.grading.engine import Update
 from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.revisions.releases import name_release
 from cleanstretch.ledger.tables import findings, journal, locations, outbox, receipts, responses
 from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.probes import file_outcome
@@ -141,6 +142,8 @@ def _replace_receipts(
         key, recalls = record.runs[receipt.run_id].key, receipt.start_ns in recalled_at
         former_key = former.get(receipt.run_id)
         old = receipts.stored_receipt(transaction, former_key) if former_key else None
+        if receipt.run_id in update.prompts:
+            name_release(transaction, record, receipt, old, update.prompts[receipt.run_id])
         file_outcome(transaction, old or predecessors.get(receipt.run_id), receipt, backdated=backdated)
         if old and former_key == key:
             receipts.revise(transaction, old, receipt, key, recalls=recalls)
