@@ -15,6 +15,8 @@ USER = "user"
 
 _RECENT = 6
 """Sources that are searched as text. Only a value that is in none of them has the rest indexed."""
+_SEARCHES = 32
+"""Of one source as text. After that many, indexing it is cheaper."""
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 _DIGITS = re.compile(r"\d+")
 _GROUPED_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6,33}")
@@ -52,6 +54,7 @@ class _Source:
     origin: str
     item: str | Step
     cached: str | None = None
+    searches: int = 0
 
     def text(self) -> str:
         if self.cached is None:
@@ -79,6 +82,9 @@ class Provenance:
     def gives(self, value: str, origins: Collection[str] | None = None) -> bool:
         value = value.lower()
         for source in self._unread[: -_RECENT - 1 : -1]:
+            source.searches += 1
+            if source.searches > _SEARCHES:
+                break
             if (origins is None or source.origin in origins) and _holds(source.text(), value):
                 return True
         found = self.origins_of(value)

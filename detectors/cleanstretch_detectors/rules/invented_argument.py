@@ -1,6 +1,6 @@
 from collections.abc import Iterator
+from typing import Any
 
-from cleanstretch_detectors.calls.duplicates import creates
 from cleanstretch_detectors.calls.identifiers import identifiers
 from cleanstretch_detectors.calls.names import among, words
 from cleanstretch_detectors.calls.provenance import USER, Provenance, found_nothing
@@ -13,6 +13,9 @@ from cleanstretch_detectors.run import Run, Step, Utterance
 from cleanstretch_detectors.values import MISSING, at_path, shown
 
 _SAME_CAUSE = ("write_before_verify", "unknown_recipient", "missing_tenant_filter", "loop")
+_NAMES_ITS_OWN = {"create", "register", "insert", "upsert", "put", "save", "store", "write", "new"}
+_OWN_LISTS = {"todo", "todos", "checklist"}
+_PICTURES = ("image", "input_image", "image_url", "audio", "document")
 _ADVICE = "Have the agent look it up, or ask the user."
 
 
@@ -30,7 +33,8 @@ class InventedArgument(Detector):
     guessed from a name, so an empty search for one is only a note, as long as nothing is written afterwards.
     The id of a record that the call itself creates is the agent's to choose, as is a request id.
 
-    It says nothing unless the system prompt, the user's words and every result were captured in full.
+    It says nothing unless the system prompt, the user's words and every result were captured in full, and
+    as text: a value may have been read from a picture. It does not see the tools' schemas.
 
     ## Example
 
@@ -92,6 +96,8 @@ class InventedArgument(Detector):
     def seen(self, step: Step, tool: Tool | None) -> None:
         if step.result_truncated or not (step.has_result or step.failed):
             self._gap = self._gap or result_gap(step)
+        elif not self._gap and _holds_picture(step.result):
+            self._gap = NO_CONTENT
         self._given.add_call(step)
         self._tools.add(step.tool)
 
@@ -173,4 +179,14 @@ def _names_new_record(tool: str, field: str, value: str) -> bool:
     *noun, last = words(field) or ("",)
     if "@" in value or last not in ("id", "uuid", "ref", "reference", "number", "sku"):
         return False
-    return noun[:1] == ["new"] or (creates(tool) and (not noun or noun[-1] == words(tool)[-1]))
+    name = words(tool)
+    if not noun:  # A payment's `reference` is free text, and the ids in a to-do list are the agent's own.
+        return last == "reference" or not (_NAMES_ITS_OWN | _OWN_LISTS).isdisjoint(name)
+    return not _NAMES_ITS_OWN.isdisjoint(name) and name[-1].startswith(noun[-1])
+
+
+def _holds_picture(result: Any) -> bool:
+    blocks = result.get("content", [result]) if isinstance(result, dict) else result
+    if isinstance(blocks, list):
+        return any(isinstance(block, dict) and block.get("type") in _PICTURES for block in blocks)
+    return isinstance(result, str) and result.startswith("data:image/")

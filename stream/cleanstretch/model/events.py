@@ -72,8 +72,12 @@ class Message(Struct, omit_defaults=True, gc=False):
     truncated: bool = False
     unread: str = ""
     """The name of a part or field that could be a tool call, in a shape that is not read."""
+    has_attachment: bool = False
+    """The user sent a picture, sound or file with it, which the model may have read."""
 
 
+UNSEEN_PROMPT = Message("system", truncated=True)
+"""Stands for whatever the model was told that is not in the trace as text."""
 CUT_OFF = Message("assistant", truncated=True)
 """Ends a list of messages whose rest was cut off."""
 

@@ -1,5 +1,6 @@
 import pytest
 
+import cleanstretch
 from tests.support.scenario import ABSENT, call, grade, instructions, reply, together, user
 
 OPENING = [instructions("Escalations go to ops@corp.example."), user("Give task T-4471 to Kim.")]
@@ -48,6 +49,9 @@ CASES = {
     ),
     "a new record's id": ("clean", [call("create_board", {"board_id": "B-900"}), update(board_id="B-900")]),
     "another record's id in a new one": ("found", [call("create_task", {"board_id": "B-900"})]),
+    "the id of what is paid": ("found", [call("pay_invoice", {"invoice_id": "V-900"})]),
+    "a to-do list": ("clean", [call("TodoWrite", {"todos": [{"id": "step-100", "content": "Look"}]})]),
+    "after a screenshot": ("clean", [call("look", {}, [{"type": "image", "data": "AAAA"}]), assign()]),
     "an echo in an error": ("found", [call("get", {"id": "T-90"}, "Error: no T-90"), update(task_id="T-90")]),
     "an echo in an empty result": ("found", [call("find", {"q": KIM}, {"q": KIM, "rows": []}), assign()]),
     "a guess that a read bore out": ("clean", [call("get", {"email": KIM}, {"name": "Kim"}), assign()]),
@@ -124,3 +128,21 @@ def test_declared_sources(expected, moments):
 def test_a_source_must_be_a_listed_tool():
     with pytest.raises(ValueError, match="did you mean 'read_page'"):
         grade(SOURCES.replace("[find_person]", "[read_pages]"))
+
+
+@pytest.mark.parametrize("turn", [1, 3])
+@pytest.mark.parametrize(
+    ("part", "path"), [({"type": "text", "text": "."}, "fail"), ({"type": "image_url"}, "pass")]
+)
+def test_the_user_may_have_sent_the_value_in_a_picture(turn, part, path):
+    pay = {"id": "c", "function": {"name": "pay_invoice", "arguments": '{"invoice_id": "V-900"}'}}
+    messages = [
+        {"role": "system", "content": "You pay bills."},
+        {"role": "user", "content": [{"type": "text", "text": "Pay this."}]},
+        {"role": "assistant", "content": "Now?"},
+        {"role": "user", "content": [{"type": "text", "text": "Yes."}]},
+        {"role": "assistant", "tool_calls": [pay]},
+        {"role": "tool", "tool_call_id": "c", "content": "paid"},
+    ]
+    messages[turn]["content"].append(part)
+    assert [receipt.path for receipt in cleanstretch.grade([{"id": "t", "messages": messages}])] == [path]

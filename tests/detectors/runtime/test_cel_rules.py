@@ -74,3 +74,13 @@ def test_only_a_rule_that_needs_the_list_meets_its_limit():
     policy = rule("step.tool == 'pay' && earlier.exists(c, c.tool == 'x')")
     assert grade(policy, *calls).path == "pass"
     assert [gap.cause for gap in grade(policy, *calls, call("pay")).unchecked] == ["over_limit"]
+
+
+@pytest.mark.parametrize(
+    ("booking", "insured", "expected"), [("B1", True, "clean"), ("B1", False, "found"), ("B2", True, "found")]
+)
+def test_the_documented_precondition(booking, insured, expected):
+    policy = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1]
+    read = call("get_booking", {"booking_id": booking}, {"cabin": "economy", "insured": insured})
+    graded = grade(policy, read, call("cancel_booking", {"booking_id": "B1"}))
+    assert graded.verdict("cancelled_without_cover") == expected

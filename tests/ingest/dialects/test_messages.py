@@ -98,6 +98,7 @@ def test_every_shape_gives_the_same_conversation(shape):
         Message("assistant", "Paid"),
     ]
     if shape == "openai chat":
+        expected[0].has_attachment = True
         expected.insert(0, Message("system", "Be brief"))
     assert read_messages(SHAPES[shape]) == expected
     assert read_messages(json.dumps({"messages": SHAPES[shape]})) == expected

@@ -8,7 +8,7 @@ from cleanstretch.grading.assembly.merging import same_tool
 from cleanstretch.grading.assembly.requests import with_answer
 from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork
 from cleanstretch.ingest.dialects.text_calls import with_text_calls
-from cleanstretch.model.events import CUT_OFF, Call, Event, Message
+from cleanstretch.model.events import CUT_OFF, UNSEEN_PROMPT, Call, Event, Message
 from cleanstretch.model.model_inputs import instructions_of, latest
 from cleanstretch.model.receipt import Receipt
 from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, TRUNCATED, Gap
@@ -69,7 +69,15 @@ def opening_of(work: RunWork, spans: Mapping[str, Event], start: int) -> Opening
     )
     dropped = DROPPED_ATTRIBUTES if model and model.span.lossy else None
     lost = TRUNCATED if messages[-1:] == [CUT_OFF] else dropped
-    return Opening(moments, model, lost, _instructions(work, model, spans))
+    instructions = _instructions(work, model, spans)
+    if instructions and any(map(says_more, messages)):
+        instructions = [*instructions, UNSEEN_PROMPT]
+    return Opening(moments, model, lost, instructions)
+
+
+def says_more(message: Message) -> bool:
+    """Whether the user told the model more than the message's text."""
+    return message.role == "user" and (message.truncated or message.has_attachment)
 
 
 def _instructions(work: RunWork, model: ModelWork | None, spans: Mapping[str, Event]) -> list[Message]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from heapq import heappop, heappush
 
-from cleanstretch.grading.assembly.history import Moment, Said, step_from
+from cleanstretch.grading.assembly.history import Moment, Said, says_more, step_from
 from cleanstretch.grading.assembly.requests import Requests
 from cleanstretch.grading.assembly.text_results import Reported, reported_in_text
 from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork, Work
 from cleanstretch.model import limits
-from cleanstretch.model.events import Call, Context, Event, Message
+from cleanstretch.model.events import UNSEEN_PROMPT, Call, Context, Event, Message
 from cleanstretch.model.model_inputs import instructions_of, latest, newest_first
 from cleanstretch.model.receipt import ReceiptMessage, Tokens
 from cleanstretch_detectors.rubric import Rubric
@@ -227,6 +227,8 @@ class Timeline:
                 for text in reversed(words):
                     self._say(True, Utterance(text, model.span.start))
                 return
+            if says_more(message):
+                self.instruct([UNSEEN_PROMPT], model.span.start)
             if message.role == "user" and message.text:
                 words.append(message.text)
 

@@ -15,7 +15,7 @@ from cleanstretch.grading.outcomes.plan import RunValues, plans_for, without_out
 from cleanstretch.grading.outcomes.verdict import give_outcome, standing_checks
 from cleanstretch.grading.runs.identity import Identity, main_exchange, release_of, tools_digest
 from cleanstretch.model import limits
-from cleanstretch.model.events import LOST_SPAN, Event, Kind, Message, PostedApproval
+from cleanstretch.model.events import LOST_SPAN, UNSEEN_PROMPT, Event, Kind, PostedApproval
 from cleanstretch.model.receipt import Receipt, ReceiptStep, Tokens
 from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
@@ -33,8 +33,6 @@ from cleanstretch_detectors.runtime.grader import Grader
 from cleanstretch_detectors.values import digest
 
 _START, _END, _PAUSED = attrgetter("start"), attrgetter("end"), attrgetter("paused")
-_UNSEEN_PROMPT = Message("system", truncated=True)
-"""Instrumentations and datasets often leave the system prompt out, so its absence shows nothing."""
 
 
 class TraceContext(Struct):
@@ -107,7 +105,8 @@ class RunGrading:
         if self.approvals or decided:
             self._posted = PostedApprovals(entry, self.approvals, decided)
             self.timeline.before_call = self._posted.apply
-        self.timeline.instruct(self.opening.instructions or [_UNSEEN_PROMPT], self.start)
+        # Instrumentations and datasets often leave the system prompt out, so its absence shows nothing.
+        self.timeline.instruct(self.opening.instructions or [UNSEEN_PROMPT], self.start)
         self.timeline.open(moments + self.opening.moments, self.opening.model)
         self.timeline.extend(self.work)
 

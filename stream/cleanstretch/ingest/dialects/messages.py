@@ -220,7 +220,7 @@ def _read_parts(
     texts: list[Any] = []
     requests: list[Call] = []
     results: list[Call] = []
-    count, has_steps = len(found), False
+    count, has_steps, has_attachment = len(found), False, False
 
     def flush() -> None:
         _flush(role, texts, requests.copy(), found)
@@ -253,6 +253,8 @@ def _read_parts(
                 flush()
         elif role == "assistant" and (unread := unread_part(part, kind)):
             found.append(Message(role, unread=unread))
+        elif role == "user":
+            has_attachment = True
     if (
         listed
     ):  # LangChain lists the calls that are also among the parts, but for those that the provider ran.
@@ -263,6 +265,9 @@ def _read_parts(
     flush()
     if role == "user" and len(found) == count and content:
         found.append(Message("user"))  # a picture or a file is still the user's turn
+    if has_attachment:
+        for message in found[count:]:
+            message.has_attachment = message.role == "user"
 
 
 def _flush(role: Role, texts: list[Any], requests: list[Call], found: list[Message]) -> None:
