@@ -11,6 +11,7 @@ from itertools import count
 from math import ceil, log
 from statistics import median
 
+from benchmarks.failing_agents import AGENTS, share_ever_ready
 from cleanstretch.ledger.evidence.bound import runs_to_rule_out
 from cleanstretch.model.policy.bars import Bar, Bars
 
@@ -115,6 +116,20 @@ def main() -> None:
     print(f"| To reach | {' | '.join(rungs)} |\n{'| --- ' * 4}|")
     for name, figure in rows.items():
         print(f"| {name} | {' | '.join(str(figure(Bars().to_reach(rung))) for rung in rungs)} |")
+    print()
+    _print_failing_agents(options.runs // 10, options.histories // 10, options.seed)
+
+
+def _print_failing_agents(runs: int, histories: int, seed: int) -> None:
+    bars = {rung: Bars().to_reach(rung) for rung in ("notify", "autonomous")}
+    bars["notify, path only"] = bars["notify"].model_copy(update={"require_outcomes": False})
+    print(f"| Just worse than the bar, ever ready | {' | '.join(bars)} |\n{'| --- ' * 4}|")
+    for name, agent in AGENTS.items():
+        shares = (
+            share_ever_ready(agent(bar.failure_rate * JUST_WORSE), bar, runs, histories, seed)
+            for bar in bars.values()
+        )
+        print(f"| {name} | {' | '.join(f'{share:.1%}' for share in shares)} |")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from math import exp, log
 
 import pytest
 
+from benchmarks import failing_agents
 from benchmarks import ladder_simulation as simulation
 from cleanstretch.ledger.evidence.bound import rules_out, runs_to_rule_out, upper_bound
 from cleanstretch.model.policy.bars import Bars
@@ -59,3 +60,11 @@ def test_the_simulation_is_the_same_as_reading_after_every_run():
         counts = ((sum(one <= run for one in failed), run) for run in range(1, 301))
         expected = next((run for failures, run in counts if rules_out(0.1, failures, run, 0.95)), None)
         assert simulation.first_ready(simulation.bound_rule(bar), 0.05, 300, random.Random(seed)) == expected
+
+
+@pytest.mark.parametrize("name", failing_agents.AGENTS)
+def test_no_way_of_failing_gets_past_the_default_bar(name):
+    agent, bar = failing_agents.AGENTS[name], Bars().to_reach("notify")
+    assert failing_agents.share_ever_ready(agent(0.07), bar, 700, 40, 1) <= 1 - bar.confidence
+    is_ever_checked = failing_agents.UNCHECKED not in agent(0) or failing_agents.PASSED in agent(0)
+    assert failing_agents.share_ever_ready(agent(0), bar, 700, 5, 1) == is_ever_checked

@@ -21,14 +21,18 @@ def percent(share: float) -> str:
     return f"{share * 100:.3g}%" if share < 0.999 else f"{share * 100:.6g}%"
 
 
-def failure_rate(counts: Counter[str], bar: Bar) -> FailureRate:
-    failures = sum(counts[mark] for mark in FAILURES)
-    runs = failures + sum(counts[mark] for mark in extending(bar))
+def failure_rate(failures: int, runs: int, bar: Bar) -> FailureRate:
     return FailureRate(runs, failures, upper_bound(failures, runs, bar.confidence), bar.confidence)
 
 
-def checked_rate(counts: Counter[str], bar: Bar) -> FailureRate:
-    """Over checked runs alone.
+def failures_in_all(counts: Counter[str], bar: Bar) -> tuple[int, int]:
+    """The failures, and the runs that failed or were clean."""
+    failures = sum(counts[mark] for mark in FAILURES)
+    return failures, failures + sum(counts[mark] for mark in extending(bar))
+
+
+def failures_in_checked(counts: Counter[str]) -> tuple[int, int]:
+    """The same over checked runs alone.
 
     A run that crashed or crossed a line often gets no check. Such failures are counted in the share in which the
     other runs were checked, or they and the failures that only a check finds could each stay under the bar.
@@ -38,8 +42,7 @@ def checked_rate(counts: Counter[str], bar: Bar) -> FailureRate:
     passed = counts["verified"] + counts[CHECKED_CLEAN]
     share = (passed + by_check) / (sum(counts[mark] for mark in CLEAN) + by_check or 1)
     failures = by_check + max(counts[CHECKED_FAILURE], round(in_trace * share))
-    runs = passed + failures
-    return FailureRate(runs, failures, upper_bound(failures, runs, bar.confidence), bar.confidence)
+    return failures, passed + failures
 
 
 def runs_in(counts: Counter[str]) -> int:

@@ -97,8 +97,10 @@ class AgentLadder:
         stretch = evidence.stretch(name, rung or "", bar)
         early_crashes = self._early_crashes(name)
         judged = counts + Counter(crashed=early_crashes)
-        rate = requirements.failure_rate(judged, bar)
-        checked = requirements.checked_rate(judged, bar) if bar.require_outcomes is None else None
+        rate = requirements.failure_rate(*requirements.failures_in_all(judged, bar), bar)
+        checked = None
+        if bar.require_outcomes is None:
+            checked = requirements.failure_rate(*requirements.failures_in_checked(judged), bar)
         unreviewed = sum(self._unreviewed.values())
         parts = [
             requirements.of_reviews(unreviewed),
