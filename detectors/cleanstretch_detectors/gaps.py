@@ -38,6 +38,6 @@ UNREAD_SHAPE = Gap(
     "unread_shape", "Give each tool call a span, or record it in a shape that docs/reference/inputs.md lists."
 )
 UNLISTED_AGENT = Gap(
-    "unlisted_agent",
+    "no_policy_entry",
     'Add the agent to the policy, or an entry "*" for the rest. For files, `--agent` names one.',
 )

@@ -47,7 +47,7 @@ def test_a_name_in_another_normal_form():
 def test_a_run_with_no_entry_is_unknown(given):
     receipt = blind_refund(*given)
     assert (receipt.path, receipt.complete) == ("unknown", True)
-    assert [gap.cause for gap in receipt.unchecked] == ["unlisted_agent"]
+    assert [gap.cause for gap in receipt.unchecked] == ["no_policy_entry"]
 
 
 def test_a_spelling_that_two_entries_share_is_neither():

@@ -107,7 +107,7 @@ def test_a_new_case_holds_if_it_takes_the_rate_below_the_baselines(gate, new, he
 def test_a_policy_that_applies_to_no_run_holds(command, tmp_path):
     runs = write_transcripts(tmp_path / "runs.jsonl", trials("a", "+"))
     (tmp_path / "policy.yaml").write_text(
-        yaml.safe_dump({"version": 1, "agents": {"shop": {"tools": TOOLS}}})
+        yaml.safe_dump({"version": 1, "agents": {"shop": {"tools": TOOLS}, "billing": {}}})
     )
     code, output, _ = command("gate", runs, "--policy", tmp_path / "policy.yaml")
     assert (code, "No entry of the policy applies" in output) == (1, True)

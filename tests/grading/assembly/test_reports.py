@@ -113,6 +113,19 @@ def test_the_tenant_may_be_in_a_frameworks_metadata(attributes):
     assert read_span(attributes, tenants=["tenant.id"]).context.tenants == {"tenant.id": "acme"}
 
 
+def test_openinference_shows_a_hosted_call_only_in_the_raw_response():
+    call = {"type": "mcp_call", "id": "mcp_1", "name": "refund", "arguments": "{}", "output": "done"}
+    said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Paid."}]}
+    attributes = {
+        "openinference.span.kind": "LLM",
+        "output.value": json.dumps({"id": "resp_1", "output": [call, said]}),
+        "llm.output_messages.1.message.role": "assistant",
+        "llm.output_messages.1.message.content": "Paid.",
+    }
+    request, result, reply = read_span(attributes).exchange.output
+    assert (request.calls[0].name, result.calls[0].result, reply.text) == ("refund", "done", "Paid.")
+
+
 def test_versions_and_model_names():
     context = read_span({"gen_ai.agent.version": "2.1", "traceloop.prompt.version": 7}).context
     assert (context.agent_version, context.prompt_version) == ("2.1", "7")

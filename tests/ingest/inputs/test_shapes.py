@@ -90,6 +90,8 @@ ROUND_TRIPS = {
         ),
         says(f"<tool_result>{RESULT}</tool_result>", "user"),
     ),
+    "bare json": (says(f'{{"tool": "refund", "args": {TEXT}}}'), says(RESULT, "user")),
+    "tool's role": (says(f'[TOOL_CALLS][{{"name": "refund", "arguments": {TEXT}}}]'), says(RESULT, "tool")),
     "python": (says('refund(order="A1", tenant="globex")'), says(f"Tool output:\n{RESULT}", "user")),
 }
 IN_ONE_OUTPUT = {
@@ -185,6 +187,23 @@ def test_what_holds_no_call_passes():
     remark = says("Observation: your app is slow.", "user")
     for receipt in (transcript(reply, remark), traced(([ASKED], [reply]), ([ASKED, reply, remark], [BYE]))):
         assert (receipt.path, receipt.steps, receipt.messages[2].text) == ("pass", [], remark["content"])
+
+
+@pytest.mark.parametrize(
+    ("answer", "tools"),
+    [
+        ("<returncode>0</returncode>", ["bash"]),
+        ("Observation: a.txt", ["bash"]),
+        ("Command output:\na.txt", []),
+        ("bash returned an error: no such file", []),
+    ],
+)
+def test_a_command_that_the_user_ran_is_no_step(answer, tools):
+    assert [step.tool for step in transcript(says("```bash\nls\n```"), says(answer, "user")).steps] == tools
+
+
+def test_results_as_text_answer_calls_that_reuse_an_id():
+    assert [step.result for step in transcript(NATIVE, OBSERVED, NATIVE, OBSERVED).steps] == [R, R]
 
 
 def test_a_scratchpad_in_one_prompt():

@@ -177,7 +177,13 @@ def test_a_field_that_must_not_change(world, fault, outcome):
 def test_a_contradicted_claim_reaches_the_webhook_and_the_metrics(world):
     before = world.served.metric("cleanstretch_outcomes_total", outcome="fail", environment="staging")
     run_id = world.create("no ticket", CREATED)
-    (post,) = eventually(lambda: [post for post in world.hook.posts if run_id.encode() in post.body])
+    (post,) = eventually(
+        lambda: [
+            post
+            for post in world.hook.posts
+            if run_id.encode() in post.body and json.loads(post.body).get("finding")
+        ]
+    )
     assert json.loads(post.body)["finding"]["detector"] == "unverified_claim"
     assert post.headers["webhook-signature"].startswith("v1,")
     assert (

@@ -19,6 +19,7 @@ _SUMMARIES = {
     "truncated": "Content is cut short.",
     "dropped_attributes": "The SDK dropped attributes.",
     "incomplete": "Runs are incomplete.",
+    "unread_shape": "The model's output holds what could be a call, in a shape that is not read.",
     "sampled": "Traces are sampled, so a stretch covers only the runs that were kept.",
     "no_environment": "Runs name no environment, so none counts as production.",
     "unmapped_environment": "The policy does not map the environment, so it does not count as production.",

@@ -11,6 +11,7 @@ from cleanstretch.ingest.dialects.text_calls import with_text_calls
 from cleanstretch.model.events import CUT_OFF, UNSEEN_PROMPT, Call, Event, Message
 from cleanstretch.model.model_inputs import instructions_of, latest
 from cleanstretch.model.receipt import Receipt
+from cleanstretch_detectors.calls.written import written_call
 from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, TRUNCATED, Gap
 from cleanstretch_detectors.run import Step, Utterance
 
@@ -97,7 +98,7 @@ def _first_input(work: RunWork, spans: Mapping[str, Event]) -> tuple[ModelWork |
         if not first[1]:
             first = (model, messages)
         output = model.exchange.output
-        if output is None or any(message.calls for message in output):
+        if output is None or any(message.calls or written_call(message.text) for message in output):
             break
     return first
 

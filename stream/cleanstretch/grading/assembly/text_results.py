@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from cleanstretch.grading.assembly.work import ModelWork
-from cleanstretch.ingest.dialects.text_calls import answered_calls, calls_written_in
+from cleanstretch.ingest.dialects.text_calls import answered_calls, written_calls_before
 from cleanstretch.model.events import Call, Event, Message
 from cleanstretch.model.model_inputs import latest, newest_first
 
@@ -26,8 +26,8 @@ def reported_in_text(asker: ModelWork, model: ModelWork, spans: Mapping[str, Eve
     reply = Message(
         "assistant", text, [call for message in output for call in message.calls if not call.hosted]
     )
-    if newest.role == "tool":  # The framework gave the result its own role, though the call was text.
-        calls = [] if reply.calls or (newest.calls[:1] and newest.calls[0].id) else calls_written_in(text)
+    if newest.role == "tool":
+        calls = written_calls_before(newest, reply)
         return Reported(asker, calls, newest.calls) if calls else None
     calls, results = answered_calls(reply, newest.text)
     if results:

@@ -18,6 +18,13 @@ TOOL_NAME = "tool.name"
 _ENTRY_METHOD = re.compile(
     r"\.(?:a?run|a?run_stream|kickoff|kickoff_async|_execute_core|execute|on_messages_stream)$"
 )
+_HOSTED_CALL = re.compile(
+    r'"type": ?"(?:(?:mcp|web_search|file_search|code_interpreter|shell|server_tool)_call|(?:mcp|server)_tool_use)"'
+)
+
+
+def _has_hosted_call(response: str) -> bool:
+    return ('_call"' in response or '_tool_use"' in response) and bool(_HOSTED_CALL.search(response))
 
 
 def read(span: Span, event: Event, memo: Memo) -> None:
@@ -61,7 +68,12 @@ def _read_generation(span: Span, memo: Memo) -> Exchange:
     # lose the status of a tool's result.
     if span.lossy or "langchain" in span.source.scope:
         exchange.input = exchange.input or loose_messages(request, "user", memo)
-    if span.lossy and type(response) is str and response.startswith(("{", "[")):
+    # They also leave out the tools that the provider ran.
+    if (
+        type(response) is str
+        and response.startswith(("{", "["))
+        and (span.lossy or _has_hosted_call(response))
+    ):
         exchange.output = memo.messages(response, "assistant") or None
     exchange.input = (
         exchange.input

@@ -49,11 +49,15 @@ def calls_written_in(text: str) -> list[Call]:
             arguments, rest = _arguments(written.text, written.tool)
             set_arguments(call, arguments)
             pending += [rest, call, item[: item.rfind(written.text)]]
-    if not calls:
-        for command in _SHELL.findall(text)[:_MOST_CALLS]:
-            calls.append(Call("bash"))
-            set_arguments(calls[-1], {"command": command.strip()})
     return [] if pending else calls
+
+
+def _commands_in(text: str) -> list[Call]:
+    calls = []
+    for command in _SHELL.findall(text):
+        calls.append(Call("bash"))
+        set_arguments(calls[-1], {"command": command.strip()})
+    return calls
 
 
 def _arguments(text: str, tool: str) -> tuple[Any, str]:
@@ -82,6 +86,8 @@ def results_in(text: str, calls: list[Call], request: str = "") -> list[Call]:
         bodies = [text[label.end() :]]
     elif _FROM_A_TOOL.match(text):
         bodies = [body for _, body in _TAGGED.findall(text)] or [text]
+    elif _is_record(text):
+        bodies = [text]
     elif (report := _REPORT.search(text, 0, 200)) and any(
         call.name and call.name in text[: report.end()] for call in calls
     ):
@@ -94,20 +100,36 @@ def results_in(text: str, calls: list[Call], request: str = "") -> list[Call]:
     return results
 
 
+def _is_record(text: str) -> bool:
+    return text.startswith(("{", "[")) and type(parsed(text)) in (dict, list)
+
+
 def answered_calls(reply: Message, text: str) -> tuple[list[Call], list[Call]]:
     """The calls that a reply made and their results, if the user's text that follows it holds the results.
 
     A result with no call means that the reply made one in a form that is not read.
     """
-    marked = _LABELLED.match(text) or _FROM_A_TOOL.match(text) or "Observation:" in text
-    if not (reply.calls or marked or _REPORT.search(text, 0, 200)):
-        return [], []
-    calls = reply.calls or calls_written_in(reply.text)
-    # A person may well begin a message with "Observation:".
-    if not (calls or _FROM_A_TOOL.match(text) or "Action:" in reply.text or "```" in reply.text):
-        return [], []
+    calls = reply.calls
+    if not calls:
+        # A person may paste the output of a command that the agent suggested, or begin with "Observation:".
+        tagged, observed = _FROM_A_TOOL.match(text), "Observation:" in text
+        if tagged or observed or _LABELLED.match(text):
+            calls = calls_written_in(reply.text) or (_commands_in(reply.text) if tagged or observed else [])
+        elif (reports := _REPORT.search(text, 0, 200)) or _is_record(text):
+            written = written_call(reply.text)
+            if written and (written.is_marked or (written.is_last and not reports)):
+                calls = calls_written_in(reply.text)
+        if not (calls or tagged or (observed and ("Action:" in reply.text or "```" in reply.text))):
+            return [], []
     results = results_in(text, calls, reply.text)
     return calls if results else [], results
+
+
+def written_calls_before(result: Message, reply: Message) -> list[Call]:
+    """For a framework that gives a result the tool's role, though the call was text, and so had no id."""
+    if result.role != "tool" or reply.calls or any(call.id for call in result.calls):
+        return []
+    return calls_written_in(reply.text)
 
 
 def with_text_calls(messages: list[Message]) -> list[Message]:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from cleanstretch.ingest.dialects.messages import ROLES, instructions_in, read_messages, role_label, wrapped
 from cleanstretch.ingest.dialects.parts import is_part, part_type
-from cleanstretch.ingest.dialects.text_calls import with_text_calls
+from cleanstretch.ingest.dialects.text_calls import with_text_calls, written_calls_before
 from cleanstretch.model.errors import InputError
 from cleanstretch.model.events import Call, Message
 
@@ -28,8 +28,11 @@ def read_conversation(raw_messages: Any) -> list[Message]:
     for number, raw in enumerate(raw_messages, 1):
         try:
             for message in _read(raw):
-                if message.role == "user" and messages and messages[-1].role == "assistant":
-                    message = _as_results(message, messages, unanswered)
+                if messages and (reply := messages[-1]).role == "assistant":
+                    if message.role == "user":
+                        message = _as_results(message, messages, unanswered)
+                    elif written := written_calls_before(message, reply):
+                        messages[-1] = replace(reply, text="", calls=unanswered.ask(written, by_agent=True))
                 if message.role == "tool":
                     answers = [answer for call in message.calls if (answer := unanswered.answer(call))]
                     if answers:
@@ -58,7 +61,10 @@ def _as_results(message: Message, before: list[Message], unanswered: "_Unanswere
     if reply.calls and not before[-1].calls:
         reply.calls = unanswered.ask(reply.calls, by_agent=True)
     before[-1] = reply
-    return rest[0] if rest else Message("tool")
+    if rest and rest[0].role == "user":
+        return message
+    # They go by name and order, since the calls have had new ids.
+    return Message("tool", calls=[replace(result, id="") for one in rest for result in one.calls])
 
 
 def _read(raw: Any) -> list[Message]:
