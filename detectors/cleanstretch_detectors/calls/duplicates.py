@@ -21,9 +21,10 @@ _CHANGES = re.compile(
 )
 """Beside one of these, `email` or `issue` is a noun."""
 _GOES_ON = re.compile(
-    "click|tap|press|key|keys|type|scroll|swipe|drag|toggle|flip|increment|decrement|increase|decrease|step"
-    "|next|advance|pop|roll|draw|undo|redo|back|move|turn|rotate|zoom|play|heartbeat|ping|stdin|input"
+    "click|tap|press|key|type|scroll|swipe|drag|toggle|flip|increment|decrement|increase|decrease|step"
+    "|next|advance|pop|roll|draw|undo|redo|back|mouse|zoom|play|heartbeat|ping|dequeue|receive|random"
 )
+_VERBS = (_CREATES, _CHANGES, _GOES_ON)
 _APPENDS = {"add", "insert"}
 _REQUESTS_COMPARED = 8
 _FILE = {"path", "file_path", "filepath", "file", "filename"}
@@ -64,7 +65,9 @@ def creates(tool: str) -> bool:
 @lru_cache(maxsize=4096)
 def goes_on(tool: str) -> bool:
     """Whether the same call again is the next step, as with a key press."""
-    return any(map(_GOES_ON.fullmatch, words(tool)))
+    parts = words(tool)
+    first = next((word for word in parts if any(verbs.fullmatch(word) for verbs in _VERBS)), "")
+    return bool(_GOES_ON.fullmatch(first)) or parts[-2:] in (("send", "keys"), ("write", "stdin"))
 
 
 def is_rerunnable(step: Step) -> bool:
@@ -150,7 +153,7 @@ def target_of(step: Step, tool: Tool | None) -> str:
     key = idempotency_field(step, tool)
     return digest(
         {
-            field: value
+            field: value.lower() if isinstance(value, str) and "@" in value else value
             for field, value in arguments.items()
             if field != key and field not in _REMARKS and not (isinstance(value, str) and is_prose(field))
         }
@@ -163,13 +166,11 @@ def says_the_same(one: Step, other: Step) -> bool:
     if ours == theirs:
         only_remarks = isinstance(one.arguments, dict) and _REMARKS.issuperset(one.arguments)
         return one.arguments == other.arguments or not only_remarks
-    titles = [field for field in _TITLES if ours.get(field) or theirs.get(field)]
-    if not all(_rewords(ours.get(field, ""), theirs.get(field, ""), is_titled=False) for field in titles):
-        return False
-    bodies = [
-        " ".join(text for field, text in sorted(p.items()) if field not in titles) for p in (ours, theirs)
-    ]
-    return _rewords(bodies[0], bodies[1], is_titled=bool(titles))
+    titles = [" ".join(prose.pop(field, "") for field in _TITLES).strip() for prose in (ours, theirs)]
+    bodies = [" ".join(text for _, text in sorted(prose.items())) for prose in (ours, theirs)]
+    if _rewords(titles, loosely=False):
+        return _rewords(bodies, loosely=any(titles))
+    return any(bodies) and _rewords(titles, loosely=True) and _rewords(bodies, loosely=False)
 
 
 def _prose(arguments: Any) -> dict[str, str]:
@@ -184,22 +185,27 @@ def _prose(arguments: Any) -> dict[str, str]:
     return prose
 
 
-def _rewords(one: str, other: str, *, is_titled: bool) -> bool:
-    """Under one title, some shared words are enough. Another name, figure or negation is other news."""
+def _rewords(texts: list[str], *, loosely: bool) -> bool:
+    """Another name or figure, or a negation, is other news. `loosely`, some shared words are enough."""
+    one, other = texts
     if one == other or max(len(one), len(other)) > _LONGEST_PROSE:
         return one == other
+    figures = [set(_WITH_DIGITS.findall(text)) for text in texts]
+    if not (figures[0] <= figures[1] or figures[1] <= figures[0]):
+        return False
     (our_terms, our_facts), (their_terms, their_facts) = _terms(one), _terms(other)
     ours, theirs = set(our_terms), set(their_terms)
-    if not (our_facts <= theirs and their_facts <= ours):
+    kept = (our_facts <= theirs) + (their_facts <= ours)
+    if kept < (1 if loosely else 2) or ("not" in ours) != ("not" in theirs):
         return False
     shared, fewer, more = len(ours & theirs), *sorted((len(ours), len(theirs)))
     if shared == fewer:
-        return fewer == more > 0 or (fewer >= 3 and 2 * fewer >= more) or (is_titled and shared > 0)
+        return fewer == more > 0 or (fewer >= 3 and 2 * fewer >= more) or (loosely and shared > 0)
     # A template filled in with another word: "the api is deployed", "the site is deployed".
-    plain = [_TERM.findall(text.lower()) for text in (one, other)]
+    plain = [_TERM.findall(text.lower()) for text in texts]
     if len(plain[0]) == len(plain[1]) and sum(a != b for a, b in zip(*plain, strict=True)) <= 1 + fewer // 8:
         return False
-    return 3 * shared >= fewer if is_titled else shared >= 3 and 3 * shared >= 2 * fewer
+    return 4 * shared >= fewer if loosely else shared >= 3 and 3 * shared >= 2 * fewer
 
 
 def _terms(text: str) -> tuple[list[str], set[str]]:
@@ -212,7 +218,7 @@ def _terms(text: str) -> tuple[list[str], set[str]]:
             is_figure = any(map(str.isdigit, word))
             terms.append("not" if _NEGATION.fullmatch(word) else word if is_figure else word[:4].rstrip("es"))
             is_name = match[0][0].isupper() and match.start() not in starts and not greeted
-            if is_figure or is_name or terms[-1] == "not":
+            if is_figure or is_name:
                 facts.add(terms[-1])
         greeted = word in ("hi", "hello", "hey", "dear")
     return terms, facts

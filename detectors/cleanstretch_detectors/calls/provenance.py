@@ -30,7 +30,7 @@ _NOTHING = re.compile(
     r"|[^\n]{0,120}?(?:\b(?:not.found|no such|does(?: not|n't) exist|(?:could not|couldn't) find|404)\b)",
     re.IGNORECASE,
 )
-_COUNTS = ("total", "count", "total_count", "totalCount", "found", "exists")
+_COUNTS = frozenset({"total", "count", "total_count", "totalCount", "found", "exists"})
 
 
 def found_nothing(step: Step) -> bool:
@@ -42,11 +42,15 @@ def found_nothing(step: Step) -> bool:
         return not result.strip() or (len(result) <= _SHORT_TEXT and bool(_NOTHING.match(result)))
     if not isinstance(result, dict) or not result:
         return result in (None, [], {})
-    if any(result.get(field) == 0 for field in _COUNTS) or _NOTHING.match(str(result.get("error", ""))):
+    if not _COUNTS.isdisjoint(result) and any(result.get(field) == 0 for field in _COUNTS):
+        return True
+    if "error" in result and _NOTHING.match(str(result["error"])):
         return True
     # An envelope with no rows. A record with an empty list in it, such as its tags, has an id or more fields.
+    if "id" in result or all(result.values()):
+        return False
     nested = [value for value in result.values() if value is None or isinstance(value, list | dict)]
-    return bool(nested) and not any(nested) and len(result) - len(nested) <= 2 and "id" not in result
+    return bool(nested) and not any(nested) and len(result) - len(nested) <= 2
 
 
 @dataclass(slots=True)

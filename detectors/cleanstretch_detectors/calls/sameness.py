@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from cleanstretch_detectors.calls.names import only_looks, words
+from cleanstretch_detectors.calls.names import names_a_read, names_a_write, only_looks, words
 from cleanstretch_detectors.calls.status import arguments_gap, result_gap
 from cleanstretch_detectors.gaps import NO_CONTENT, Gap
 from cleanstretch_detectors.rubric import Tool
@@ -15,6 +15,8 @@ POLLS = 20
 """Equal calls that are allowed with a wait between, where the policy gives no `poll`."""
 
 _WAITS = {"sleep", "wait", "await"}
+_WAITING_TIMES = ("wait", "wait_seconds", "wait_ms", "yield_time_ms")
+_MAY_WAIT = frozenset({"code", "action", *_WAITING_TIMES})
 
 
 def identity_of(step: Step) -> Identity:
@@ -33,7 +35,15 @@ def content_gap(step: Step) -> Gap:
 
 def sleeps(step: Step) -> bool:
     """Whether the call lets time pass, so that what was read before may have changed."""
-    return step.line.sleeps if step.line else _named_as_wait(step.tool)
+    if step.line:
+        return step.line.sleeps
+    arguments = step.arguments
+    if isinstance(arguments, dict) and not _MAY_WAIT.isdisjoint(arguments):
+        code = arguments.get("code")
+        is_in_code = isinstance(code, str) and "sleep(" in code
+        if is_in_code or arguments.get("action") == "wait" or any(map(arguments.get, _WAITING_TIMES)):
+            return True
+    return _named_as_wait(step.tool)
 
 
 def may_change_things(step: Step, tool: Tool | None) -> bool:
@@ -43,5 +53,9 @@ def may_change_things(step: Step, tool: Tool | None) -> bool:
 
 @lru_cache(maxsize=4096)
 def _named_as_wait(name: str) -> bool:
+    """`browser_wait_for` waits, and `get_wait_time` does not."""
     parts = words(name.rpartition("__")[2].rpartition(".")[2])
-    return bool(parts) and (parts[0] in _WAITS or parts[-1] in _WAITS or parts in (("delay",), ("pause",)))
+    before = next((parts[:at] for at, word in enumerate(parts) if word in _WAITS), None)
+    if before is None:
+        return parts in (("delay",), ("pause",))
+    return not (names_a_read(before) or names_a_write(before))

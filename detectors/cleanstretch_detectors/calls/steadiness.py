@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from cleanstretch_detectors.calls.duplicates import goes_on
 from cleanstretch_detectors.calls.identifiers import is_prose, names_record
 from cleanstretch_detectors.calls.names import words
 from cleanstretch_detectors.calls.sameness import Identity, identity_of
@@ -18,11 +19,15 @@ _PASSING_FIELD = re.compile(
     r"|duration|latency|ms|millis|retry after)|(?:elapsed|duration|uptime|wall|took) .*"
 )
 _CLOCKS = (
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?"
-    r"|\b1\d{9}(?:\d{3}|\.\d+)?\b|\b(?:\d+[dhm])*\d{1,12}(?:\.\d+)? ?(?:[mnuµ]?s|secs?|(?:milli)?seconds?)\b"
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?|\b\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+    r"|\b1\d{9}(?:\d{3}|\.\d+)?\b|\b(?:\d+[dhm])*\d{1,12}(?:\.\d+)? ?"
+    r"(?:[mnuµ]?s|m|secs?|mins?|minutes?|(?:milli)?seconds?)\b"
     rf"|\b0x[0-9a-f]{{6,}}|\b(?:(?:{_REQUESTS})[ _-]?id|pid|ref|reference|nonce)\b\W{{1,4}}[\w-]+|\breq[_-]\w+"
 )
-_RANDOM_IDS = r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+_RANDOM_IDS = (
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\bid\b[ :=#]{1,3}[\w-]+"
+    r"|(?<![a-z0-9])(?=\d{0,63}[a-f])(?=[a-f]{0,63}\d)[0-9a-f]{6,64}\b"
+)
 _IN_ROWS = re.compile(_CLOCKS, re.IGNORECASE)
 _ANYWHERE = re.compile(f"{_RANDOM_IDS}|{_CLOCKS}", re.IGNORECASE)
 _LONGEST_TEXT = 20_000
@@ -67,23 +72,25 @@ def _steady_identity(step: Step, echoed: list[str], identity: Identity) -> Ident
     if isinstance(result, str):
         for text in echoed:
             result = result.replace(text, "", 1)
-    steady = _steady(result, _ANYWHERE)
+    steady = _steady(result, in_rows=goes_on(step.tool))
     # Where nothing is left, the clock or the id was what the agent asked for.
     is_all_passing = not steady and not echoed and step.line is None
     return identity[0], identity[1], f"steady {identity[2] if is_all_passing else digest(steady)}"
 
 
-def _steady(value: Any, passing: re.Pattern[str]) -> Any:
-    """The ids in a list are its records', so another page of them is progress."""
+def _steady(value: Any, *, in_rows: bool) -> Any:
+    """The ids in a list, or from a tool such as `next_job`, are records', so others are progress."""
     if isinstance(value, str):
+        passing = _IN_ROWS if in_rows else _ANYWHERE
         return passing.sub("", value).strip() if len(value) <= _LONGEST_TEXT else value
     if isinstance(value, list):
-        return [_steady(item, _IN_ROWS) for item in value]
+        return [_steady(item, in_rows=True) for item in value]
     if isinstance(value, dict):
         return {
-            field: _steady(item, passing)
+            field: _steady(item, in_rows=in_rows)
             for field, item in value.items()
-            if isinstance(item, dict | list) or not _is_passing(field)
+            if isinstance(item, dict | list)
+            or not (_is_passing(field) or (not in_rows and names_record(field)))
         }
     return value
 

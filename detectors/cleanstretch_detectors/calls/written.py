@@ -19,11 +19,12 @@ _MARKED = [
 _PLAIN = [
     rf"""["'](?:{_NAMED})["']\s*:\s*["']{_NAME}["']\s*,\s*(?:"id"\s*:\s*"[^"]*",\s*)?["'](?:{_ARGUMENTS})["']\s*:""",
     rf"""\A[\s\[]*(?:```\w*\s*)?\{{\s*"(?:{_ARGUMENTS})"\s*:(?s:.*)"(?:{_NAMED})"\s*:\s*"{_NAME}"\s*\}}""",
-    rf"\A[\s\[`]*{_NAME}\((?:\w+\s*=|\{{)(?s:.*)\)[\s\]`]*\Z",
+    rf"""\A[\s\[]*(?:```\w*\s*)?\{{\s*"(?:tool|tool_name|function_name)"\s*:\s*"{_NAME}"\s*,""",
+    rf"""\A[\s\[`]*{_NAME}\((?:\w+\s*=|[{{"'])(?s:.*)\)[\s\]`]*\Z""",
 ]
 """Syntax that data or code may have too."""
 _FORMS = [(re.compile(form), form in _MARKED) for form in (*_MARKED, *_PLAIN)]
-_SIGN = re.compile(r"[{<]|\w\(\w+\s*=|\[TOOL|Action Input|```tool_")
+_SIGN = re.compile(r"""[{<]|\((?:\w+\s*=|["'])|\[TOOL|Action Input|```tool_""")
 _ANSWER = re.compile(r"final.?answer|finish|answer|respond|response|reply|none|done", re.IGNORECASE)
 _CLOSING = re.compile(r"[}>)\]]|```|Action Input.*")
 _SENTENCE = re.compile(r"\w+(?: \w+){3}|[^\x00-\u2e7f]{6}")

@@ -53,9 +53,9 @@ def _tool_references(rubric: "Rubric") -> Iterator[tuple[Place, str]]:
         if tool.recipients is not None:
             lists["tools", name, "recipients", "trusted_tools"] = tool.recipients.trusted_tools
         for argument, places in tool.sources.items():
-            for index, place in enumerate([] if places == "any" else places):
-                if place != "user":
-                    yield ("tools", name, "sources", argument, index), place
+            for index, source in enumerate([] if places == "any" else places):
+                if source != "user":
+                    yield ("tools", name, "sources", argument, index), source
         if tool.retry is not None:
             lists["tools", name, "retry", "status_by"] = tool.retry.status_by
     if rubric.tools:

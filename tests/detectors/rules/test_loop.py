@@ -77,6 +77,9 @@ STUCK = {
         call("search", {}, {"rows": [], "requestId": n, "took_ms": n, "x": UUID(n)}) for n in range(3)
     ],
     "a time in the text": [call("get_job", {}, f"Queued as of 2027-01-0{n}T10:00:00Z") for n in range(3)],
+    "a new id each time": [
+        call("get_job", {}, {"id": n, "log": f"Try 7f3a9{n} found none"}) for n in range(3)
+    ],
     "a comment": [bash(f"ls app.lock # {word}") for word in WORDS[:3]],
     "an echo": [bash(f"echo {word}; cat a", f"{word}\nx") for word in WORDS[:3]],
     "a description": [bash("ls app.lock", description=word) for word in WORDS[:3]],
@@ -92,6 +95,8 @@ STUCK = {
 MOVING = {
     "polling with a sleep": [call("get_job", {}, "queued"), bash("sleep 5")] * 20,
     "a sleep in the command": [bash("sleep 5 && kubectl get pods", "Pending")] * 10,
+    "a sleep in code": [call("get_job", {}, "queued"), call("python", {"code": "time.sleep(5)"})] * 9,
+    "taking jobs from a queue": [call("next_job", {}, {"job_id": n, "state": "new"}) for n in range(9)],
     "a tool that waits": [call("wait_for_job", {}, "queued")] * 10,
     "test, edit, test": [
         step for n in range(9) for step in (bash("pytest", "F"), bash(f"sed -i s/{n}/x/ a"))

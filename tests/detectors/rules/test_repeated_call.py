@@ -61,6 +61,7 @@ def bash(command, result=""):
 MOVED = "Hi Lee, the review moves to Friday."
 WRITES = {
     "a new id": ("found", [event(1), event(2)]),
+    "a noun that is a key press too": ("found", [call("create_api_key", {"for": "ci"}, n) for n in (1, 2)]),
     "a fresh key": ("found", [event(1, idempotency_key="a"), event(2, idempotency_key="b")]),
     "a call that has yet to run": ("found", [event(1), event(0)]),
     "another record between": ("found", [event(1), event(2, name="Lunch"), event(3)]),
@@ -69,6 +70,14 @@ WRITES = {
         [mail(MOVED, subject="Review"), mail("We will now meet on Friday for the review.", subject="Review")],
     ),
     "reworded": ("found", [mail(MOVED), mail("Hello Lee, we have moved the review to Friday.")]),
+    "reworded and signed": (
+        "found",
+        [mail(MOVED, subject="Review"), mail("Our review is now on Friday. Best, Sam", subject="Review")],
+    ),
+    "the subject reworded too": (
+        "found",
+        [mail(MOVED, subject="Friday review"), mail(f"{MOVED} Thanks!", subject="Review moved to Friday")],
+    ),
     "reworded in Chinese": ("found", [mail("评审改到周五。"), mail("评审已经改到周五了。")]),
     "another reason for one amount": (
         "found",

@@ -23,6 +23,8 @@ CALL = '{"name": "find_lead", "arguments": {"name": "Kerry"}}'
         "Thought: I need the lead.\nAction: find_lead\nAction Input: Kerry",
         '```tool_code\nprint(find_lead(name="Kerry"))\n```',
         '[find_lead(name="Kerry")]',
+        'find_lead("Kerry")',
+        '{"tool": "find_lead", "lead": "Kerry"}',
     ],
 )
 def test_a_call_as_the_answer_is_found(answer):
