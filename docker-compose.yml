@@ -24,6 +24,11 @@ x-cluster-role: &cluster-role
     redis: {condition: service_healthy}
 
 services:
+  # It redacts, so that Kafka holds no secret.
+  gateway:
+    <<: *cluster-role
+    command: [cluster, gateway]
+
   worker:
     <<: *cluster-role
     command: [cluster, worker]
@@ -48,19 +53,19 @@ services:
   # Its image has no shell or HTTP client to run a health check with. Prometheus watches it instead.
   collector:
     image: otel/opentelemetry-collector-contrib:0.165.0
-    command: [--config=/etc/collector/base.yaml, --config=/etc/collector/kafka.yaml]
+    command: [--config=/etc/collector/base.yaml, --config=/etc/collector/direct.yaml]
     restart: unless-stopped
     environment:
       COLLECTOR_GRPC_ADDRESS: 0.0.0.0:4317
       COLLECTOR_HTTP_ADDRESS: 0.0.0.0:4318
       COLLECTOR_METRICS_HOST: 0.0.0.0
-      COLLECTOR_KAFKA_BROKER: kafka:9092
+      CLEANSTRETCH_OTLP_URL: http://gateway:4318
     ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318"]
     volumes:
       - ./deploy/collector:/etc/collector:ro
       - collector:/var/lib/otelcol
     depends_on:
-      topics: {condition: service_completed_successfully}
+      gateway: {condition: service_started}
       collector-volume: {condition: service_completed_successfully}
 
   # A new volume belongs to root, and the Collector does not run as root.
@@ -70,7 +75,7 @@ services:
     volumes: ["collector:/queue"]
 
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.3.1
     restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1
@@ -95,7 +100,7 @@ services:
 
   # Both topics need the same number of partitions, so that a trace's spans and logs meet in one worker.
   topics:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.3.1
     entrypoint: [sh, -ec]
     command:
       - |
@@ -107,7 +112,7 @@ services:
       kafka: {condition: service_healthy}
 
   redis:
-    image: redis:7.4.6-alpine
+    image: redis:8.8.3-alpine
     command: [redis-server, /etc/redis.conf, --protected-mode, "no"]
     restart: unless-stopped
     volumes:
@@ -119,7 +124,7 @@ services:
       start_period: 60s
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.13.2
     restart: unless-stopped
     ports: ["127.0.0.1:9090:9090"]
     volumes:
@@ -130,7 +135,7 @@ services:
       interval: 10s
 
   alertmanager:
-    image: prom/alertmanager:v0.28.1
+    image: prom/alertmanager:v0.33.0
     command:
       - --config.file=/etc/alertmanager/alertmanager.yml
       - --storage.path=/alertmanager
@@ -146,7 +151,7 @@ services:
       interval: 10s
 
   grafana:
-    image: grafana/grafana:12.1.0
+    image: grafana/grafana:13.4.1
     restart: unless-stopped
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"

@@ -6,9 +6,10 @@ receivers:
     protocols:
       grpc:
         endpoint: ${env:COLLECTOR_GRPC_ADDRESS:-localhost:4317}
-        max_recv_msg_size_mib: 32 # spans with content pass the default of 4
+        max_recv_msg_size_mib: 64 # as cleanstretch takes: spans with content pass the default of 4
       http:
         endpoint: ${env:COLLECTOR_HTTP_ADDRESS:-localhost:4318}
+        max_request_body_size: 67108864 # the default is 20 MiB
 
 processors:
   memory_limiter:

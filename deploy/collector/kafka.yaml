@@ -1,4 +1,5 @@
 # After base.yaml: write to the topics that `cleanstretch cluster worker` reads, in place of the gateway.
+# A Collector cannot redact, so the topics then hold secrets as they were sent. Prefer direct.yaml and a gateway.
 exporters:
   kafka/cleanstretch:
     brokers: ["${env:COLLECTOR_KAFKA_BROKER}"]

@@ -229,3 +229,34 @@ groups:
           severity: page
         annotations:
           summary: 'The Collector at {{ $labels.instance }} cannot deliver to {{ $labels.exporter }}'
+
+      # A Collector reports these counters only from their first rise.
+      - alert: CleanstretchCollectorDropping
+        expr: |
+          increase(instance_exporter:otelcol_dropped_records:sum[10m]) > 0
+          or (
+            instance_exporter:otelcol_dropped_records:sum > 0
+            unless last_over_time(instance_exporter:otelcol_dropped_records:sum[1h] offset 10m)
+          )
+        labels:
+          severity: page
+        annotations:
+          summary: 'The Collector at {{ $labels.instance }} has dropped spans for {{ $labels.exporter }}'
+
+      # Attempts at one message can be 15 minutes apart.
+      - alert: CleanstretchWebhookFailing
+        expr: |
+          max(increase(cleanstretch_webhook_errors_total[20m])) > 0 and max(cleanstretch_waiting_webhooks) > 0
+        for: 5m
+        labels:
+          severity: ticket
+        annotations:
+          summary: 'The webhook keeps failing, and its messages are waiting'
+
+      - alert: CleanstretchWebhookMessagesLost
+        expr: |
+          max by (result) (increase(cleanstretch_webhook_messages_total{result=~"expired|overflowed|gone"}[30m])) > 0
+        labels:
+          severity: ticket
+        annotations:
+          summary: 'Messages for the webhook were given up: {{ $labels.result }}'

@@ -23,7 +23,7 @@ scrape_configs:
     # With --tokens, /metrics needs the read right: put a token's secret in this file, and uncomment the line.
     # authorization: {credentials_file: cleanstretch.token}
     dns_sd_configs:
-      - names: [web, worker]
+      - names: [gateway, web, worker]
         type: A
         port: 4319
 

@@ -18,3 +18,10 @@ groups:
         expr: |
           sum by (agent, environment) (agent_environment_path:cleanstretch_runs:increase30m{path="unknown"})
           / (agent_environment:cleanstretch_runs:increase30m > 0)
+
+      # What a Collector gave up: refused for good, or met by a full queue.
+      - record: instance_exporter:otelcol_dropped_records:sum
+        expr: |
+          sum by (instance, exporter) (
+            {__name__=~"otelcol_exporter_(send|enqueue)_failed_(spans|log_records)(_total)?", exporter=~".+/cleanstretch"}
+          )

@@ -170,3 +170,52 @@ tests:
           - exp_labels: {exporter: kafka/cleanstretch, instance: a, severity: page}
             exp_annotations:
               summary: 'The Collector at a cannot deliver to kafka/cleanstretch'
+
+  - name: a Collector drops spans, and later log records
+    interval: 1m
+    external_labels: *pages
+    input_series:
+      - series: otelcol_exporter_send_failed_spans{exporter="otlp_http/cleanstretch",instance="a"}
+        values: _x5 512x40
+      - series: otelcol_exporter_enqueue_failed_log_records_total{exporter="otlp_http/cleanstretch",instance="a"}
+        values: _x30 7x15
+      - series: otelcol_exporter_send_failed_spans{exporter="otlp_http/vendor",instance="a"}
+        values: 0+9x45
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CleanstretchCollectorDropping, exp_alerts: []}
+      - eval_time: 6m
+        alertname: CleanstretchCollectorDropping
+        exp_alerts: &dropping
+          - exp_labels: {exporter: otlp_http/cleanstretch, instance: a, severity: page}
+            exp_annotations:
+              summary: 'The Collector at a has dropped spans for otlp_http/cleanstretch'
+      - {eval_time: 25m, alertname: CleanstretchCollectorDropping, exp_alerts: []}
+      - {eval_time: 32m, alertname: CleanstretchCollectorDropping, exp_alerts: *dropping}
+
+  - name: the webhook fails once, then for long, and is then gone
+    interval: 1m
+    external_labels: *pages
+    input_series:
+      - series: cleanstretch_webhook_errors_total
+        values: 0 1x28 2+1x20
+      - series: cleanstretch_waiting_webhooks
+        values: 0 1 0x27 1x14 0x5
+      - series: cleanstretch_webhook_messages_total{result="gone"}
+        values: 0x44 1x5
+      - series: cleanstretch_webhook_messages_total{result="delivered"}
+        values: 0+1x50
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CleanstretchWebhookFailing, exp_alerts: []}
+      - eval_time: 40m
+        alertname: CleanstretchWebhookFailing
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: 'The webhook keeps failing, and its messages are waiting'
+      - {eval_time: 40m, alertname: CleanstretchWebhookMessagesLost, exp_alerts: []}
+      - eval_time: 47m
+        alertname: CleanstretchWebhookMessagesLost
+        exp_alerts:
+          - exp_labels: {result: gone, severity: ticket}
+            exp_annotations:
+              summary: 'Messages for the webhook were given up: gone'

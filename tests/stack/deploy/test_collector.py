@@ -1,10 +1,8 @@
 """The files in deploy/collector/, in a real Collector."""
 
-import gzip
-import json
 import random
 import re
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
 from urllib.request import Request
@@ -17,9 +15,15 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from cleanstretch.ingest.otlp.decode import decode
 from tests.stack.parts.collector import CONFIGS, Collector
 from tests.stack.parts.receiver import Receiver
 from tests.stack.parts.server import fetch, wait_until
+from tests.support import leaks
+from tests.support.captures import requests_in
+from tests.support.exports import attributes
+from tests.support.exports import spans_in as spans_of
+from tests.support.otlp_requests import as_json
 
 DATA = Path(__file__).parents[2] / "data"
 CONTENT = "order 4471 of a customer"
@@ -31,13 +35,14 @@ def vendor():
         yield server
 
 
-def with_add_on(folder, receiver, vendor, percentage):
+def with_add_on(folder, receiver, vendor, percentage, **env):
     return Collector(
         folder,
         [Path(__file__).with_name("users-collector.yaml"), CONFIGS / "add-on.yaml"],
         CLEANSTRETCH_OTLP_URL=receiver.url,
         VENDOR_URL=vendor.url,
         SAMPLING_PERCENTAGE=str(percentage),
+        **env,
     )
 
 
@@ -61,16 +66,21 @@ def send_runs(collector, count, result=CONTENT):
 
 def send_capture(collector, file):
     """Returns how many spans or log records it holds."""
-    documents = gzip.decompress(file.read_bytes()).splitlines()
-    path = "/v1/logs" if ".logs." in file.name else "/v1/traces"
-    for document in documents:
-        fetch(Request(collector.http_url + path, document, {"Content-Type": "application/json"}))
-    return sum(
-        len(scope.get("spans") or scope.get("logRecords") or [])
-        for document in map(json.loads, documents)
-        for resource in document.get("resourceSpans") or document["resourceLogs"]
-        for scope in resource.get("scopeSpans") or resource["scopeLogs"]
-    )
+    signal = "logs" if ".logs." in file.name else "traces"
+    records = 0
+    for body, content_type in requests_in(file):
+        post(collector, body, signal, content_type)
+        batch = decode(body, signal, "json" if "json" in content_type else "protobuf")
+        records += len(batch.spans) + len(batch.logs)
+    return records
+
+
+def post(collector, body, signal="traces", content_type="application/json"):
+    fetch(Request(f"{collector.http_url}/v1/{signal}", body, {"Content-Type": content_type}))
+
+
+def received(receiver):
+    return b"".join(each.body for each in receiver.posts)
 
 
 def spans_in(bodies):
@@ -166,33 +176,53 @@ def test_the_add_on_branches_off_before_sampling_and_strips_the_rest(tmp_path, r
 
 def test_the_add_on_strips_the_content_of_every_captured_framework(tmp_path, receiver, vendor):
     # An order, an address, a statement and two system prompts, as they appear in the captures.
-    content = re.compile(r"A100|@example\.|SELECT |You are (a support|an expert)")
-    files = sorted([*DATA.glob("traces*/*/*.otlp.jsonl.gz"), *DATA.glob("traces*/*/*.logs.jsonl.gz")])
+    content = re.compile(rb"A100|@example\.|SELECT |You are (?:a support|an expert)")
     with with_add_on(tmp_path, receiver, vendor, 100) as collector:
-        sent = sum(send_capture(collector, file) for file in files)
-        wait_until(lambda: len(records_at(receiver)) == len(records_at(vendor)) == sent, "every record")
+        sent = sum(send_capture(collector, file) for file in sorted(DATA.glob("traces*/*/*.gz")))
+        collector.stop()  # drains the vendor's queue
 
-    def keys_with_content(records):
-        events = [event for record in records for event in getattr(record, "events", [])]
-        pairs = [(pair.key, pair.value) for record in records + events for pair in record.attributes]
-        pairs += [("body", record.body) for record in records if hasattr(record, "body")]
-        pairs += [("status", record.status) for record in records if hasattr(record, "status")]
-        return {key for key, value in pairs if content.search(str(value))}
-
-    assert {"gen_ai.input.messages", "input.value", "content", "body"} <= keys_with_content(
-        records_at(receiver)
-    )
-    assert keys_with_content(records_at(vendor)) == set()
+    assert len(records_at(vendor)) == sent > 1000
+    assert len(set(content.findall(received(receiver)))) == 5
+    assert content.findall(received(vendor)) == []
+    spans = spans_at(vendor)
+    assert "span" not in {span.name for span in spans}
+    kept = {pair.key for span in spans for pair in span.attributes}
+    assert {"gen_ai.usage.input_tokens", "llm.token_count.total", "ai.toolCall.name", "http.route"} <= kept
 
 
-def test_the_add_on_keeps_the_errors_of_other_services(tmp_path, receiver, vendor):
+def test_the_add_on_passes_no_sensitive_value_from_any_place(tmp_path, receiver, vendor):
     with with_add_on(tmp_path, receiver, vendor, 100) as collector:
-        with (
-            tracer_for(collector) as tracer,
-            suppress(ValueError),
-            tracer.start_as_current_span("GET /cart"),
-        ):
-            raise ValueError("out of stock")
-        [span] = wait_until(lambda: spans_at(vendor), "the span")
-    assert "out of stock" in span.status.message
-    assert "out of stock" in str(span.events)
+        post(collector, as_json(leaks.sensitive_spans()))
+        post(collector, as_json(leaks.sensitive_logs()), "logs")
+        wait_until(lambda: len(receiver.posts) == len(vendor.posts) == 2, "both requests")
+    assert all(value.encode() in received(receiver) for value in leaks.VALUES)
+    assert len(records_at(vendor)) == len(records_at(receiver))
+    leaks.assert_free_of_them(received(vendor), "the other exporter")
+
+
+def test_the_add_on_keeps_what_it_is_told_to(tmp_path, receiver, vendor):
+    settings = {"COLLECTOR_PLAIN_SERVICES": "cart|shop", "COLLECTOR_KEEP_ATTRIBUTES": "team|app[.]plan"}
+    with with_add_on(tmp_path, receiver, vendor, 100, **settings) as collector:
+        for service in ("cart", "cart-agent"):
+            request = leaks.sensitive_spans()
+            request["resourceSpans"][0]["resource"]["attributes"] = attributes({"service.name": service})
+            spans_of(request)[0]["attributes"] += attributes({"app.plan": "gold"})
+            post(collector, as_json(request))
+        wait_until(lambda: len(vendor.posts) == 2, "both requests")
+    seen = {
+        (b"cart-agent" in body, leaks.KEY.encode() in body, b"gold" in body)
+        for body in vendor.bodies("/v1/traces")
+    }
+    assert seen == {(False, True, True), (True, False, True)}
+
+
+def test_a_large_request_passes_and_a_dropped_one_is_counted_as_the_alert_expects(tmp_path, receiver):
+    with Collector.direct(tmp_path, receiver.url) as collector:
+        send_runs(collector, 1, result="x" * (25 << 20))
+        wait_until(lambda: len(spans_at(receiver)) == 2, "a request past the default limit")
+        receiver.status = HTTPStatus.UNAUTHORIZED
+        send_runs(collector, 1)
+        dropped = re.compile(
+            rb'^otelcol_exporter_send_failed_spans\{.*exporter=".+/cleanstretch".*\} 2$', re.M
+        )
+        wait_until(lambda: dropped.search(fetch(f"http://{collector.metrics_address}/metrics")), "the count")

@@ -28,6 +28,13 @@ def test_ports_are_published_on_localhost_only(services):
     }
 
 
+def test_spans_reach_kafka_only_through_the_gateway(services):
+    collector = services["collector"]
+    assert collector["environment"]["CLEANSTRETCH_OTLP_URL"] == "http://gateway:4318"
+    assert [argument for argument in collector["command"] if "kafka" in argument] == []
+    assert services["gateway"]["command"] == ["cluster", "gateway"]
+
+
 def test_images_are_pinned(services):
     images = [service["image"] for service in services.values() if "image" in service]
     images += re.findall(r"^FROM (\S+)", (DEPLOY / "Dockerfile").read_text(), re.M)

@@ -1,9 +1,10 @@
-# A Collector that a team already runs, after the two edits that add-on.yaml asks for.
+# A Collector that a team already runs, after the edits that add-on.yaml asks for.
 receivers:
   otlp:
     protocols:
       http:
         endpoint: ${env:COLLECTOR_HTTP_ADDRESS}
+        max_request_body_size: 67108864
 processors:
   probabilistic_sampler:
     sampling_percentage: ${env:SAMPLING_PERCENTAGE}
