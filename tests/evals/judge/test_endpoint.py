@@ -28,6 +28,17 @@ def test_the_budget_is_never_passed_and_the_next_sitting_goes_on(judge, model):
     assert len({post.body for post in model.posts}) == len(model.posts) == 5
 
 
+def test_content_may_be_a_list_of_parts(judge, model):
+    text = json.dumps(GOOD)
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    model.script = [
+        completion([thinking, {"type": "text", "text": text[:9]}, {"type": "text", "text": text[9:]}])
+    ]
+    from_parts = judge("--sample", 1)
+    [judgment] = from_parts.judgments
+    assert [one["reason"] for one in judgment["steps"]] == [step()["reason"]] * 2
+
+
 def test_retries_count_against_the_budget(judge, model, pauses):
     model.script = [(429, "", {"Retry-After": "7"}), (500, ""), completion(GOOD), (503, "busy")]
     done = judge("--max-calls", 4)

@@ -79,6 +79,32 @@ def test_a_crossing_is_posted_once_mid_run_and_signed(start, receiver):
     assert base64.b64decode(post.headers["webhook-signature"][3:]) == hmac.digest(b"a key", signed, "sha256")
 
 
+def test_a_url_that_is_gone_gets_nothing_more_until_the_policy_is_reloaded(start, receiver):
+    pipeline, sender = start(), WebhookSender()
+    for status in (410, 200):
+        receiver.status = status
+        straying(pipeline)
+        pipeline.wait(10)
+        asyncio.run(sender(pipeline.context))
+    assert (receiver.posts, pipeline.counts(catalog.WEBHOOK_MESSAGES)) == ([], {("gone",): 2})
+    straying(pipeline)
+    pipeline.context.use_policy(pipeline.context.policy_text, "the same policy")
+    asyncio.run(sender(pipeline.context))
+    assert len(receiver.posts) == 1
+
+
+@pytest.mark.parametrize("exempt", [False, True])
+def test_the_proxy_variables_are_honoured(start, receiver, monkeypatch, exempt):
+    with Receiver() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1" if exempt else "example.com")
+        pipeline = start()
+        straying(pipeline)
+        deliver(pipeline)
+    assert [post.path for post in proxy.posts] == [f"{receiver.url}/secret-path"] * (not exempt)
+    assert len(receiver.posts) == exempt
+
+
 def test_the_signature_is_that_of_the_standard_webhooks_test_vector():
     secret = "whsec_" + "MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
     headers = headers_of("msg_p5jXN8AQM9LWM0D4loKWxJek", 1614265330, b'{"test": 2432232314}', secret)

@@ -23,6 +23,7 @@ _LONGEST_PAUSE_SECONDS = 60
 _TOKENS_TO_THINK = 4000
 _TOKENS_PER_STEP = 120
 _QUOTED_CHARACTERS = 300
+_TEXT_PARTS = ("text", "output_text")
 _FIXED_FIELDS = ("model", "messages", "stream", "n")
 
 
@@ -47,8 +48,20 @@ class Reply(NamedTuple):
     unusable: str = ""
 
 
+class _Part(Struct):
+    type: str = "text"
+    text: Any = None
+
+
 class _Message(Struct):
-    content: str | None = None
+    content: str | list[_Part | str] | None = None
+
+    @property
+    def text(self) -> str:
+        """Some endpoints answer with a list of parts, which may hold the model's thinking too."""
+        parts = self.content if isinstance(self.content, list) else [self.content or ""]
+        texts = (part if isinstance(part, str) else part.type in _TEXT_PARTS and part.text for part in parts)
+        return "".join(text for text in texts if isinstance(text, str))
 
 
 class _Choice(Struct):
@@ -149,11 +162,11 @@ class Endpoint:
             self.output_tokens += completion.usage.completion_tokens or 0
         if choice.finish_reason == "length":
             return Reply(unusable="The reply was cut off at the limit of tokens.")
-        if not choice.message.content:
+        if not (text := choice.message.text):
             return Reply(unusable="The model refused, or said nothing.")
-        if len(choice.message.content) > limits.JUDGE_REPLY_CHARACTERS:
+        if len(text) > limits.JUDGE_REPLY_CHARACTERS:
             return Reply(unusable="The reply is too large.")
-        return Reply(self._without_key(choice.message.content))
+        return Reply(self._without_key(text))
 
     def _quoted(self, answer: bytes) -> str:
         return " ".join(self._without_key(answer.decode(errors="replace")).split())[:_QUOTED_CHARACTERS]

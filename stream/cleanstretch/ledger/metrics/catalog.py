@@ -98,7 +98,7 @@ WEBHOOK_MESSAGES = Metric(
     "cleanstretch_webhook_messages_total",
     "counter",
     ("result",),
-    "Messages for the webhook: `delivered`, `cancelled`, `expired` or `overflowed`.",
+    "Messages for the webhook: `delivered`, `cancelled`, `expired`, `overflowed` or `gone`.",
 )
 WEBHOOK_ERRORS = Metric(
     "cleanstretch_webhook_errors_total", "counter", (), "Failed attempts to post a message."

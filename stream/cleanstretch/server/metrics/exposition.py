@@ -68,7 +68,7 @@ def _expected(policy: Policy) -> Iterator[tuple[Metric, Labels]]:
         yield catalog.DROPPED_SPANS, (reason,)
     for metric in (catalog.WAITING_PROBES, catalog.WAITING_WEBHOOKS, catalog.WEBHOOK_ERRORS):
         yield metric, ()
-    for result in ("delivered", "cancelled", "expired", "overflowed"):
+    for result in ("delivered", "cancelled", "expired", "overflowed", "gone"):
         yield catalog.WEBHOOK_MESSAGES, (result,)
     yield from evidence.counted_series(policy)
     for (agent, rubric), environment in product(

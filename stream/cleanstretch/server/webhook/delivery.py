@@ -33,6 +33,7 @@ class _Failure(NamedTuple):
     reason: str
     """Fit for the log: it never holds the URL, which for Slack is the secret."""
     retry_after: float = 0
+    gone: bool = False
 
 
 class WebhookSender:
@@ -40,10 +41,13 @@ class WebhookSender:
 
     def __init__(self) -> None:
         self._quiet_until = 0
+        self._gone: dict[str | None, Webhook] = {}
+        """The URLs that answered 410, each with the settings that named it. A reload makes new settings."""
 
     async def __call__(self, context: LedgerContext) -> float:
         timeout = aiohttp.ClientTimeout(limits.WEBHOOK_SECONDS)
-        async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), timeout=timeout) as session:
+        cookies = aiohttp.DummyCookieJar()
+        async with aiohttp.ClientSession(cookie_jar=cookies, timeout=timeout, trust_env=True) as session:
             await OUTBOX.work_off(context.ledger, partial(self._deliver, context, session), _AT_ONCE)
         return POLL_SECONDS
 
@@ -58,8 +62,16 @@ class WebhookSender:
             result = "cancelled"
         elif ledger.clock() - lease.work.since > limits.WEBHOOK_RETRY_SECONDS * 10**9:
             result = "expired"
+        elif self._gone.get(webhook.url_for(notice.environment)) is webhook:
+            result = "gone"
         else:
             result, failure = "delivered", await _post(context, session, webhook, notice)
+            if failure and failure.gone:
+                self._gone[webhook.url_for(notice.environment)] = webhook
+                _log.error(
+                    "A webhook URL answered 410 Gone, and gets nothing more until the policy is reloaded."
+                )
+                result, failure = "gone", None
         if failure and ledger.clock() >= self._quiet_until:
             self._quiet_until = ledger.clock() + _LOG_EVERY_NS
             _log.warning("The webhook failed, and will be tried again. %s", failure.reason)
@@ -80,7 +92,7 @@ async def _post(
             if 200 <= response.status < 300:
                 return None
             wait = seconds_to_wait(response.headers.get("Retry-After", ""), context.ledger.clock() / 1e9)
-            return _Failure(f"The receiver answered HTTP {response.status}.", wait)
+            return _Failure(f"The receiver answered HTTP {response.status}.", wait, response.status == 410)
     except PolicyError as error:
         return _Failure(str(error))
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
