@@ -41,7 +41,7 @@ REQUEST_PARTS = 4_000_000
 QUEUED_BYTES = 128 * MIB
 """Requests that wait for the journal."""
 RECEIVING_BYTES = 256 * MIB
-"""OTLP/HTTP bodies that are being read or stored, after inflation."""
+"""OTLP requests that are being read or stored, after inflation."""
 RECEIVING_SECONDS = 60
 """For one OTLP request to arrive."""
 DOCUMENT_BYTES = 1024 * MIB

@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import asynccontextmanager
 
 import grpc
@@ -17,6 +18,7 @@ from cleanstretch.model.errors import (
 )
 from cleanstretch.server.listening.access import AccessTokens
 from cleanstretch.server.receivers.otlp_grpc import start_otlp_grpc
+from cleanstretch.server.receivers.room import Room
 from tests.support.otlp_requests import as_protobuf, attribute, log, logs, span, traces
 from tests.support.receiving import TOKENS, RecordingSink, certificate, export_span
 
@@ -25,7 +27,7 @@ BODY = as_protobuf(traces(span()))
 
 @asynccontextmanager
 async def serving(sink, tokens, tls=None):
-    server, port = await start_otlp_grpc(sink, tokens, sink.refusals.append, "127.0.0.1", 0, tls)
+    server, port = await start_otlp_grpc(sink, tokens, sink.refusals.append, Room(), "127.0.0.1", 0, tls)
     try:
         yield f"127.0.0.1:{port}"
     finally:
@@ -118,6 +120,38 @@ async def test_the_size_limit_applies_after_inflation(sink, monkeypatch, compres
     assert (sink.records, sink.refusals) == ([], [reason])
 
 
+async def test_metrics_are_passed_over_without_a_refusal(sink, address):
+    assert await call(address, b"x" * 2_000_000, "metrics.v1.MetricsService") == b""
+    assert (sink.records, sink.refusals) == ([], [])
+
+
+async def test_messages_in_progress_share_a_bound(sink, monkeypatch):
+    monkeypatch.setattr(limits, "RECEIVING_BYTES", len(BODY) + 1)
+    sink.may_store.clear()
+    async with serving(sink, AccessTokens()) as address:
+        held = asyncio.create_task(call(address))
+        await sink.entered.wait()
+        assert (await refusal(address)).code() == grpc.StatusCode.UNAVAILABLE
+        sink.may_store.set()
+        assert (await held, await call(address)) == (b"", b"")
+    assert (len(sink.records), sink.refusals) == (2, ["overloaded"])
+
+
+async def test_a_stalled_reader_gives_up_its_turn_when_another_waits(monkeypatch):
+    monkeypatch.setattr(limits, "RECEIVING_BYTES", limits.REQUEST_BYTES)
+    room, reading = Room(), asyncio.Event()
+
+    async def stall():
+        async with room.turn_to_read():
+            reading.set()
+            await asyncio.Event().wait()
+
+    stalled = asyncio.create_task(stall())
+    await reading.wait()
+    async with room.turn_to_read():
+        assert isinstance(stalled.exception(), TimeoutError)
+
+
 async def test_only_the_ingest_right_may_send(sink):
     async with serving(sink, TOKENS) as address:
         assert (await refusal(address)).code() == grpc.StatusCode.UNAUTHENTICATED
@@ -129,5 +163,5 @@ async def test_only_the_ingest_right_may_send(sink):
 async def test_a_second_server_cannot_share_the_port(sink, address):
     with pytest.raises(CleanstretchError, match=f"{address}: the port is taken"):
         await start_otlp_grpc(
-            sink, AccessTokens(), sink.refusals.append, "127.0.0.1", int(address.split(":")[1])
+            sink, AccessTokens(), sink.refusals.append, Room(), "127.0.0.1", int(address.split(":")[1])
         )

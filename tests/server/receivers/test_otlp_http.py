@@ -17,18 +17,24 @@ from cleanstretch.model.events import LOST_SPAN
 from cleanstretch.server.listening.access import AccessTokens
 from cleanstretch.server.receivers.inflate import Inflater
 from cleanstretch.server.receivers.otlp_http import otlp_app
+from cleanstretch.server.receivers.room import Room
 from tests.support.otlp_requests import SPAN, as_json, as_protobuf, log, logs, span, traces
 from tests.support.receiving import TOKENS, RecordingSink, certificate, export_span
 
 BODY = as_json(traces(span()))
 JSON = {"Content-Type": "application/json"}
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
-COMPRESSORS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstandard.compress}
+COMPRESSORS = {
+    "gzip": gzip.compress,
+    "deflate": zlib.compress,
+    "zlib": zlib.compress,
+    "zstd": zstandard.compress,
+}
 
 
 @asynccontextmanager
 async def serving(sink, tokens, tls=None):
-    runner = web.AppRunner(otlp_app(sink, tokens, sink.refusals.append))
+    runner = web.AppRunner(otlp_app(sink, tokens, sink.refusals.append, Room()))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls and tls.ssl_context()).start()
     try:
@@ -166,8 +172,14 @@ async def test_what_is_not_an_export_request(sink, url):
     assert (await send(url, headers={**JSON, "Content-Encoding": "br"})).status == 415
     answer = await send(url, method="GET")
     assert (answer.status, answer.headers["Allow"]) == (405, "POST")
-    assert (await send(url.replace("traces", "metrics"))).status == 404
+    assert (await send(url.replace("traces", "spans"))).status == 404
     assert sink.refusals == ["media_type", "media_type", "method", "not_found"]
+
+
+@pytest.mark.parametrize(("headers", "empty"), [(JSON, b"{}"), (PROTOBUF, b"")])
+async def test_metrics_are_passed_over_without_a_refusal(sink, url, headers, empty):
+    answer = await send(url.replace("traces", "metrics"), b"x" * 1_000_000, headers)
+    assert (answer.status, answer.body, sink.refusals, sink.records) == (200, empty, [], [])
 
 
 async def test_only_the_ingest_right_may_send(sink):

@@ -10,7 +10,7 @@ import zstandard
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError
 
-ENCODINGS = ("gzip", "x-gzip", "deflate", "zstd")
+ENCODINGS = ("gzip", "x-gzip", "deflate", "zlib", "zstd")
 
 # At each format's highest ratio, this much input inflates to about 8 MiB.
 _ZLIB_STEP = 8192
@@ -36,7 +36,7 @@ class Inflater:
             self._new_member = zstandard.ZstdDecompressor(max_window_size=limits.REQUEST_BYTES).decompressobj
             self._step = _ZSTD_STEP
         else:
-            gzip_header = 0 if encoding == "deflate" else 16
+            gzip_header = 0 if encoding in ("deflate", "zlib") else 16
             self._new_member = partial(zlib.decompressobj, zlib.MAX_WBITS + gzip_header)
             self._step = _ZLIB_STEP
 

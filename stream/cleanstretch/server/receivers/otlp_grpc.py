@@ -1,6 +1,5 @@
 """The OTLP/gRPC receiver. It hands on a message's bytes, so that only the sink parses them."""
 
-import asyncio
 from functools import partial
 from typing import NoReturn
 
@@ -12,9 +11,11 @@ from cleanstretch.ingest.otlp.decode import Signal, check_size
 from cleanstretch.model import limits
 from cleanstretch.model.errors import CleanstretchError
 from cleanstretch.server.listening.access import AccessTokens, Tls
+from cleanstretch.server.receivers.room import Room
 from cleanstretch.server.receivers.sink import (
     REFUSING_ERRORS,
     RETRY_SECONDS,
+    Accepted,
     OnRefusal,
     RefusalError,
     Sink,
@@ -27,25 +28,42 @@ _SERVICES: dict[str, Signal] = {
     "opentelemetry.proto.collector.trace.v1.TraceService": "traces",
     "opentelemetry.proto.collector.logs.v1.LogsService": "logs",
 }
+_METRICS = "opentelemetry.proto.collector.metrics.v1.MetricsService"
+_WINDOW_BYTES = 256 << 10
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _MESSAGE_CHARACTERS = 500
 """The message travels in the trailers twice, and clients refuse trailers past 8 KB."""
 
 
 async def start_otlp_grpc(
-    sink: Sink, tokens: AccessTokens, on_refusal: OnRefusal, host: str, port: int, tls: Tls | None = None
+    sink: Sink,
+    tokens: AccessTokens,
+    on_refusal: OnRefusal,
+    room: Room,
+    host: str,
+    port: int,
+    tls: Tls | None = None,
 ) -> tuple[grpc.aio.Server, int]:
     """The running server and its port, which the system picks if `port` is 0."""
     credentials = tls.grpc_credentials() if tls else None
     # A message that gRPC refuses by itself looks here like a sender who gave up, so its own limit lies higher.
     # With SO_REUSEPORT, a second server on the port would silently take half of each trace.
     server = grpc.aio.server(
-        options=[("grpc.max_receive_message_length", 2 * limits.REQUEST_BYTES), ("grpc.so_reuseport", 0)]
+        options=[
+            ("grpc.max_receive_message_length", limits.REQUEST_BYTES * 5 // 4),
+            ("grpc.so_reuseport", 0),
+            # A call that waits for its turn holds only its first window, which probing would widen to megabytes.
+            ("grpc.http2.bdp_probe", 0),
+            ("grpc.http2.lookahead_bytes", _WINDOW_BYTES),
+        ]
     )
-    for service, signal in _SERVICES.items():
+    handlers = {
+        name: partial(_export, sink, tokens, on_refusal, room, one) for name, one in _SERVICES.items()
+    }
+    for service, handler in (handlers | {_METRICS: partial(_discard)}).items():
         # A stream of one message is a unary call on the wire, and lets the token be checked first.
         export: grpc.RpcMethodHandler[bytes, bytes]
-        export = grpc.stream_unary_rpc_method_handler(partial(_export, sink, tokens, on_refusal, signal))
+        export = grpc.stream_unary_rpc_method_handler(handler)
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {"Export": export})])
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     try:
@@ -65,6 +83,7 @@ async def _export(
     sink: Sink,
     tokens: AccessTokens,
     on_refusal: OnRefusal,
+    room: Room,
     signal: Signal,
     _messages: object,
     context: "grpc.aio.ServicerContext[bytes, bytes]",
@@ -72,22 +91,35 @@ async def _export(
     try:
         headers = (value for key, value in context.invocation_metadata() or () if key == "authorization")
         require_ingest_right(tokens, str(next(headers, "")))
-        accepted = await sink.accept(await _receive(context), signal, "protobuf")
+        accepted = await _accept(sink, room, await _receive(context, room), signal)
     except REFUSING_ERRORS as error:
         refusal = as_refusal(error)
-        on_refusal(refusal.reason)
-        await _abort(context, refusal)
-    return export_response(signal, accepted).SerializeToString()
+    else:
+        return export_response(signal, accepted).SerializeToString()
+    # Outside the handler, whose traceback would keep the message in memory.
+    on_refusal(refusal.reason)
+    return await _abort(context, refusal)
 
 
-async def _receive(context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+async def _accept(sink: Sink, room: Room, body: bytes, signal: Signal) -> Accepted:
+    room.take(len(body))
     try:
-        async with asyncio.timeout(limits.RECEIVING_SECONDS):
+        return await sink.accept(body, signal, "protobuf")
+    finally:
+        room.release(len(body))
+
+
+async def _discard(_messages: object, _context: object) -> bytes:
+    """An SDK sends its metrics to the same address unasked. They are not read, and that is no fault."""
+    return b""
+
+
+async def _receive(context: "grpc.aio.ServicerContext[bytes, bytes]", room: Room) -> bytes:
+    try:
+        async with room.turn_to_read():
             body: object = await context.read()
     except TimeoutError:
-        raise RefusalError(
-            "not_received", f"a message must arrive within {limits.RECEIVING_SECONDS} s"
-        ) from None
+        raise RefusalError("not_received", "the message did not arrive in time") from None
     if not isinstance(body, bytes):
         # gRPC has already ended the call: the message was far too large, or the sender gave up.
         raise RefusalError("not_received", "the call held no readable message")

@@ -5,15 +5,16 @@ from functools import partial
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
 
 from cleanstretch.ingest.otlp.decode import Encoding, Signal, check_size
 from cleanstretch.model import limits
-from cleanstretch.model.errors import OverloadedError
 from cleanstretch.server.listening.access import AccessTokens
 from cleanstretch.server.receivers.inflate import ENCODINGS, Inflater
+from cleanstretch.server.receivers.room import Room
 from cleanstretch.server.receivers.sink import (
     REFUSING_ERRORS,
     RETRY_SECONDS,
@@ -39,33 +40,26 @@ _HEADERS = {
 }
 
 
-def otlp_app(sink: Sink, tokens: AccessTokens, on_refusal: OnRefusal) -> web.Application:
+def otlp_app(sink: Sink, tokens: AccessTokens, on_refusal: OnRefusal, room: Room) -> web.Application:
     """Serve it on a port of its own: as a sub-application it would lose control of inflation."""
     app = web.Application(handler_args={"auto_decompress": False})
     app.router.add_get("/healthz", _healthy)
-    app.router.add_route("*", "/{path:.*}", partial(_export, sink, tokens, on_refusal, _Room()))
+    app.router.add_post("/v1/metrics", _discard)
+    app.router.add_route("*", "/{path:.*}", partial(_export, sink, tokens, on_refusal, room))
     return app
-
-
-class _Room:
-    """The bytes that all requests in progress hold together."""
-
-    held = 0
 
 
 class _Body:
     """A request's inflated body, which counts against the room until it is released."""
 
-    def __init__(self, room: _Room) -> None:
+    def __init__(self, room: Room) -> None:
         self._room = room
         self._pieces: list[bytes] = []
         self._size = 0
 
     def add(self, piece: bytes) -> None:
         check_size(self._size + len(piece))
-        if self._room.held + len(piece) > limits.RECEIVING_BYTES:
-            raise OverloadedError("too many large requests are in progress")
-        self._room.held += len(piece)
+        self._room.take(len(piece))
         self._size += len(piece)
         if piece:
             self._pieces.append(piece)
@@ -75,15 +69,20 @@ class _Body:
         return b"".join(pieces)
 
     def release(self) -> None:
-        self._room.held -= self._size
+        self._room.release(self._size)
 
 
 async def _healthy(request: web.Request) -> web.Response:
     return web.Response(text="ok\n")
 
 
+async def _discard(request: web.Request) -> web.Response:
+    """An SDK sends its metrics to the same address unasked. They are not read, and that is no fault."""
+    return _respond(request, Empty())
+
+
 async def _export(
-    sink: Sink, tokens: AccessTokens, on_refusal: OnRefusal, room: _Room, request: web.Request
+    sink: Sink, tokens: AccessTokens, on_refusal: OnRefusal, room: Room, request: web.Request
 ) -> web.Response:
     body = _Body(room)
     try:

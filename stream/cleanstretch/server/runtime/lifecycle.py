@@ -14,6 +14,7 @@ from cleanstretch.server.listening.settings import Listening
 from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.receivers.otlp_grpc import start_otlp_grpc
 from cleanstretch.server.receivers.otlp_http import otlp_app
+from cleanstretch.server.receivers.room import Room
 from cleanstretch.server.receivers.sink import Sink
 
 _DRAIN_SECONDS = 3
@@ -40,10 +41,11 @@ async def receive_otlp(
     stack: AsyncExitStack, sink: Sink, listening: Listening, metrics: ProcessMetrics
 ) -> tuple[int, int]:
     """Serves until the stack closes. Returns the HTTP and gRPC ports."""
-    app = otlp_app(sink, listening.tokens, metrics.refused)
+    room = Room()
+    app = otlp_app(sink, listening.tokens, metrics.refused, room)
     http_port = await listen(stack, app, listening, listening.otlp_http_port, "OTLP/HTTP")
     server, grpc_port = await start_otlp_grpc(
-        sink, listening.tokens, metrics.refused, listening.host, listening.otlp_grpc_port, listening.tls
+        sink, listening.tokens, metrics.refused, room, listening.host, listening.otlp_grpc_port, listening.tls
     )
     stack.push_async_callback(server.stop, _DRAIN_SECONDS)
     return http_port, grpc_port
