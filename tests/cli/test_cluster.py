@@ -33,6 +33,7 @@ def complaint_about(capsys, *arguments):
         (["--spans-topic", "my spans"], "not a name for a topic"),
         (["--policy", "missing.yaml"], "missing.yaml"),
         (["--host", "0.0.0.0"], "--allow-unauthenticated"),
+        (["--web-port", "70000"], "not a port"),
         (["--session-timeout", "0"], "a second or more"),
     ],
 )
@@ -56,3 +57,11 @@ def test_every_option_is_also_a_variable(role):
     assert [option.envvar for option in options] == [
         f"CLEANSTRETCH_{option.name.upper()}" for option in options
     ]
+
+
+@pytest.mark.parametrize("role", ["gateway", "worker", "web"])
+def test_a_kubernetes_service_variable_is_no_port(role, monkeypatch):
+    monkeypatch.setenv("CLEANSTRETCH_WEB_PORT", "tcp://10.0.0.7:80")
+    command = typer.main.get_group(cluster).commands[role]
+    assert command.make_context(role, WORKER[2:]).params["web_port"] == 4319
+    assert command.make_context(role, [*WORKER[2:], "--web-port", "0"]).params["web_port"] == 0

@@ -5,7 +5,6 @@ import pytest
 from msgspec import to_builtins
 
 from cleanstretch.ingest.otlp.decode import decode
-from cleanstretch.ingest.otlp.split import split_by_trace
 from cleanstretch.model.errors import InputError
 from tests.support.mutations import mutate_bytes, mutate_document
 from tests.support.otlp_requests import PARENT, as_json, as_protobuf, log, logs, nested, span, traces
@@ -45,7 +44,4 @@ def test_damaged_requests_are_refused_or_give_storable_records(signal):
                 continue
             read += 1
             msgspec.msgpack.encode(to_builtins(batch))
-            pieces, rejected, _ = split_by_trace(body, signal, encoding, 100_000)
-            again = decode(b"".join(piece for _, piece in pieces), signal, "protobuf")
-            assert (again.spans, again.logs, rejected) == (batch.spans, batch.logs, batch.rejected), body
     assert read > FUZZ_ROUNDS / 4

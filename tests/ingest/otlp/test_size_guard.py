@@ -4,7 +4,6 @@ from random import Random
 import pytest
 
 from cleanstretch.ingest.otlp.decode import check_request, decode
-from cleanstretch.ingest.otlp.split import split_by_trace
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError, TooLargeError
 from tests.support.mutations import mutate_bytes
@@ -20,7 +19,6 @@ def small_limits(monkeypatch):
 
 
 @each_encoding
-@pytest.mark.parametrize("read", [decode, lambda *request: split_by_trace(*request, 10**6)])
 @pytest.mark.parametrize(
     ("signal", "request_of"),
     [
@@ -31,10 +29,10 @@ def small_limits(monkeypatch):
         ("logs", lambda count: logs(*[log()] * count)),
     ],
 )
-def test_records_are_taken_up_to_the_limit(small_limits, encoding, read, signal, request_of):
-    read(ENCODERS[encoding](request_of(20)), signal, encoding)
+def test_records_are_taken_up_to_the_limit(small_limits, encoding, signal, request_of):
+    decode(ENCODERS[encoding](request_of(20)), signal, encoding)
     with pytest.raises(TooLargeError, match="20 records"):
-        read(ENCODERS[encoding](request_of(21)), signal, encoding)
+        decode(ENCODERS[encoding](request_of(21)), signal, encoding)
 
 
 @each_encoding

@@ -5,7 +5,7 @@ from cleanstretch.ledger.storage.store import Changes, Table
 from cleanstretch.ledger.tables.settings import Setting
 from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.server.cluster.settings import LedgerSettings
-from cleanstretch.server.cluster.shared_context import SharedContext
+from cleanstretch.server.cluster.shared_context import SharedContext, as_follower
 from cleanstretch.server.metrics.process import ProcessMetrics
 
 
@@ -80,3 +80,12 @@ def test_a_policy_from_a_newer_version_is_reported_and_the_old_one_stays(store, 
     store.commit(Changes({Table.META: {Setting.POLICY: b"version: 1\na_newer_key: 1"}}))
     assert agents_of(shared) == ["first"]
     assert metrics.registry.get_sample_value("cleanstretch_policy_reload_success") == 0
+
+
+def test_a_gateway_waits_for_a_policy_and_never_replaces_one(store, policy):
+    with pytest.raises(StorageError, match="no policy to redact by"):
+        as_follower(store, LedgerSettings(""))
+    with_file = LedgerSettings("", policy_file=policy)
+    assert as_follower(store, with_file) == with_file
+    join(store, policy_file=policy)
+    assert as_follower(store, with_file) == as_follower(store, LedgerSettings("")) == LedgerSettings("")

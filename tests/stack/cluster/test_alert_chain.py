@@ -39,12 +39,11 @@ def deployed(request, tmp_path, settings):
     with ExitStack() as stack:
         if request.param == "serve":
             roles = [stack.enter_context(Role(tmp_path / "serve", "serve", **settings))]
-            collector = Collector.direct(tmp_path / "collector", roles[0].otlp_http, CLEANSTRETCH_TOKEN=TOKEN)
         else:
             kafka, redis = request.getfixturevalue("kafka"), request.getfixturevalue("redis")
             cluster = stack.enter_context(Cluster(tmp_path, kafka, redis, **settings))
-            roles = cluster.start("web", "web", "worker", "worker")
-            collector = Collector.to_kafka(tmp_path / "collector", kafka)
+            roles = cluster.start("web", "web", "worker", "worker", "gateway")
+        collector = Collector.direct(tmp_path / "collector", roles[-1].otlp_http, CLEANSTRETCH_TOKEN=TOKEN)
         yield stack.enter_context(collector), roles
 
 
@@ -112,7 +111,7 @@ def test_a_crossing_pages_and_prometheus_agrees_with_the_ledger(deployed, alertm
         )
         reporting = {labels["instance"] for labels, _ in prometheus.query("cleanstretch_spans_total")}
 
-    assert reporting == {role.address for role in roles if role.command[-1] != "worker"}
+    assert reporting == {role.address for role in roles if role.command[-1] in ("serve", "web")}
     named = {
         "alertname": "CleanstretchLineCrossed",
         "agent": "support-agent",

@@ -4,8 +4,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-
+from cleanstretch.server.cluster.messages import events_in
 from tests.stack.parts.cluster import Cluster, wait_until_graded
 from tests.stack.parts.server import wait_until
 from tests.support.captures import SUPPORT_POLICY
@@ -52,12 +51,7 @@ class Sender:
 
 
 def spans_in(kafka):
-    return sum(
-        len(scope.spans)
-        for message in kafka.messages("otlp_spans")
-        for resource in TracesData.FromString(message.value).resource_spans
-        for scope in resource.scope_spans
-    )
+    return sum(len(events_in(message.value, message.key)) for message in kafka.messages("otlp_spans"))
 
 
 def wait_until_shared(*workers):

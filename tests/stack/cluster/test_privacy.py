@@ -32,8 +32,12 @@ def everything_in(redis):
     )
 
 
-def test_a_redacted_value_reaches_no_redis_key_and_an_erased_one_leaves(cluster, redis, tmp_path, command):
-    (tmp_path / "policy.yaml").write_text(leaks.POLICY + "retention: {receipts: 3s}")
+def test_a_redacted_value_reaches_no_topic_key_or_webhook_and_an_erased_one_leaves(
+    cluster, broker, redis, receiver, tmp_path, command
+):
+    (tmp_path / "policy.yaml").write_text(
+        f"{leaks.POLICY}retention: {{receipts: 5s}}\nwebhook: {{url: '{receiver.url}', absence_wait: 1ms}}"
+    )
     cluster.settings["policy"] = tmp_path / "policy.yaml"
     gateway, _, web = cluster.start("gateway", "worker", "web")
     requests = [
@@ -50,6 +54,12 @@ def test_a_redacted_value_reaches_no_redis_key_and_an_erased_one_leaves(cluster,
     leaks.assert_free_of_them(stored, "Redis")
     leaks.assert_free_of_them(fetch(f"{web.web}/runs/{leaks.RUN_ID}")[1], "page")
     assert files_with(tmp_path, *leaks.VALUES) == set()
+    for topic in ("spans_topic", "logs_topic"):
+        written = b"".join(message.value for message in broker.messages(cluster.settings[topic]))
+        assert b"redacted_" in written
+        leaks.assert_free_of_them(written, "Kafka")
+    wait_until(lambda: any(b"redacted_" in post.body for post in receiver.posts), "the webhook")
+    leaks.assert_free_of_them(b"".join(post.body for post in receiver.posts), "the webhook")
 
     erased = command("erase", "--conversation", "to-be-erased", "--apply", "--owner", "dpo", "--url", web.web)
     assert "Erased 1 run" in erased[1]

@@ -29,7 +29,11 @@ def test_poison_is_set_aside_and_what_follows_it_is_graded(cluster, broker, redi
     first, last = make_runs(2)
     good = [request_of(first.spans), request_of(last.spans)]
     broker.write(topic, [good[0], b"card 4111 1111 1111 1111", good[1][:-9], None, b"{not json", good[1]])
-    web, worker = cluster.start("web", "worker")
+    worker = cluster.role("worker")
+    # As other programs and Kubernetes set them. Faust would read each in place of its own setting.
+    worker.env |= {"BROKER_URL": "memory://", "WEB_PORT": "tcp://127.0.0.1:80", "APP_ENV_PREFIX": ""}
+    worker.launch()
+    [web] = cluster.start("web")
     wait_until_graded(web, 6)
 
     assert sorted(web.run_ids()) == verdicts([first, last])
@@ -71,11 +75,13 @@ def test_the_roles_share_one_policy_and_one_key_and_wait_for_redis(cluster, redi
     [web] = cluster.start("web", policy=policy, redaction_key=None)
     redis.stop()
     worker = cluster.role("worker", policy=None, redaction_key=None).launch()
-    [gateway] = cluster.start("gateway")
+    gateway = cluster.role("gateway", policy=None, redaction_key=None).launch()
+    wait_until(lambda: b"Redis at" in fetch(f"{gateway.web}/readyz")[1], "the gateway to name what it lacks")
+    assert gateway.export(request_of(make_runs(1)[0].spans), PROTOBUF) == 503
     wait_until(lambda: b"Redis at" in fetch(f"{worker.web}/readyz")[1], "the worker to name what it lacks")
     assert fetch(f"{worker.web}/healthz")[0] == 200
     redis.start()
-    web.await_ready(), worker.await_ready()
+    web.await_ready(), worker.await_ready(), gateway.await_ready()
 
     policy.write_text(SUPPORT_POLICY.read_text() + "    severity: {write_before_verify: note}\n")
     web.process.send_signal(signal.SIGHUP)
@@ -86,7 +92,7 @@ def test_the_roles_share_one_policy_and_one_key_and_wait_for_redis(cluster, redi
 
     assert "kept under another redaction key" in refusal_of(cluster.role("worker"))
     cluster.start("web", replace_redaction_key=True)
-    assert (worker.process.wait(60), web.process.wait(60)) == (2, 2)
+    assert [role.process.wait(60) for role in (worker, web, gateway)] == [2, 2, 2]
     assert "redaction key was replaced" in worker.log
 
 
@@ -130,9 +136,9 @@ def test_the_gateway_splits_by_trace_and_size_and_passes_a_large_span(cluster, b
     assert gateway.metric("cleanstretch_refused_requests_total", reason="undecodable") == 1
 
 
-def test_a_topic_with_the_usual_size_limit_takes_long_traces_and_refuses_a_larger_span(cluster, broker):
+def test_a_topic_with_a_low_size_limit_takes_long_traces_and_refuses_a_larger_span(cluster, broker):
     topics = {"spans_topic": "small-spans", "logs_topic": "small-logs"}
-    broker.create_topics(topics.values(), settings={"max.message.bytes": "1048588"})
+    broker.create_topics(topics.values(), settings={"max.message.bytes": "400000"})
     [gateway] = cluster.start("gateway", **topics)
     chance = random.Random(2)
     [long], [large] = (make_runs(1, request=chance.randbytes(size).hex()) for size in (300_000, 1_500_000))

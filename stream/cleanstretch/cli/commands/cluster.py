@@ -57,8 +57,12 @@ ReplaceKey = Annotated[
 @cluster.command()
 def gateway(
     kafka: Kafka,
-    redis: Annotated[str | None, option("redis", _NOT_USED, metavar="URL")] = None,
-    policy: Annotated[Path | None, option("policy", _NOT_USED, metavar="FILE")] = None,
+    redis: Redis,
+    policy: Annotated[
+        Path | None, option("policy", "Used only while the ledger has no policy.", metavar="FILE")
+    ] = None,
+    redis_prefix: RedisPrefix = LedgerSettings.prefix,
+    redaction_key: RedactionKeyOption = None,
     host: options.Host = Listening.host,
     otlp_http_port: options.OtlpHttpPort = Listening.otlp_http_port,
     otlp_grpc_port: options.OtlpGrpcPort = Listening.otlp_grpc_port,
@@ -77,7 +81,7 @@ def gateway(
     kafka_username: KafkaUsername = None,
     kafka_password: KafkaPassword = None,
 ) -> None:
-    """Receive spans over OTLP, and write them to Kafka by trace."""
+    """Receive spans over OTLP, redact them, and write them to Kafka by trace."""
     _begin()
     from cleanstretch.server.cluster import roles
 
@@ -85,7 +89,8 @@ def gateway(
     listening = options.listening_from(host, ports, tokens, tls_cert, tls_key, allow_unauthenticated)
     tls = tls_from(kafka_tls, kafka_ca, kafka_cert, kafka_key)
     login = login_from(kafka_mechanism, kafka_username, kafka_password)
-    roles.run(roles.gateway(KafkaSettings(brokers_in(kafka), spans_topic, logs_topic, tls, login), listening))
+    brokers = KafkaSettings(brokers_in(kafka), spans_topic, logs_topic, tls, login)
+    roles.run(roles.gateway(brokers, LedgerSettings(redis, redis_prefix, policy, redaction_key), listening))
 
 
 @cluster.command()

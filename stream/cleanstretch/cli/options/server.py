@@ -1,6 +1,7 @@
 """The options that `serve` and the cluster's roles share. Each is also an environment variable."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,8 @@ from cleanstretch.model.errors import InputError
 from cleanstretch.server.listening.access import AccessTokens, Tls
 from cleanstretch.server.listening.settings import Listening
 from cleanstretch_detectors.rubric.base import parse_seconds
+
+_SERVICE_LINK = re.compile(r"(?:tcp|udp|sctp)://\S+:[0-9]+")
 
 
 def option(name: str, help: str, **more: Any) -> Any:
@@ -29,14 +32,22 @@ def duration(name: str, help: str) -> Any:
     return option(name, help, parser=seconds, metavar="DURATION")
 
 
-def _port(name: str) -> Any:
-    return option(name, "0 lets the system choose.", min=0, max=65535, metavar="PORT")
+def _port(name: str, usual: int) -> Any:
+    def parse(text: str | int) -> int:
+        # Kubernetes sets CLEANSTRETCH_WEB_PORT=tcp://... in every pod beside a Service named cleanstretch-web.
+        if _SERVICE_LINK.fullmatch(str(text)):
+            return usual
+        if not (str(text).strip().isdecimal() and int(text) < 1 << 16):
+            raise typer.BadParameter(f"{text!r} is not a port from 0 to 65535.")
+        return int(text)
+
+    return option(name, "0 lets the system choose.", parser=parse, metavar="PORT")
 
 
 Host = Annotated[str, option("host", "The address to listen on.")]
-OtlpHttpPort = Annotated[int, _port("otlp-http-port")]
-OtlpGrpcPort = Annotated[int, _port("otlp-grpc-port")]
-WebPort = Annotated[int, _port("web-port")]
+OtlpHttpPort = Annotated[int, _port("otlp-http-port", Listening.otlp_http_port)]
+OtlpGrpcPort = Annotated[int, _port("otlp-grpc-port", Listening.otlp_grpc_port)]
+WebPort = Annotated[int, _port("web-port", Listening.web_port)]
 TokensFile = Annotated[Path | None, option("tokens", "Named tokens and their rights.", metavar="FILE")]
 TlsCert = Annotated[Path | None, option("tls-cert", "A PEM certificate, for every port.", metavar="FILE")]
 TlsKey = Annotated[Path | None, option("tls-key", "Its PEM key.", metavar="FILE")]

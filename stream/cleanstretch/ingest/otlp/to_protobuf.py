@@ -1,13 +1,12 @@
-"""Records back into OTLP/protobuf, for a request that came as JSON and must travel on."""
+"""Spans back into OTLP/protobuf."""
 
 from typing import Any
 
 import msgspec
-from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from cleanstretch.ingest.otlp import rules
-from cleanstretch.ingest.otlp.records import Attributes, LogRecord, Span
+from cleanstretch.ingest.otlp.records import Attributes, Span
 
 _DEEPEST = 30
 """Levels of a value that fit under the protobuf parser's limit. A deeper value travels as JSON text."""
@@ -37,25 +36,6 @@ def traces_message(spans: list[Span]) -> TracesData:
                 for event in span.events
             ],
             status={"code": rules.STATUS_ERROR if span.failed else 0, "message": span.status_message},
-        )
-    return message
-
-
-def logs_message(logs: list[LogRecord]) -> LogsData:
-    message = LogsData()
-    source = None
-    for log in logs:
-        if log.source is not source:
-            source = log.source
-            group = message.resource_logs.add(resource={"attributes": _pairs(source.resource)})
-            siblings = group.scope_logs.add(scope={"name": source.scope}).log_records
-        siblings.add(
-            trace_id=bytes.fromhex(log.trace_id),
-            span_id=bytes.fromhex(log.span_id),
-            event_name=log.name,
-            time_unix_nano=log.time,
-            body=_whole_value(log.body),
-            attributes=_pairs(log.attributes),
         )
     return message
 

@@ -214,6 +214,7 @@ def _new_app(kafka: KafkaSettings, group: str, session_timeout: float, folder: s
         consumer_auto_offset_reset="earliest",
         consumer_metadata_max_age_ms=10_000,
         datadir=folder,
+        env={},  # or a BROKER_URL or WEB_PORT that is meant for another program would win over these
         loop=asyncio.get_running_loop(),
         stream_recovery_delay=0,
         topic_allow_declare=False,

@@ -1,25 +1,27 @@
-"""The gateway's sink: OTLP requests become Kafka messages that each hold a single trace."""
+"""The gateway's sink: OTLP requests become Kafka messages that each hold redacted events of a single trace."""
 
 import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import MessageSizeTooLargeError
 
-from cleanstretch.ingest.otlp.decode import Encoding, Signal
-from cleanstretch.ingest.otlp.split import SplitRequest, split_by_trace
+from cleanstretch.ingest.otlp.decode import Encoding, Signal, decode
+from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.model import limits
-from cleanstretch.model.errors import OverloadedError, StorageError, TooLargeError
+from cleanstretch.model.errors import InputError, OverloadedError, StorageError, TooLargeError
+from cleanstretch.server.cluster.messages import Outgoing, messages_of
 from cleanstretch.server.cluster.outage import RETRY_SECONDS, Outage
 from cleanstretch.server.cluster.settings import KafkaSettings
 from cleanstretch.server.cluster.topics import KAFKA_ERRORS, client_options, prepare_topics, unusable
 from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.receivers.sink import Accepted
 
-_USUAL_MESSAGE_BYTES = 900_000
-"""Under a broker's default limit, which only a single larger record makes a message pass."""
-_FRAMING_BYTES = 4096
 _BATCH_BYTES = 512 << 10
 _LINGER_MILLISECONDS = 5
+_log = logging.getLogger("cleanstretch")
 
 
 class Gateway:
@@ -30,6 +32,9 @@ class Gateway:
         self._metrics = metrics
         self._queued_bytes = 0
         self._producer: AIOKafkaProducer | None = None
+        self._reader = ThreadPoolExecutor(1, "gateway")  # More threads would only share one core.
+        self.context: LedgerContext | None = None
+        """Has the policy and the key to redact with. Until it is set, requests are refused."""
         self.outage = Outage("Kafka")
         metrics.queued_bytes.set_function(lambda: self._queued_bytes)
 
@@ -47,15 +52,19 @@ class Gateway:
             await producer.stop()
 
     async def accept(self, body: bytes, signal: Signal, encoding: Encoding) -> Accepted:
+        if self.context is None:
+            raise StorageError("The ledger's policy is not known yet, so spans cannot be redacted.")
         if self._producer is None:
             raise StorageError("Kafka cannot be written now.")
         if self._queued_bytes and self._queued_bytes + len(body) > limits.QUEUED_BYTES:
             raise OverloadedError("Too many spans are waiting for Kafka.")
         self._queued_bytes += len(body)
         try:
-            split = await asyncio.to_thread(_split, body, signal, encoding)
+            messages, accepted = await asyncio.wrap_future(
+                self._reader.submit(_read, self.context, body, signal, encoding, time.monotonic())
+            )
             async with asyncio.timeout(limits.ANSWER_SECONDS):
-                await self._send(self._producer, split, signal)
+                await self._send(self._producer, messages, signal)
         except MessageSizeTooLargeError:
             raise TooLargeError("a record is larger than the Kafka topic's max.message.bytes") from None
         except KAFKA_ERRORS as error:
@@ -64,17 +73,13 @@ class Gateway:
             raise StorageError("Kafka cannot be written now.") from None
         finally:
             self._queued_bytes -= len(body)
-        self._metrics.rejected_records.inc(split.rejected)
-        return Accepted(split.rejected, split.rejection)
+        self._metrics.rejected_records.inc(accepted.rejected)
+        return accepted
 
-    async def _send(self, producer: AIOKafkaProducer, split: SplitRequest, signal: Signal) -> None:
+    async def _send(self, producer: AIOKafkaProducer, messages: list[Outgoing], signal: Signal) -> None:
         topic = self._kafka.spans_topic if signal == "traces" else self._kafka.logs_topic
-        # The key and its murmur2 hash are the Collector's too. A log record outside any trace has no use.
-        deliveries = [
-            await producer.send(topic, piece, trace_id.encode())
-            for trace_id, piece in split.pieces
-            if trace_id
-        ]
+        # The key and its murmur2 hash are those of the Collector's Kafka exporter too.
+        deliveries = [await producer.send(topic, value, trace_id.encode()) for trace_id, value in messages]
         for outcome in await asyncio.gather(*deliveries, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
@@ -100,8 +105,18 @@ class Gateway:
         return producer
 
 
-def _split(body: bytes, signal: Signal, encoding: Encoding) -> SplitRequest:
-    split = split_by_trace(body, signal, encoding, _USUAL_MESSAGE_BYTES)
-    if split.rejected:
-        return split_by_trace(body, signal, encoding, limits.KAFKA_MESSAGE_BYTES - _FRAMING_BYTES)
-    return split
+def _read(
+    context: LedgerContext, body: bytes, signal: Signal, encoding: Encoding, queued_at: float
+) -> tuple[list[Outgoing], Accepted]:
+    if time.monotonic() - queued_at > limits.QUEUED_SECONDS:
+        raise OverloadedError("Spans are coming faster than this gateway can read them.")
+    batch = decode(body, signal, encoding)
+    try:
+        messages = messages_of(batch, context.intake)
+    except TooLargeError:
+        raise
+    except Exception as error:
+        # Its message could quote a value that was not yet redacted.
+        _log.error("Reading a request failed with %s. Please report this.", type(error).__name__)
+        raise InputError("These spans could not be read.") from None
+    return messages, Accepted(batch.rejected, batch.rejection)

@@ -10,7 +10,7 @@ from cleanstretch.ledger.storage.redis import RedisStore
 from cleanstretch.server.cluster.gateway import Gateway
 from cleanstretch.server.cluster.outage import Outage
 from cleanstretch.server.cluster.settings import KafkaSettings, LedgerSettings
-from cleanstretch.server.cluster.shared_context import SharedContext
+from cleanstretch.server.cluster.shared_context import SharedContext, as_follower
 from cleanstretch.server.cluster.tasks import Work, cancel, first_of
 from cleanstretch.server.cluster.topics import prepare_topics
 from cleanstretch.server.listening.settings import Listening
@@ -35,20 +35,37 @@ def run(role: Work) -> None:
     _log.info("Stopped.")
 
 
-async def gateway(kafka: KafkaSettings, listening: Listening) -> None:
-    metrics = ProcessMetrics()
+async def gateway(kafka: KafkaSettings, ledger: LedgerSettings, listening: Listening) -> None:
+    metrics, redis = ProcessMetrics(), Outage("Redis")
     sink = Gateway(kafka, metrics)
+
+    def problem() -> str | None:
+        """Once it knows the policy, it carries on while Redis is away."""
+        return sink.outage.reason or (None if sink.context else redis.reason or "starting")
+
+    async def follow_policy() -> None:
+        store = await _open_store(stack, ledger, redis)
+        shared = await redis.retry_until_up(
+            lambda: asyncio.to_thread(lambda: SharedContext(store, as_follower(store, ledger), metrics))
+        )
+        sink.context = shared.context
+        await shared.follow(redis)
+
     async with AsyncExitStack() as stack:
         # It outlives the ports, so that requests in flight are answered.
         producing = asyncio.create_task(sink.run())
         stack.push_async_callback(cancel, producing)
         http_port, grpc_port = await receive_otlp(stack, sink, listening, metrics)
-        app = web_app(listening, metrics, lambda: sink.outage.reason, None)
+        app = web_app(listening, metrics, problem, None)
         web_port = await listen(stack, app, listening, listening.web_port, "health and metrics")
         _log.info("OTLP/HTTP on %s", listening.url(http_port))
         _log.info("OTLP/gRPC on %s", listening.url(grpc_port))
         _log.info("Health and metrics on %s", listening.url(web_port))
-        await asyncio.shield(producing)
+
+        async def produce() -> None:
+            await asyncio.shield(producing)
+
+        await first_of(produce(), follow_policy())
 
 
 async def web(ledger: LedgerSettings, listening: Listening) -> None:
@@ -88,11 +105,16 @@ async def worker(
         await first_of(shared.follow(redis), run_app(kafka, group, session_timeout, grader.run))
 
 
+async def _open_store(stack: AsyncExitStack, ledger: LedgerSettings, outage: Outage) -> RedisStore:
+    store = await outage.retry_until_up(lambda: asyncio.to_thread(RedisStore, ledger.url, ledger.prefix))
+    stack.callback(store.close)
+    return store
+
+
 async def _open(
     stack: AsyncExitStack, ledger: LedgerSettings, metrics: ProcessMetrics, outage: Outage
 ) -> SharedContext:
-    store = await outage.retry_until_up(lambda: asyncio.to_thread(RedisStore, ledger.url, ledger.prefix))
-    stack.callback(store.close)
+    store = await _open_store(stack, ledger, outage)
     shared = await outage.retry_until_up(lambda: asyncio.to_thread(SharedContext, store, ledger, metrics))
     reload_on_hangup(shared.reload, metrics)
     if not shared.context.policy_text:

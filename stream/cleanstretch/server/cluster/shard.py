@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from cleanstretch.grading.engine import Timing
-from cleanstretch.ingest.intake import Intake
+from cleanstretch.ingest.intake import ByTrace, Intake
 from cleanstretch.ingest.otlp.decode import Signal, decode
 from cleanstretch.ingest.otlp.records import Batch, Span
 from cleanstretch.ingest.otlp.rules import stand_in
@@ -17,6 +17,7 @@ from cleanstretch.ledger.tables.leases import ClaimedStore
 from cleanstretch.ledger.tables.set_aside import SetAside, set_aside
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import InputError, OverloadedError, StorageError
+from cleanstretch.server.cluster.messages import events_in
 from cleanstretch.server.metrics.process import ProcessMetrics
 
 _COMMIT_BYTES = 8 << 20
@@ -108,13 +109,17 @@ class Shard:
             # Its message could quote a value that was not yet redacted.
             reason = f"reading it failed with {type(error).__name__}"
             unread = [SetAside(topic, self._partition, group[0].offset, reason)]
-            self._commit(topic, group, Batch(_stand_in(group[0], signal)), unread, now)
+            self._commit(topic, group, [], Batch(_stand_in(group[0], signal)), unread, now)
 
     def _journal(self, topic: str, signal: Signal, group: Sequence[Message], now: float) -> None:
         merged, unread = Batch(), []
+        redacted: list[ByTrace] = []
         for message in group:
             body = message.value or b""
             try:
+                if (events := events_in(body, message.key)) is not None:
+                    redacted += [{events[0].trace_id: events}] if events else []
+                    continue
                 batch = decode(body, signal, "json" if body.startswith(b"{") else "protobuf")
             except InputError as error:
                 unread.append(SetAside(topic, self._partition, message.offset, str(error)))
@@ -123,17 +128,25 @@ class Shard:
                 merged.spans += batch.spans
                 merged.logs += batch.logs
                 merged.rejected += batch.rejected
-        self._commit(topic, group, merged, unread, now)
+        self._commit(topic, group, redacted, merged, unread, now)
 
     def _commit(
-        self, topic: str, group: Sequence[Message], batch: Batch, unread: list[SetAside], now: float
+        self,
+        topic: str,
+        group: Sequence[Message],
+        redacted: list[ByTrace],
+        batch: Batch,
+        unread: list[SetAside],
+        now: float,
     ) -> None:
+        """`redacted` came from gateways, and `batch` is the OTLP that was written to the topic as it was sent."""
+
         def also(transaction: LedgerTransaction) -> None:
             self.store.move_to(transaction.rows, {topic: group[-1].offset + 1})
             if unread:
                 set_aside(transaction, unread)
 
-        self._processor.ingest([self._current_intake(now).read(batch)], now, also)
+        self._processor.ingest([*redacted, self._current_intake(now).read(batch)], now, also)
         self._metrics.rejected_records.inc(batch.rejected)
         if unread:
             first = unread[0]

@@ -11,6 +11,7 @@ from functools import partial
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.storage import Store
 from cleanstretch.ledger.storage.transaction import Transaction, transact
+from cleanstretch.ledger.tables.leases import claims
 from cleanstretch.ledger.tables.settings import Setting, read_settings
 from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.server.cluster.outage import RETRY_SECONDS, Outage
@@ -78,6 +79,17 @@ class SharedContext:
         else:
             self._metrics.policy_reload_success.set(1)
             _log.info("Another process published a policy, which now applies here too.")
+
+
+def as_follower(store: Store, settings: LedgerSettings) -> LedgerSettings:
+    """A gateway's settings: it redacts by the ledger's policy, and its own file only begins a new ledger.
+
+    Raises StorageError until there is a policy, or a worker has chosen to go without one.
+    """
+    [policy] = read_settings(store, Setting.POLICY)
+    if not (policy or settings.policy_file or claims(store)):
+        raise StorageError("The ledger has no policy to redact by: start a worker, or give --policy.")
+    return replace(settings, policy_file=None) if policy else settings
 
 
 def _agree_on_key(settings: LedgerSettings, fallback: bytes, transaction: Transaction) -> bytes:
