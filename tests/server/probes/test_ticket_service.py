@@ -181,7 +181,7 @@ def test_a_contradicted_claim_reaches_the_webhook_and_the_metrics(world):
         lambda: [
             post
             for post in world.hook.posts
-            if run_id.encode() in post.body and json.loads(post.body).get("finding")
+            if run_id.encode() in post.body and b"unverified_claim" in post.body
         ]
     )
     assert json.loads(post.body)["finding"]["detector"] == "unverified_claim"

@@ -130,7 +130,7 @@ class Timeline:
             requests, reported = self._requests.pop(lane, None), self._reported_in_text(model)
             if reported and not requests and not self._has_tool_spans:
                 requests = Requests(reported.asker.span, reported.asker.context, reported.calls, self._round)
-                self.unread = self.unread or ("" if reported.calls else "text")
+                self.unread = self.unread or ("" if reported.calls else "free text")
             if requests and requests.open:
                 self._recover_calls(model, requests, reported)
             self._show(self._awaited.pop(lane, []) + self._ended_by(span.start))

@@ -143,7 +143,7 @@ def with_text_calls(messages: list[Message]) -> list[Message]:
                 cut = [replace(result, result_truncated=True) for result in results]
                 message = Message("tool", calls=cut if message.truncated else results)
             elif results:
-                kept[-1] = replace(reply, unread="text")
+                kept[-1] = replace(reply, unread="free text")
                 continue
         kept.append(message)
     return kept
