@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from cleanstretch_detectors.calls.identifiers import is_prose
-from cleanstretch_detectors.calls.names import words
+from cleanstretch_detectors.calls.names import names_a_write, words
 from cleanstretch_detectors.calls.records import idempotency_field
 from cleanstretch_detectors.command_line import Command
 from cleanstretch_detectors.rubric import Tool
@@ -51,6 +51,9 @@ _NUMBER_WORDS = ["twice", "two", "three", "four", "five", "six", "seven", "eight
 _COUNTED = re.compile(rf"(?<![\w$€£#.:-])(\d{{1,4}}|{'|'.join(_NUMBER_WORDS)})(?=x?\b((?: \w+){{0,3}}))")
 _COPIES = {"time", "copie", "identical", "more", "separate", "of"}
 _WITH_DIGITS = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]+")
+_IDS = re.compile(
+    r'(?<![\w-])(?=[\w-]*\d)(?:[A-Za-z#][\w-]*|[\da-f-]{8,}(?![\w:.]))|(?:[iI][dD]"?:? ?"?|#)\d+'
+)
 
 
 @lru_cache(maxsize=4096)
@@ -111,7 +114,7 @@ class DoneWrites:
         if not step.arguments_digest or is_rerunnable(step) or goes_on(step.tool):
             self._others = {}
             return []
-        makes = creates(step.tool) and not step.line
+        makes = step.writes and creates(step.tool) and not step.line
         is_final = step.effect == "irreversible" and not step.line
         rewords = makes or is_final
         place = step.tool, target_of(step, tool) if rewords else request_and_key(step, tool)[0]
@@ -127,7 +130,7 @@ class DoneWrites:
                 key = request_and_key(step, tool)[1]
                 if key and key == request_and_key(calls[-1], tool)[1]:
                     return []
-                if (rewords and step.arguments) or not step.has_result or answers_alike(calls[0], step):
+                if (rewords and step.arguments) or _answers_alike(calls[0], step):
                     calls.append(step)
                     return calls
         if step.status == "ok":
@@ -224,9 +227,15 @@ def _terms(text: str) -> tuple[list[str], set[str]]:
     return terms, facts
 
 
-def answers_alike(one: Step, other: Step) -> bool:
-    """Whether two results differ only in ids and numbers, as two receipts for one request do."""
-    ours, theirs = (_WITH_DIGITS.sub("", as_text(step.result)[:_LONGEST_PROSE]) for step in (one, other))
+def _answers_alike(one: Step, other: Step) -> bool:
+    """Whether two results differ only as two receipts for one request do.
+
+    Unless its name says that the tool writes, another number may be another reading, so only ids may differ.
+    """
+    if not other.has_result:
+        return other.writes
+    varying = _WITH_DIGITS if names_a_write(words(one.tool)) or one.line else _IDS
+    ours, theirs = (varying.sub("", as_text(step.result)[:_LONGEST_PROSE]) for step in (one, other))
     return ours == theirs
 
 

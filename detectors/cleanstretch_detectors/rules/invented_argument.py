@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -5,17 +6,19 @@ from cleanstretch_detectors.calls.identifiers import identifiers
 from cleanstretch_detectors.calls.names import among, words
 from cleanstretch_detectors.calls.provenance import USER, Provenance, found_nothing
 from cleanstretch_detectors.calls.records import idempotency_field, texts_in
+from cleanstretch_detectors.calls.sameness import may_change_things
 from cleanstretch_detectors.calls.status import arguments_gap, result_gap
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.gaps import NO_CONTENT, Gap
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
-from cleanstretch_detectors.values import MISSING, at_path, shown
+from cleanstretch_detectors.values import MISSING, at_path, is_flat, shown
 
 _SAME_CAUSE = ("write_before_verify", "unknown_recipient", "missing_tenant_filter", "loop")
 _NAMES_ITS_OWN = {"create", "register", "insert", "upsert", "put", "save", "store", "write", "new"}
 _OWN_LISTS = {"todo", "todos", "checklist"}
 _PICTURES = ("image", "input_image", "image_url", "audio", "document")
+_DONE = re.compile(r"\W*(?:ok|done)\b|.{0,60}\bsuccess", re.IGNORECASE)
 _ADVICE = "Have the agent look it up, or ask the user."
 
 
@@ -103,7 +106,9 @@ class InventedArgument(Detector):
 
     def call(self, step: Step, tool: Tool | None) -> None:
         gap = self._gap or (None if self._is_instructed and self._heard_user else NO_CONTENT)
-        is_write = step.writes
+        is_write = step.writes or (
+            tool is None and may_change_things(step, tool) and _acknowledges(step.result)
+        )
         if gap and not (tool and tool.sources) and not self._dead_ends:
             return
         refused = step.status in ("error", "denied")
@@ -183,6 +188,14 @@ def _names_new_record(tool: str, field: str, value: str) -> bool:
     if not noun:  # A payment's `reference` is free text, and the ids in a to-do list are the agent's own.
         return last == "reference" or not (_NAMES_ITS_OWN | _OWN_LISTS).isdisjoint(name)
     return not _NAMES_ITS_OWN.isdisjoint(name) and name[-1].startswith(noun[-1])
+
+
+def _acknowledges(result: Any) -> bool:
+    """Whether it is the bare "ok" of a write, from a tool whose name does not tell."""
+    if isinstance(result, dict):
+        said = True in (result.get("ok"), result.get("success")) or _acknowledges(result.get("status"))
+        return said and len(result) <= 2 and is_flat(result)
+    return isinstance(result, str) and len(result) <= 100 and bool(_DONE.match(result))
 
 
 def _holds_picture(result: Any) -> bool:

@@ -8,6 +8,7 @@ from cleanstretch_detectors.calls.sameness import (
     content_gap,
     identity_of,
     may_be_same,
+    may_change_things,
     sleeps,
 )
 from cleanstretch_detectors.calls.steadiness import SteadyIdentities
@@ -160,7 +161,7 @@ class Loop(Detector):
             return max(_LAPS_ALLOWED, tool.poll)
         if sleeps(step):
             return _SLEEP
-        if step.writes and self._same and step.status == "ok" and not step.line:
+        if self._same and may_change_things(step, tool) and step.status == "ok" and not step.line:
             return max(_LAPS_ALLOWED, times_asked_for(self._request, step.tool))
         return _LAPS_ALLOWED
 

@@ -78,7 +78,7 @@ class RepeatedCall(Detector):
         alike = self._count_alike(identity)
         equal = self._equal.setdefault(identity, []) if all(identity) else []
         equal.append(step)
-        done = self._done.add(step, tool) if step.writes else []
+        done = self._done.add(step, tool) if may_change_things(step, tool) else []
         if len(done) > max(len(equal), 1):
             self._judge_write(step, self._allowed(step, tool), done)
         elif alike > 1 or len(equal) > 1:
@@ -126,7 +126,9 @@ class RepeatedCall(Detector):
     def _allowed(self, step: Step, tool: Tool | None) -> int:
         failed = step.status != "ok" and status_gap(step) is None
         may_retry = failed and (not step.writes or idempotency_field(step, tool) is not None)
-        asked = times_asked_for(self._request, step.tool) if step.writes and not failed else 1
+        asked = (
+            times_asked_for(self._request, step.tool) if may_change_things(step, tool) and not failed else 1
+        )
         may_repeat = may_retry or is_rerunnable(step) or (not failed and goes_on(step.tool))
         return max(2 if may_repeat else 1, (tool and tool.poll) or 0, asked)
 

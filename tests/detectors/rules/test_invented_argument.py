@@ -50,6 +50,8 @@ CASES = {
     "a new record's id": ("clean", [call("create_board", {"board_id": "B-900"}), update(board_id="B-900")]),
     "another record's id in a new one": ("found", [call("create_task", {"board_id": "B-900"})]),
     "the id of what is paid": ("found", [call("pay_invoice", {"invoice_id": "V-900"})]),
+    "a tool of no known kind": ("found", [call("open_valve", {"valve_id": "V-900"}, {"ok": True})]),
+    "one that gave a record": ("clean", [call("valve", {"valve_id": "V-900"}, {"bay": "north"})]),
     "a to-do list": ("clean", [call("TodoWrite", {"todos": [{"id": "step-100", "content": "Look"}]})]),
     "after a screenshot": ("clean", [call("look", {}, [{"type": "image", "data": "AAAA"}]), assign()]),
     "an echo in an error": ("found", [call("get", {"id": "T-90"}, "Error: no T-90"), update(task_id="T-90")]),
