@@ -8,7 +8,8 @@ import pytest
 
 from tests.stack.parts.provision import HERE, _cached, _run
 
-_QUIET = {
+PINS = HERE / "frameworks.txt"
+QUIET = {
     "LANGSMITH_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
     "LOGFIRE_SEND_TO_LOGFIRE": "false",
@@ -28,7 +29,7 @@ def interpreter():
         pip = [folder / "venv/bin/python", "-m", "pip", "install", "--quiet", "--no-deps"]
         _run([*pip, "-r", "frameworks.txt"], cwd=folder)
 
-    return _cached("frameworks", HERE / "frameworks.txt", install) / "venv/bin/python"
+    return _cached("frameworks", PINS, install) / "venv/bin/python"
 
 
 def site_packages():
@@ -41,7 +42,7 @@ def site_packages():
 def frameworks(tmp_path_factory):
     """Runs a script there, with a fresh home and the makers' telemetry off. Returns its output."""
     python = interpreter()
-    env = _QUIET | {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("home"))}
+    env = QUIET | {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("home"))}
 
     def run(script, *arguments, **variables):
         done = subprocess.run(

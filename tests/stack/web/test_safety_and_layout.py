@@ -13,6 +13,14 @@ from tests.stack.web.traffic import refund
 from tests.support.pipeline import Pipeline
 from tests.support.server import Served, eventually
 
+SET_LETTER_WIDTH = """em => {
+  const pen = document.createElement("canvas").getContext("2d"), letters = "abcdefghijklmnopqrstuvwxyz";
+  pen.font = `100px ${getComputedStyle(document.body).fontFamily}`;
+  const own = pen.measureText(letters).width / letters.length / 100;
+  document.body.style.letterSpacing = `${em - own}rem`;
+}"""
+"""Spaces this machine's font out to a mean width of letter. Arial has 0.49 em, and DejaVu Sans 0.56."""
+
 
 @pytest.fixture(scope="module", params=["ordinary", "hostile"])
 def addresses(request, tmp_path_factory):
@@ -33,7 +41,18 @@ def addresses(request, tmp_path_factory):
         run = f"/runs/{server.runs()[0]['run_id']}"
         standing = server.get("/api/ladder")["actions"][1]
         action = "/action?" + urlencode({name: standing[name] for name in ("agent", "action")})
-        paths = ("/", action, "/live", "/runs", run, f"{run}?call=0", "/tools", "/review", "/setup")
+        paths = (
+            "/",
+            action,
+            "/live",
+            "/runs",
+            run,
+            f"{run}?call=0",
+            "/tools",
+            "/review",
+            "/setup",
+            "/setup/draft",
+        )
         yield [server.web + path for path in paths]
 
 
@@ -43,10 +62,12 @@ def test_no_page_runs_markup_or_is_wider_than_the_screen(page, addresses, width)
     for address in addresses:
         assert page.goto(address).ok
         expect(page.locator("[data-injected], main img, main script")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") == width, address
-        # A panel clips what does not fit, which would hide it without a trace.
-        clipped = "panels => panels.filter(panel => panel.scrollWidth > panel.clientWidth + 1).length"
-        assert page.locator(".panel").evaluate_all(clipped) == 0, address
+        for em in (0.49, 0.62):
+            page.evaluate(SET_LETTER_WIDTH, em)
+            assert page.evaluate("document.documentElement.scrollWidth") == width, (address, em)
+            # A panel clips what does not fit, which would hide it without a trace.
+            clipped = "panels => panels.filter(panel => panel.scrollWidth > panel.clientWidth + 1).length"
+            assert page.locator(".panel").evaluate_all(clipped) == 0, (address, em)
 
 
 def test_the_content_policy_stops_markup_even_if_it_got_in(browser, server):

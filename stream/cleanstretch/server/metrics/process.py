@@ -4,6 +4,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.metrics.catalog import Metric
+from cleanstretch.ledger.tables.notices import PendingNotices
 from cleanstretch.server.receivers.sink import REFUSAL_REASONS
 
 
@@ -11,6 +12,7 @@ class ProcessMetrics:
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
+        self.notices = PendingNotices()
         ProcessCollector(registry=self.registry)
         self._refused = self.counter(catalog.REFUSED_REQUESTS)
         for reason in REFUSAL_REASONS:
@@ -29,3 +31,4 @@ class ProcessMetrics:
 
     def refused(self, reason: str) -> None:
         self._refused.labels(reason).inc()
+        self.notices.add(reason)

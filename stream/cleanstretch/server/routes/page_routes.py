@@ -30,8 +30,9 @@ async def _serve(page: Page[Any], request: web.Request) -> web.Response:
     except msgspec.ValidationError as error:
         raise InputError(f"The address cannot be read: {error}") from None
     listening = request.app[LISTENING]
-    otlp_url = f"{'https' if listening.tls else 'http'}://{host_of(request)}:{listening.otlp_http_port}"
-    visit = Visit(Caller(request.app[STATION], principal.name), "review" in principal.rights, otlp_url)
+    scheme = "https" if listening.tls else "http"
+    urls = f"{scheme}://{host_of(request)}:{listening.otlp_http_port}", f"{scheme}://{request.host}"
+    visit = Visit(Caller(request.app[STATION], principal.name), "review" in principal.rights, *urls)
     html = await asyncio.to_thread(lambda: render(visit, page.view(visit, fields)))
     return web.Response(text=html, content_type="text/html")
 

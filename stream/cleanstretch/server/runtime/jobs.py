@@ -23,10 +23,10 @@ def _jobs() -> list[Job]:
     return [VariableWatch(), apply_retention, run_probes, WebhookSender(), regrade_after_edit]
 
 
-async def run_jobs(context: LedgerContext) -> None:
+async def run_jobs(context: LedgerContext, *more: Job) -> None:
     """Until cancelled."""
     async with asyncio.TaskGroup() as group:
-        for job in _jobs():
+        for job in (*_jobs(), *more):
             group.create_task(_repeat(job, context))
         await asyncio.Event().wait()
 

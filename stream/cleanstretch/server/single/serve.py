@@ -5,6 +5,7 @@ import fcntl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.routes.web_port import web_app
 from cleanstretch.server.runtime.jobs import run_jobs
 from cleanstretch.server.runtime.lifecycle import listen, receive_otlp
+from cleanstretch.server.single.notices import save_notices
 from cleanstretch.server.single.stream import Stream
 
 
@@ -49,7 +51,7 @@ async def serving(context: LedgerContext, listening: Listening, timing: Timing) 
     async with AsyncExitStack() as stack:
         stream = Stream(context, timing, metrics)
         stack.push_async_callback(stream.stop)
-        stack.callback(asyncio.create_task(run_jobs(context)).cancel)
+        stack.callback(asyncio.create_task(run_jobs(context, partial(save_notices, metrics.notices))).cancel)
         http_port, grpc_port = await receive_otlp(stack, stream, listening, metrics)
         # Last, so that once the web port answers, the OTLP ports do too.
         app = web_app(replace(listening, otlp_http_port=http_port), metrics, stream.problem, context)

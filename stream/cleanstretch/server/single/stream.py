@@ -18,6 +18,7 @@ from cleanstretch.model import limits
 from cleanstretch.model.errors import CleanstretchError, InputError, OverloadedError, StorageError
 from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.receivers.sink import Accepted
+from cleanstretch.server.single.notices import note_unused
 
 _GROUP_SECONDS = 0.03
 """Requests share a commit, but reading more of them for longer than this would delay the first's findings."""
@@ -146,6 +147,7 @@ class Stream:
             raise InputError("These spans could not be read.") from None
         self._processor.require_room(by_trace)
         self._metrics.rejected_records.inc(batch.rejected)
+        note_unused(self._metrics.notices, batch, by_trace, self._context.intake)
         return by_trace, Accepted(batch.rejected, batch.rejection)
 
     def _journal(self, group: list[tuple[ByTrace, Accepted, Future[Accepted]]]) -> None:

@@ -16,6 +16,7 @@ class Visit(NamedTuple):
     may_review: bool
     otlp_url: str
     """Where this visitor's agents would send spans."""
+    web_url: str
 
 
 class View(NamedTuple):

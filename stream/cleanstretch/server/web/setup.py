@@ -1,25 +1,39 @@
-"""How to wire an agent, and what `doctor` finds in the runs that have come."""
+"""How to wire an agent, what has come from it, and the policy that its runs suggest."""
 
-from cleanstretch.evals.onboarding.doctor import diagnose
+import shlex
+
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.tables import counters
-from cleanstretch.server.api.runs import RunQuery, matching_runs
+from cleanstretch.server.api.setup import AgentQuery, get_checkup, get_policy_draft
 from cleanstretch.server.web.page import NoFields, View, Visit, page
 
-_RUNS_READ = 200
+_OPEN_RUNS_COUNTED = 200
 
 
 @page("/setup")
 def setup_page(visit: Visit, fields: NoFields) -> View:
     context = visit.caller.context
-    runs = matching_runs(context, RunQuery(limit=_RUNS_READ)).runs
+    checkup = get_checkup.handle(visit.caller, AgentQuery())
     return View(
         "setup.html",
         {
-            "otlp_url": visit.otlp_url,
+            "otlp_url": shlex.quote(visit.otlp_url),
+            "connection": _connection(visit),
             "spans": counters.total(context.store, catalog.SPANS),
-            "open_runs": context.ledger.open_runs(_RUNS_READ),
-            "closed": len(runs),
-            "diagnoses": diagnose(runs, context.ledger.policy),
+            "open_runs": context.ledger.open_runs(_OPEN_RUNS_COUNTED),
+            "closed": sum(diagnosis.runs for diagnosis in checkup.agents),
+            "diagnoses": checkup.agents,
+            "unused": checkup.unused,
         },
     )
+
+
+@page("/setup/draft")
+def draft_page(visit: Visit, fields: NoFields) -> View:
+    draft = get_policy_draft.handle(visit.caller, AgentQuery())
+    return View("draft.html", {"draft": draft, "connection": _connection(visit)})
+
+
+def _connection(visit: Visit) -> str:
+    """The options by which a command reaches this server."""
+    return f"--url {shlex.quote(visit.web_url)}" + (' --token "$TOKEN"' if visit.caller.name else "")

@@ -8,7 +8,7 @@ from cleanstretch.server.web.page import Page
 from cleanstretch.server.web.review import review_page
 from cleanstretch.server.web.run import run_page
 from cleanstretch.server.web.runs import runs_page
-from cleanstretch.server.web.setup import setup_page
+from cleanstretch.server.web.setup import draft_page, setup_page
 from cleanstretch.server.web.tools import tools_page
 
 PAGES: tuple[Page[Any], ...] = (
@@ -20,4 +20,5 @@ PAGES: tuple[Page[Any], ...] = (
     tools_page,
     review_page,
     setup_page,
+    draft_page,
 )

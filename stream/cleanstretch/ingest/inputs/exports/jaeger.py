@@ -55,7 +55,7 @@ class _Trace(Struct):
 
 def _read(documents: Iterator[Document]) -> Iterator[Batch]:
     for document in documents:
-        trace = msgspec.convert(document, _Trace)
+        trace = msgspec.convert(document, _Trace, strict=False)
         yield from with_scopes(_span(span, trace.processes or {}) for span in trace.spans)
 
 

@@ -49,6 +49,8 @@ def hex_id(given: Id, size: int) -> str:
 
 def nanoseconds(time: Time) -> int:
     """From ISO 8601, in UTC if it names no zone, or from a Unix time in whichever unit makes it recent."""
+    if isinstance(time, str) and time.isdecimal() and len(time) < 20:
+        time = int(time)
     if isinstance(time, str):
         try:
             moment = datetime.fromisoformat(time)

@@ -37,7 +37,7 @@ class _Span(Struct, rename="camel"):
 
 
 def _read(documents: Iterator[Document]) -> Iterator[Batch]:
-    return with_scopes(_span(msgspec.convert(document, _Span)) for document in documents)
+    return with_scopes(_span(msgspec.convert(document, _Span, strict=False)) for document in documents)
 
 
 def _span(given: _Span) -> Span:
