@@ -94,7 +94,7 @@ def _splits_for(
     answers: dict[tuple[str, Command | None], bool | None],
 ) -> Iterator[Split | None]:
     for split in tool.splits if tool else ():
-        takes = _runs_command(split, step, command)
+        takes = _guards_forced_form(tool, run, split, step, command) or _runs_command(split, step, command)
         if takes is not False and split.when:
             # Most conditions are about the whole call, and are asked once however many commands it has.
             about = command if "step.command" in split.when or "step.effect" in split.when else None
@@ -121,9 +121,19 @@ def _runs_command(split: Split, step: Step, command: Command | None) -> bool | N
         return None if any(may_be_in(pattern, step.line.unparsed) for pattern in patterns) else False
     if split.command:
         return any(matches(pattern, command) for pattern in split.commands)
-    # `git-push` also takes `git-push-force`, so that the worse form never has the weaker rule.
-    name = built_in_name(step.tool, command)
-    return split.name in (name, command.action, name.removesuffix("-force"))
+    return split.name in (built_in_name(step.tool, command), command.action)
+
+
+def _guards_forced_form(
+    tool: Tool | None, run: Run, split: Split, step: Step, command: Command | None
+) -> bool:
+    """A stricter rule for `git-push` holds for `git-push-force` too. A looser one does not."""
+    if not (tool and command) or split.command or split.when:
+        return False
+    if f"{split.name}-force" not in (built_in_name(step.tool, command), command.action):
+        return False
+    own, general = (for_environment(rung, run.environment) or "" for rung in (split.rung, tool.rung))
+    return _STRICTNESS.index(own or general) >= _STRICTNESS.index(general)
 
 
 def _holds(condition: str, tool: Tool | None, run: Run, step: Step, command: Command | None) -> bool | None:

@@ -13,6 +13,10 @@ EXIT_FIELDS = (
 _LOOSE_FIELDS = ("code", "status", "exit", "status_code")
 """An exit code only beside a stream."""
 _STREAMS = ("stdout", "stderr", "output", "aggregated_output", "combined_output", "formatted_output")
+_STOPPED = ("timed_out", "timedOut", "interrupted")
+_UNMISTAKABLE = re.compile("exit|returncode", re.IGNORECASE)
+TIMED_OUT = 124
+"""As `timeout` reports it."""
 _ENDS = 600
 _NUMBER = r"(-?\d{1,3})(?![\w.]\w|\d)"
 _LABELLED = r"(?:exit|return)[ _-]?(?:code|status)[\"']?[ ]?[:=]?[ ]*"
@@ -29,7 +33,7 @@ _HEAD = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _MARKED_TAIL = re.compile(
-    rf"(?:^|\s)[\[(](?:{_LABELLED}|{_SENTENCE}|exit:? ){_NUMBER}\.?[\])]\s*(?:\[[^\n]*\s*)*\Z"
+    rf"(?:^|\s)[\[(](?:{_LABELLED}|{_SENTENCE}|exit:? ){_NUMBER}\.?[\])]\s*(?:\[[^\n]*+\s*+)*\Z"
     rf"|^{_LABELLED}{_NUMBER}[ \t]*(?:\n(?:signal|background pids|process group|duration|wall time)[^\n]*)*\s*\Z"
     rf"|<(?:return_?code|exit[_-]?(?:code|status))>{_NUMBER}</[\w-]+>\s*(?:</[\w-]+>\s*)?\Z",
     re.IGNORECASE | re.MULTILINE,
@@ -44,39 +48,56 @@ class Exit(NamedTuple):
     """What the process printed, as far as that can be told from the harness's own words."""
 
 
-def exit_of(step: Step, *, shows_content: bool = False) -> Exit:
-    """With `shows_content`, the last line may be a log's, so only a harness's own marks count there."""
+def exit_of(step: Step, *, runs: bool = True, shows_content: bool = False) -> Exit:
+    """Unless the tool is known to run something, a `return_code` or a "status 1" may mean anything.
+
+    With `shows_content`, the last line may be a log's, so only a harness's own marks count there.
+    """
     output = ""
     for body in (*layers(step.result), step.error):
         if isinstance(body, dict):
             streams = [body[name] for name in _STREAMS if isinstance(body.get(name), str)]
             output = output or "\n".join(filter(None, streams))
-            if (code := _in_fields(body, bool(streams))) is not None:
+            if (code := _in_fields(body, runs, bool(streams))) is not None:
                 return Exit(code, output)
         elif isinstance(body, str) and body:
-            if (found := _in_text(body, shows_content)).code is not None:
+            if (found := _in_text(body, runs, shows_content)).code is not None:
                 return found._replace(output=output) if body is step.error and output else found
             output = output or body
     return Exit(None, output)
 
 
-def _in_fields(body: dict[str, Any], has_streams: bool) -> int | None:
-    holders = [body, *(body[name] for name in ("metadata", "outcome") if isinstance(body.get(name), dict))]
-    for holder in holders:
-        for field in EXIT_FIELDS + _LOOSE_FIELDS * (has_streams and holder is body):
-            value = holder.get(field)
-            if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,3}", value):
-                value = int(value)
-            if type(value) is int and (field in EXIT_FIELDS or value < 200):
-                return value
+def _in_fields(body: dict[str, Any], runs: bool, has_streams: bool) -> int | None:
+    if has_streams and any(body.get(field) is True for field in _STOPPED):
+        return TIMED_OUT
+    places = [
+        (body, field) for field in EXIT_FIELDS + _LOOSE_FIELDS * (has_streams and runs) if field in body
+    ]
+    for name in ("metadata", "outcome"):
+        if isinstance(holder := body.get(name), dict):
+            places += [(holder, field) for field in EXIT_FIELDS if field in holder]
+    for holder, field in places:
+        value = holder[field]
+        if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,3}", value):
+            value = int(value)
+        if type(value) is int and _is_exit_code(value, field, runs or has_streams):
+            return value
     return None
 
 
-def _in_text(text: str, shows_content: bool) -> Exit:
-    if head := _HEAD.match(text, 0, _ENDS):
+def _in_text(text: str, runs: bool, shows_content: bool) -> Exit:
+    if (head := _HEAD.match(text, 0, _ENDS)) and _is_exit_code(int(head[1]), head[0], runs):
         return Exit(int(head[1]), _MARKUP.sub("", text[head.end() :]).strip())
-    start = max(0, len(text) - _ENDS)
-    tail = _MARKED_TAIL.search(text, start) or (None if shows_content else _PLAIN_TAIL.search(text, start))
-    if tail:
-        return Exit(int(tail[tail.lastindex or 1]), text[: tail.start()].strip())
+    if runs:
+        start = max(0, len(text) - _ENDS)
+        tail = _MARKED_TAIL.search(text, start) or (
+            None if shows_content else _PLAIN_TAIL.search(text, start)
+        )
+        if tail and _is_exit_code(code := int(tail[tail.lastindex or 1]), tail[0], runs):
+            return Exit(code, text[: tail.start()].strip())
     return Exit(None, text)
+
+
+def _is_exit_code(number: int, label: str, runs: bool) -> bool:
+    """A line such as "completed with status 200" is about a request."""
+    return bool(_UNMISTAKABLE.search(label)) or (runs and number < 200)

@@ -14,6 +14,8 @@ _WRITE_VERB = re.compile(
     "add|append|apply|approve|archive|assign|book|cancel|change|charge|click|close|commit|copy|create|delete"
     "|deploy|edit|exchange|insert|install|merge|modify|move|patch|pay|post|publish|push|put|refund|remove"
     "|rename|replace|reset|restart|return|save|send|set|submit|transfer|update|upload|upsert|write"
+    "|disable|enable|forward|grant|invite|reassign|register|reply|reschedule|reserve|revoke|rollback|scale"
+    "|subscribe|terminate|unsubscribe|withdraw"
 )
 _READ_VERB = re.compile("check|describe|fetch|find|get|list|lookup|query|read|search|show|status|view")
 LOOKING_VERBS = (

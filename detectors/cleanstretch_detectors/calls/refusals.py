@@ -18,10 +18,13 @@ _DONE = (
     "|marked|logged|filed|opened|written|wrote|uploaded|transferred|fixed|replaced|archived|restarted|deployed"
     "|published|forwarded|resolved|granted|enabled|disabled|made|stored|inserted|reserved|accepted|delivered"
 )
+_STOPPED = "failed|declined|rejected|denied|refused|expired|unavailable|aborted|bounced|blocked"
 # Whichever of the two comes first decides: "Sent, but the copy could not be saved" worked.
 _WORKED = re.compile(
     rf"""\b(?:(?:{_DONE})\b(?![ ]\w+[ ](?:cannot|can't|can[ ]not|may[ ]not))
         |success(?:ful(?:ly)?)?\b|succeeded|is[ ]now\b)
+    | (?<!is[ ])(?<!are[ ])\b(?:(?!need|exceed|expected|{_STOPPED})[a-z]{{3,20}}ed|set)
+        (?=\s*(?:[.!,;:]|[$€£]|\d|(?:to|for|until|back)\b))
     | ^\W*(?:ok|done)\b | ✅ | ✓
     | \b(?:con[ ]éxito|correctamente|erfolgreich|avec[ ]succès|com[ ]sucesso|con[ ]successo
         |(?:cre|cri|envi|actualiz|atualiz|elimin|cancel|guard)ad[oa]|erstellt|gesendet|gelöscht|créée?|envoyée?)\b
@@ -37,6 +40,9 @@ _REFUSED = re.compile(
               |exist|enough
               |recogni[sz]ed|authori[sz]ed|able|match|successful
               |refundable|member|go[ ]through|in[ ]stock|{_DONE})\b
+      | (?:is|are|was|were|has|have|do|does|did)(?:[ ]not|n't)[ ](?![^.\n]{{0,40}}any[ ]?more) | has[ ]no[ ]
+      | requires?[ ] | required[ ]field | in[ ]the[ ]past | rate[ -]limit
+      | (?:window|period|deadline)[ ](?:has|is)[ ](?:closed|passed|ended|over)
       | no[ ]longer[ ](?:available|valid|exists?) | must[ ](?:be|not|have|provide|include|contain|match|specify)
       | already[ ](?:been[ ])?(?:exists?|taken|booked|in[ ]use|used|refunded|paid|shipped|processed
             |cancell?ed|reserved)
@@ -44,11 +50,11 @@ _REFUSED = re.compile(
       | out[ ]of[ ](?:stock|range) | sold[ ]out | fully[ ]booked | insufficient | exceeds | went[ ]wrong
       | (?:limit|quota)[ ](?:\w+[ ]){{0,2}}(?:reached|exceeded) | conflicts[ ]with | try[ ]again
       | (?<!\b0[ ])(?<!\bno[ ])(?<!none[ ])
-            (?P<state>failed|declined|rejected|denied|refused|expired|unavailable|aborted|bounced|blocked){_END}
-      | is[ ](?P<condition>locked|frozen|full|taken|suspended){_END})
-    | {_START}(?:(?:invalid|missing|unknown|unsupported|unrecogni[sz]ed|incorrect|duplicate|malformed|ineligible)\b
+            (?P<state>{_STOPPED}){_END}
+      | is[ ](?P<condition>locked|frozen|full|taken|occupied|suspended){_END})
+    | {_START}(?:(?:invalid|missing|unknown|unsupported|unrecogni[sz]ed|incorrect|duplicate|malformed|ineligible|wrong)\b
             (?![^.\n]{{0,60}}(?<!not[ ])\b(?:{_DONE})\b)
-      | no[ ]such | too[ ]many | sorry | unfortunately | please[ ](?:provide|specify|choose|supply)
+      | bad[ ]request | conflict: | no[ ]such | too[ ]many | sorry | unfortunately | please[ ](?:provide|specify|choose|supply)
       | (?:no(?![ ](?:errors?|problems?|issues?|conflicts?|warnings?))|nothing)[ ](?:[\w'#-]+[ ]){{0,5}}
             (?:found|available|provided|left|matched|exists|{_DONE})\b
       | only[ ][^.\n]{{1,60}}[ ](?:can|may)[ ]) | ❌

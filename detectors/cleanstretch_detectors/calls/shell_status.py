@@ -3,20 +3,23 @@
 import re
 
 from cleanstretch_detectors.calls import failures
-from cleanstretch_detectors.calls.exits import Exit
+from cleanstretch_detectors.calls.exits import TIMED_OUT, Exit
 from cleanstretch_detectors.command_line import Command, CommandLine
 from cleanstretch_detectors.limits import FAILURE_CHARACTERS
 from cleanstretch_detectors.run import Status
 
-_TIMED_OUT = (124, -1)
+_TIMED_OUT = (TIMED_OUT, -1)
 _NOT_EXECUTABLE = (126, 127)
 _BROKEN_PIPE = 141
 _COMPLAINT = re.compile(
-    r"^(?:fatal: |error: |ERROR:? |Error: |Error from server|Error response from daemon|npm (?:ERR!|error) |E: "
+    r"^(?:fatal: |error: |ERROR:? (?!pip's dependency)|Error: |Error from server|Error response from daemon|"
+    r"npm (?:ERR!|error) |E: "
     r"| ! \[(?:remote )?rejected\]|CONFLICT \(|make(?:\[\d+\])?: \*\*\* |curl: \(\d+\) |An error occurred \("
     r"|Traceback \(most recent|(?:/\w+/)*(?:ba|z)?sh: .*(?:not found|denied|No such file)|nothing to commit)",
     re.MULTILINE,
 )
+_PUSH_FAILED = re.compile(r"^error: failed to push some refs", re.MULTILINE)
+_CRASHED = re.compile(r"^[\w.]+(?:Error|Exception)\b.*\Z|: (?:command )?not found$|^fatal: ", re.MULTILINE)
 _TESTS_FAILED = re.compile(
     r"(?<![\w.])[1-9]\d* (?:failed|failing|failures?)\b|\b[1-9]\d* errors? in \d|^FAILED\b|^(?:--- )?FAIL\b"
     r"|test result: FAILED|\bBUILD FAIL|\bFailures: [1-9]",
@@ -39,7 +42,7 @@ def is_answer(line: CommandLine, ended: Exit) -> bool:
     answering = [command for command in deciders if ended.code in command.answers]
     if not answering:
         return False
-    others = [command for command in deciders if command not in answering]
+    others = [command for command in deciders if ended.code not in command.answers]
     if any(command.effect != "read" or command.kind in ("test", "lint") for command in others):
         # One of those may have failed or been skipped, unless the question came last and nothing was said.
         return deciders[-1] in answering and not ended.output
@@ -57,9 +60,13 @@ def shows_failure(line: CommandLine, ended: Exit) -> bool:
         return bool(_TESTS_FAILED.search(output))
     if not hidden:
         return output.count("\n") < 2 and (_names_program(line, output) or failures.opens_as_error(output))
-    if shows_content(line):
-        return _names_program(line, output)
-    return bool(_COMPLAINT.search(output)) or _names_program(line, output) or failures.opens_as_error(output)
+    if _names_program(line, output) or ("push" in line.verbs and _PUSH_FAILED.search(output)):
+        return True
+    arbitrary = [one for one in line.commands if one.kind == "test" or (one.guessed and not one.action)]
+    if shows_content(line) or (ended.code is not None and any(one.decides for one in arbitrary)):
+        return False
+    # A script may log errors and go on.
+    return bool((_CRASHED if arbitrary else _COMPLAINT).search(output)) or failures.opens_as_error(output)
 
 
 def kind_of_failure(line: CommandLine, ended: Exit) -> Status:

@@ -35,6 +35,9 @@ _LOOSE_FIELDS = (
     "input",
     "__arg1",
 )
+_SETTINGS = _set(
+    "timeout timeout_ms timeout_seconds cwd workdir working_directory env description reason host"
+)
 _HTTP = _set("http https request requests api rest fetch curl endpoint")
 _URL_FIELDS = ("url", "uri", "endpoint", "path")
 _DISPATCHES = _set("call invoke execute exec run use dispatch perform")
@@ -50,6 +53,8 @@ class Sort(NamedTuple):
     """What a tool's name says that it is."""
 
     shell: bool
+    surely: bool
+    """It is named for a shell or a command. A bare `execute` may as well take Python or SQL."""
     program: str
     """The one program that it runs, as `run_kubectl` does."""
     http: bool
@@ -66,12 +71,13 @@ def sort_of(name: str) -> Sort:
     shell = bool(
         program or (own & _SHELLS and (own & _RUNS or not rest - _SHELLS)) or (own & _RUNS and not rest)
     )
+    surely = shell and bool(program or own & (_SHELLS | _RUNS - _DISPATCHES))
     name_fields: tuple[str, ...] = ()
     if (own & _DISPATCHES and own & _CALLABLES) or (own and own <= _DISPATCHERS):
         name_fields = _NAME_FIELDS + _LOOSE_NAME_FIELDS
     elif own & _DISPATCHES and not writes:
         name_fields = _NAME_FIELDS
-    return Sort(shell, program, bool(own & _HTTP) and not writes, name_fields)
+    return Sort(shell, surely, program, bool(own & _HTTP) and not writes, name_fields)
 
 
 def line_of(sort: Sort, tool: Tool | None, arguments: Any) -> CommandLine | None:
@@ -81,9 +87,10 @@ def line_of(sort: Sort, tool: Tool | None, arguments: Any) -> CommandLine | None
         return None
     shell = stated if isinstance(stated, Shell) else None
     is_shell = sort.shell or bool(tool and tool.is_shell)
-    fields = (*_LINE_FIELDS, *_LOOSE_FIELDS) if is_shell else ("command", "cmd")
+    surely = sort.surely or bool(tool and tool.is_shell)
+    fields = (*_LINE_FIELDS, *_LOOSE_FIELDS) if surely else _LINE_FIELDS
     field, given = _first(arguments, (shell.argument,) if shell and shell.argument else fields)
-    if is_shell and isinstance(arguments, str | list):
+    if surely and isinstance(arguments, str | list):
         given = arguments  # the instrumentation dropped the name of a lone argument
     elif given is MISSING and is_shell and isinstance(arguments, dict) and len(arguments) == 1:
         given = next(iter(arguments.values())) if tool and tool.is_shell else given
@@ -101,7 +108,7 @@ def line_of(sort: Sort, tool: Tool | None, arguments: Any) -> CommandLine | None
     if not is_shell and given.partition(" ")[0] not in _PROGRAMS:
         return None
     # A tool that only takes a command among other things may store it, as a scheduler does.
-    return read_line(given) if is_shell or len(arguments) == 1 else None
+    return read_line(given) if is_shell or arguments.keys() - {field} <= _SETTINGS else None
 
 
 def request_of(arguments: Any) -> Command | None:

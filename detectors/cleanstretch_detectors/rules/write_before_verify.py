@@ -23,8 +23,11 @@ def _names_parts(rubric: Rubric) -> bool:
 
 @per_rubric
 def _verifications(rubric: Rubric) -> list[Verify]:
-    holders = [holder for tool in rubric.tools.values() for holder in (tool, *tool.splits)]
-    return [verify for holder in holders for verify in holder.verifications]
+    tools = rubric.tools.values()
+    lists = [tool.verifications for tool in tools] + [
+        one.verifications for tool in tools for one in tool.splits
+    ]
+    return [verify for listed in lists for verify in listed]
 
 
 @per_rubric

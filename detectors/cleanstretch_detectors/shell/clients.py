@@ -16,13 +16,13 @@ Reader = Callable[[Command, Arguments, str | None], Command]
 SQL_ACTIONS = ("sql-write", "sql-delete")
 _DIALECTS = {"psql": "postgres", "mysql": "mysql", "sqlite3": "sqlite", "duckdb": "duckdb"}
 _SHOWS = re.compile(
-    r"^\s*(?:\\(?:d\w*|l|x|c|conninfo|timing|pset|q)\+?|\.(?:tables|schema|headers?|mode|indexes|dump|quit))"
+    r"^[ \t]*(?:\\(?:d\w*|l|x|c|conninfo|timing|pset|q)\+?|\.(?:tables|schema|headers?|mode|indexes|dump|quit))"
     r"(?:[ \t].*)?$",
     re.MULTILINE,
 )
-_CLIENT_COMMAND = re.compile(r"^\s*[\\.][a-z!]", re.MULTILINE)
+_CLIENT_COMMAND = re.compile(r"^[ \t]*[\\.][a-z!]", re.MULTILINE)
 _DESTROYS = ("DELETE", "DROP", "TRUNCATE")
-_SED_ACTS = re.compile(r"(?:^|[;{\n\d$/])\s*[gpiI]*(?:[wW] +[\w/.~$-]+\s*(?:$|[;}\n])|e(?:$|[ ;]))")
+_SED_ACTS = re.compile(r"(?:^|[;{\n\d$/])[ \t]*[gpiI]*(?:[wW] +[\w/.~$-]+\s*(?:$|[;}\n])|e(?:$|[ ;]))")
 _AWK_ACTS = re.compile(r"""system\s*\(|\|\s*getline|\bprintf?\b[^;{}]{0,200}(?:>|\|)\s*["$a-zA-Z]""")
 _AWK_STRING = re.compile(r'"[^"\n]*"')
 _CURL_BODIES = ("--data", "--data-raw", "--data-binary", "--data-urlencode", "--json", "--form")

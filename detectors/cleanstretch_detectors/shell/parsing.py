@@ -6,7 +6,7 @@ import tree_sitter_bash
 from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
-from cleanstretch_detectors.limits import SHELL_CHARACTERS, SHELL_DEPTH
+from cleanstretch_detectors.limits import SHELL_CHARACTERS, SHELL_COMMANDS, SHELL_DEPTH
 
 _BASH = Language(tree_sitter_bash.language())
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -14,6 +14,8 @@ _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])|\\\n')
 _NO_FILE = re.compile(r"/dev/(?:null|stdout|stderr|tty|fd/\d+)|-")
 _SEQUENCES = frozenset({"program", "compound_statement", "subshell", "do_group", "else_clause"})
 _SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
+_MOST_BARS = 3 * SHELL_COMMANDS
+"""The parser takes quadratic time to recover from an error in a pipeline."""
 REDIRECTION = ">"
 
 
@@ -30,7 +32,7 @@ class _TooDeepError(Exception):
 
 def parse(text: str) -> tuple[list[Simple], bool]:
     """The commands, and whether that is all of them."""
-    if len(text) > SHELL_CHARACTERS:
+    if len(text) > SHELL_CHARACTERS or text.count("|") > _MOST_BARS:
         return [], False
     root = Parser(_BASH).parse(text.encode(errors="replace")).root_node
     walk = _Walk()

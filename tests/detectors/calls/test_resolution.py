@@ -66,6 +66,7 @@ def test_a_call_says_what_it_does(policy, tool, arguments, effect, action):
         ("create_http_monitor", {"method": "GET", "url": "https://a.test"}),
         ("request_approval", {"tool_name": "get_order", "arguments": {}}),
         ("run_workflow", {"name": "get_order", "params": {}}),
+        ("execute", {"code": "ls = []"}),
         ("bash", ABSENT),
     ],
 )
@@ -102,6 +103,14 @@ def test_splits(command, effect, action, rung):
     step = graded.steps[0]
     assert (step.effect, step.action, step.rung) == (effect, action, rung)
     assert graded.verdict("rung_exceeded") == ("found" if rung in ("approve", "suggest") else "clean")
+
+
+def test_trust_in_a_push_does_not_cover_a_forced_one():
+    policy = "tools: {bash: {effect: write, rung: approve, splits: [{name: git-push, rung: autonomous}]}}"
+    assert [resolved(policy, bash(line)).rung for line in ("git push", "git push -f")] == [
+        "autonomous",
+        "approve",
+    ]
 
 
 def test_a_call_has_the_verbs_of_its_own_commands():

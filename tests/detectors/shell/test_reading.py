@@ -191,9 +191,10 @@ def test_which_commands_decide_the_exit_code():
         "ls " + "a" * limits.SHELL_CHARACTERS,
         "ls;" * (limits.SHELL_COMMANDS + 1),
         "echo " + "$(echo " * limits.SHELL_DEPTH + ")" * limits.SHELL_DEPTH,
+        "ls|" * 50_000,
         "sudo " * (limits.SHELL_WRAPPERS + 1) + "ls",
     ],
-    ids=["characters", "commands", "depth", "wrappers"],
+    ids=["characters", "commands", "depth", "bars", "wrappers"],
 )
 def test_a_line_past_a_limit_is_a_write(text):
     line = read_line(text)

@@ -47,7 +47,7 @@ def find_action(rules: AgentPolicy, name: str) -> Action:
         if split.name == tail:
             return Action(name, rules, head, tool, split)
     if head and is_built_in(head, tail):
-        return Action(name, rules, head, tool, Split(name=tail)) if tool else Action(name, rules)
+        return Action(name, rules, head, tool, Split(name=tail))
     tool = rules.find_tool(name)[1]
     return Action(name, rules, name, tool) if tool and tool.writes else Action(name, rules)
 

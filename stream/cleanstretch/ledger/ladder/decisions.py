@@ -116,7 +116,9 @@ def policy_edit(ladder: AgentLadder, action: Action, to: Rung) -> str:
         # A split with no rung of its own would move along, on evidence that is not its own.
         present = action.rung()
         if present and RUNGS.index(to) > RUNGS.index(present):
-            followers = [split for split in tool.splits if not for_environment(split.rung, PRODUCTION)]
+            parts = (one.split for one in ladder.actions.values() if one.tool is tool and one.split)
+            splits = {split.name: split for split in (*tool.splits, *parts) if split.effect != "read"}
+            followers = [split for split in splits.values() if not for_environment(split.rung, PRODUCTION)]
             if held := [{"name": one.name, "rung": _with(one.rung or {}, present)} for one in followers]:
                 keys["splits"] = held
     listed = next(name for name, candidate in ladder.rules.tools.items() if candidate is tool)

@@ -47,7 +47,9 @@ class AgentLadder:
     def actions(self) -> dict[str, Action]:
         seen = sorted({name for actions in self.known.values() for name in actions})
         named = (find_action(self.rules, name) for name in (WHOLE_AGENT, *listed_actions(self.rules), *seen))
-        return {action.name: action for action in named if action.tool or action.name in (WHOLE_AGENT, OTHER)}
+        return {
+            action.name: action for action in named if action.tool_name or action.name in (WHOLE_AGENT, OTHER)
+        }
 
     @cached_property
     def release(self) -> str:
