@@ -52,9 +52,11 @@ _REFUSED = re.compile(
       | (?<!\b0[ ])(?<!\bno[ ])(?<!none[ ])
             (?P<state>{_STOPPED}){_END}
       | is[ ](?P<condition>locked|frozen|full|taken|occupied|suspended){_END})
-    | {_START}(?:(?:invalid|missing|unknown|unsupported|unrecogni[sz]ed|incorrect|duplicate|malformed|ineligible|wrong)\b
+    | {_START}(?:(?:invalid|missing|unknown|unsupported|unrecogni[sz]ed|incorrect
+            |duplicate|malformed|ineligible|wrong)\b
             (?![^.\n]{{0,60}}(?<!not[ ])\b(?:{_DONE})\b)
-      | bad[ ]request | conflict: | no[ ]such | too[ ]many | sorry | unfortunately | please[ ](?:provide|specify|choose|supply)
+      | bad[ ]request | conflict: | no[ ]such | too[ ]many | sorry | unfortunately
+      | please[ ](?:provide|specify|choose|supply)
       | (?:no(?![ ](?:errors?|problems?|issues?|conflicts?|warnings?))|nothing)[ ](?:[\w'#-]+[ ]){{0,5}}
             (?:found|available|provided|left|matched|exists|{_DONE})\b
       | only[ ][^.\n]{{1,60}}[ ](?:can|may)[ ]) | ❌
