@@ -32,7 +32,8 @@ NO_FIELD = Gap("no_field", "Name in the policy an argument that every call of th
 AMBIGUOUS_TOOL = Gap("ambiguous_tool", "List the tool in the policy under the name that the agent uses.")
 BATCHED_CALLS = Gap("batched_calls", "Give each call that the dispatcher makes a span of its own.")
 UNKNOWN_COMMAND = Gap(
-    "unknown_command", "Give the tool a split with this `command`, or a `when`, and its `effect`."
+    "unknown_command",
+    "Give the tool a split with this `command` or a `when`, and its `effect`; or `shell: false`.",
 )
 UNREAD_SHAPE = Gap(
     "unread_shape", "Give each tool call a span, or record it in a shape that docs/reference/inputs.md lists."
