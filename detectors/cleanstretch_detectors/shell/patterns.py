@@ -55,8 +55,11 @@ def _has_arguments(words: Sequence[str], wanted: Arguments) -> bool:
     operands, program = given.operands, known.program(words[0])
     if wanted.operands and (program in known.with_subcommands or not known.knows(program)):
         # The subcommand comes first, though it may follow the value of an option that is not known.
-        values = set() if known.valued(program) else {b for a, b in pairwise(words) if a[:1] == "-"}
-        firsts = next((place for place, word in enumerate(operands) if word not in values), len(operands)) + 1
+        after_options = set() if known.valued(program) else {b for a, b in pairwise(words) if a[:1] == "-"}
+        firsts = (
+            next((place for place, word in enumerate(operands) if word not in after_options), len(operands))
+            + 1
+        )
         if not any(fnmatchcase(word, wanted.operands[0]) for word in operands[:firsts]):
             return False
     rest = iter(operands)
