@@ -28,7 +28,10 @@ class Failures:
 
     def add(self, step: Step, tool: Tool | None) -> list[Step]:
         """Gives the tool's failures once they are too many."""
-        if step.status == "ok" or status_gap(step):
+        edits_then_tests = (
+            step.line is not None and step.line.edits_files and step.line.commands[-1].kind != "edit"
+        )
+        if step.status == "ok" or status_gap(step) or edits_then_tests:
             if self._steps and sleeps(step):
                 self._limits = dict.fromkeys(self._steps, POLLS + 1)  # It is backing off.
             elif self._steps:

@@ -104,6 +104,9 @@ MOVING = {
     "the same with tools of no known kind": [
         step for n in range(9) for step in (call("get_report", {}, "bad"), call("tweak", {"n": n}))
     ],
+    "an edit and a test in one line": [
+        bash(f"sed -i s/{n}/x/ a && pytest", "Exit code: 1") for n in range(9)
+    ],
     "a count that moves": [call("get_job", {}, {"done": n, "elapsed": n}) for n in range(9)],
     "pages of ids": [call("get_page", {}, [{"id": UUID(n)}]) for n in range(9)],
     "asking the time": [call("get_time", {}, f"10:00:0{n}") for n in range(9)],
