@@ -5,7 +5,7 @@ import msgspec
 
 from cleanstretch import grade
 from cleanstretch.ingest.redaction import Redactor
-from cleanstretch.model.events import Call, Context, Event, Exchange, Message
+from cleanstretch.model.events import Call, CallDecision, Context, Event, Exchange, Message
 from cleanstretch.model.policy.loader import parse_policy
 from cleanstretch.model.policy.privacy import Redaction
 from cleanstretch_detectors.run import Approval, Check, Query
@@ -30,6 +30,7 @@ def test_a_value_gets_one_token_in_every_part_of_an_event_and_the_input_is_untou
         "call": call,
         "exchange": Exchange(input=[message], output=[message]),
         "query": Query(f"CALL pay('{CARD}')", parameters={"0": CARD}),
+        "approvals": [CallDecision("pay", Approval("approved", CARD), arguments={"card": CARD})],
         "checks": [Check("paid", True, detail=CARD)],
         "context": Context(
             conversation=CARD, tenants={"t": CARD}, labels={"l": CARD}, approval=Approval("approved", CARD)

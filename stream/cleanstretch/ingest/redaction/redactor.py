@@ -13,6 +13,7 @@ from cleanstretch.ingest.redaction.scrubber import Scrubber
 from cleanstretch.model.events import Call, Context, Event, Message
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch.model.policy.privacy import Redaction
+from cleanstretch_detectors.run import Approval
 
 S = TypeVar("S", bound=Struct)
 
@@ -73,6 +74,7 @@ def _those_where(suspect: Callable[[bytes], object], events: list[Event]) -> Ite
                 event.query,
                 event.checks,
                 event.context,
+                event.approvals,
             )
             for event in events[first : first + _GROUP]
             for said in [event.exchange]
@@ -105,7 +107,15 @@ def _event(event: Event, scrubber: Scrubber) -> Event:
         query=query,
         checks=[_with(check, detail=scrubber.text(check.detail)) for check in event.checks],
         context=event.context and _context(event.context, scrubber),
+        approvals=[
+            _with(one, approval=_approval(one.approval, scrubber), arguments=scrubber.value(one.arguments))
+            for one in event.approvals
+        ],
     )
+
+
+def _approval(approval: Approval | None, scrubber: Scrubber) -> Approval | None:
+    return approval and _with(approval, by=scrubber.text(approval.by))
 
 
 def _call(call: Call, scrubber: Scrubber) -> Call:
@@ -131,5 +141,5 @@ def _context(context: Context, scrubber: Scrubber) -> Context:
         tenants={name: scrubber.text(tenant) for name, tenant in context.tenants.items()},
         labels=scrubber.value(context.labels),
         from_resource=tuple(map(scrubber.text, context.from_resource)),
-        approval=context.approval and _with(context.approval, by=scrubber.text(context.approval.by)),
+        approval=_approval(context.approval, scrubber),
     )
