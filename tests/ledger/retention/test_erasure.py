@@ -8,7 +8,7 @@ from cleanstretch.ledger.storage.store import Table
 from cleanstretch.ledger.storage.transaction import scan_all
 from cleanstretch.ledger.tables import findings
 from cleanstretch.model.errors import InputError
-from cleanstretch.model.events import Kind
+from cleanstretch.model.events import Exchange, Kind, Message
 from cleanstretch.server.api.erasure import EraseRequest, Nothing, erase_runs, list_erasures
 from cleanstretch.server.api.operation import Caller
 from tests.support.pipeline import Pipeline
@@ -94,7 +94,8 @@ def test_a_conversation_is_found_by_its_id_before_redaction(pipeline):
         ("get_order", {"filter": {"tenant_id": {"$in": ["acme", GONE]}}}, {}, True),
         ("get_order", {}, [{"tenant_id": GONE}], True),
         ("run_sql", {"sql": f"SELECT * FROM orders o WHERE o.tenant_id = '{GONE}'"}, [], True),
-        ("get_order", {"tenant_id": f"{GONE}-labs", "note": GONE}, {}, False),
+        ("get_order", {"tenant_id": "acme", "note": f"Moved from {GONE.title()}."}, {}, True),
+        ("get_order", {"tenant_id": f"{GONE}-labs", "note": f"not_{GONE}"}, {}, False),
     ],
 )
 def test_a_run_that_touched_the_tenants_data_goes_too(pipeline, tool, arguments, result, theirs):
@@ -103,6 +104,56 @@ def test_a_run_that_touched_the_tenants_data_goes_too(pipeline, tool, arguments,
     run.end()
     send(pipeline, run)
     assert erase(pipeline).runs == [run.run_id] * theirs
+
+
+def run_of(agent, arguments, result=None, **options):
+    run = RunBuilder(agent=agent, **options)
+    run.call("look", arguments, result or {})
+    run.end()
+    return run
+
+
+@pytest.mark.parametrize("agent", ["keyless-agent", "unlisted-agent"])
+@pytest.mark.parametrize("tenant", [GONE, "48"])
+def test_an_agent_with_no_tenant_key_or_no_entry_is_reached(tmp_path, agent, tenant):
+    pipeline = Pipeline.in_folder(tmp_path, POLICY + "  keyless-agent: {}")
+    theirs = [
+        run_of(agent, {"tenant_id": tenant}),
+        run_of(agent, {}, [{"tenantId": int(tenant) if tenant.isdigit() else tenant}]),
+        run_of(agent, {"sql": f"SELECT 1 FROM orders WHERE tenant_id IN ('x', '{tenant}')"}),
+        run_of(agent, {"url": f"https://example.com/tenants/{tenant}/orders"}),
+        run_of(agent, {}, tenants={"tenant.id": tenant}),
+    ]
+    mentioning = [
+        run_of(agent, {"amount": tenant}),
+        run_of(agent, {}, request=f"I am with {tenant.upper()}."),
+    ]
+    send(pipeline, *theirs, *mentioning, run_of(agent, {}), run_of(agent, {"tenant_id": "acme"}))
+    strictly = erase(pipeline, value=tenant, apply=False, mentions=False)
+    assert (strictly.runs, strictly.similar) == ([run.run_id for run in theirs], 2)
+
+    step = erase(pipeline, value=tenant)
+    assert step.runs == [run.run_id for run in theirs + mentioning * (tenant == GONE)]
+    assert (step.mentioning, step.similar) == ((2, 0) if tenant == GONE else (0, 2))
+    assert step.unattributed == {agent: 1}
+    assert (rows_with(pipeline.context.store, GONE), len(pipeline.receipts())) == (set(), 9 - len(step.runs))
+
+
+def test_spans_that_alone_hold_the_value_go_and_the_receipt_stays(pipeline):
+    run = refund()
+    run.events[0].exchange = Exchange(instructions=[Message("system", f"You also serve {GONE}.")])
+    send(pipeline, run)
+    step = erase(pipeline)
+    assert (step.runs, step.traces, len(pipeline.receipts())) == ([], 1, 1)
+    assert rows_with(pipeline.context.store, GONE) == set()
+
+
+def test_the_command_says_what_it_could_not_search(pipeline, tmp_path, command, monkeypatch):
+    monkeypatch.setenv("CLEANSTRETCH_REDACTION_KEY", "test key")
+    send(pipeline, run_of("chat", {}), run_of("chat", {"note": GONE}), refund(tenant=f"{GONE}-labs"))
+    said = command("erase", "--tenant", GONE, "--data", tmp_path)[1]
+    for part in ("would erase 1 run", "--no-mentions", "Kept: 1 run", "Could not tell whose: 1 run of chat"):
+        assert part in said
 
 
 def test_other_runs_of_the_same_trace_keep_their_receipts(pipeline):
@@ -152,6 +203,14 @@ def test_the_commands_preview_erase_and_list(pipeline, tmp_path, command, monkey
     done = command(
         "erase", "--tenant", GONE, "--data", tmp_path, "--apply", "--owner", "dpo", "--format", "json"
     )
-    assert json.loads(done[1]) == {"applied": True, "runs": [theirs.run_id], "traces": 1}
+    assert json.loads(done[1]) == {
+        "applied": True,
+        "runs": [theirs.run_id],
+        "traces": 1,
+        "mentioning": 0,
+        "similar": 0,
+        "unattributed": {},
+        "unreached": [],
+    }
     assert "1 run  by dpo" in command("erasures", "--data", tmp_path)[1]
     assert command("erase", "--data", tmp_path)[0] == 2

@@ -3,8 +3,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from cleanstretch.ledger.storage import sqlite
 from cleanstretch.ledger.storage.sqlite import SqliteStore
-from cleanstretch.ledger.storage.store import FORMAT
+from cleanstretch.ledger.storage.store import FORMAT, Changes, Table
 from cleanstretch.model.errors import StorageError
 from tests.ledger.storage.contract import StoreContract
 
@@ -31,3 +32,18 @@ def test_a_file_that_is_not_ours_to_change_is_left_alone(tmp_path, statement, co
     with pytest.raises(StorageError, match=complaint):
         SqliteStore(path)
     assert path.read_bytes() == before
+
+
+def test_where_sqlite_has_the_wal_reset_bug_writers_of_two_processes_take_turns(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "_HAS_WAL_RESET_BUG", True)
+    monkeypatch.setattr(sqlite, "_BUSY_SECONDS", 0.05)
+    changes = Changes({Table.META: {"a": b"1"}})
+    with (
+        closing(SqliteStore(tmp_path / "ledger")) as first,
+        closing(SqliteStore(tmp_path / "ledger")) as second,
+    ):
+        # As during a checkpoint, when SQLite itself would let the other write.
+        with first._writing(), pytest.raises(StorageError, match="locked"):
+            second.commit(changes)
+        second.commit(changes)
+        assert first.get(Table.META, ["a"]) == [b"1"]

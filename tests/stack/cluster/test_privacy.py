@@ -8,6 +8,7 @@ import zstandard
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.redis import RedisStore
+from cleanstretch.ledger.storage.store import Changes, Table
 from tests.stack.parts.cluster import wait_until_graded
 from tests.stack.parts.server import wait_until
 from tests.support import leaks, refunds
@@ -61,13 +62,27 @@ def test_a_redacted_value_reaches_no_topic_key_or_webhook_and_an_erased_one_leav
     wait_until(lambda: any(b"redacted_" in post.body for post in receiver.posts), "the webhook")
     leaks.assert_free_of_them(b"".join(post.body for post in receiver.posts), "the webhook")
 
+    assert files_with(redis.folder, "to-be-erased")
     erased = command("erase", "--conversation", "to-be-erased", "--apply", "--owner", "dpo", "--url", web.web)
     assert "Erased 1 run" in erased[1]
+    assert files_with(redis.folder, "to-be-erased") == set()
     wait_until(lambda: web.metric(catalog.REMOVED_RECEIPTS.name, reason="age"), "retention", 60)
     stored = everything_in(redis)
     assert (b"to-be-erased" in stored, b"to-expire" in stored) == (False, False)
     assert web.metric(catalog.RUNS.name) == 3
     assert "Of 1 run, 0 would change" in command("regrade", "--url", web.web)[1]
+
+
+def test_a_purge_rewrites_redis_files_or_says_that_it_could_not(redis):
+    with closing(RedisStore(redis.url, "test")) as store, redis.client() as client:
+        store.commit(Changes({Table.META: {"row": b"to-be-erased"}}))
+        client.save()
+        store.commit(Changes({Table.META: {"row": None}}))
+        assert len(files_with(redis.folder, "to-be-erased")) == 2
+        assert (store.purge(), files_with(redis.folder, "to-be-erased")) == ([], set())
+        client.execute_command("ACL SETUSER default -bgrewriteaof")
+        [unreached] = store.purge()
+        assert "may still hold" in unreached
 
 
 def test_retention_by_size_bounds_redis(redis):

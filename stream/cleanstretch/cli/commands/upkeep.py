@@ -1,10 +1,12 @@
 """The commands `erase`, `export` and `backup`."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from cleanstretch.cli.commands.promote import OwnerOption
 from cleanstretch.cli.options.connection import (
@@ -34,6 +36,9 @@ def erase(
     tenant: Annotated[str | None, typer.Option(help="Erase the runs of this tenant.")] = None,
     conversation: Annotated[str | None, typer.Option(help="Erase the runs of this conversation.")] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Erase them. Without it, they are listed.")] = False,
+    mentions: Annotated[
+        bool, typer.Option(help="Also erase runs that hold the tenant's name as a word, wherever it stands.")
+    ] = True,
     owner: OwnerOption = "",
     reason: Annotated[str, typer.Option(help="For the record, such as the request's ticket.")] = "",
     data: DataOption = DEFAULT_DATA,
@@ -45,7 +50,7 @@ def erase(
     if bool(tenant) == bool(conversation):
         raise InputError("Give either --tenant or --conversation.")
     kind: SubjectKind = "tenant" if tenant else "conversation"
-    request = EraseRequest(kind, tenant or conversation or "", apply, owner, reason)
+    request = EraseRequest(kind, tenant or conversation or "", apply, owner, reason, mentions=mentions)
     if not url:
         require_redaction_key(data)
     call = connect(data, url, token)
@@ -53,10 +58,9 @@ def erase(
     with errors().status("Erasing" if apply else "Searching"):
         while total.next is not None:
             request.cursor = total.next
-            step = call(erase_runs, request)
-            total = EraseStep(total.runs + step.runs, total.traces + step.traces, step.next)
+            total.add(call(erase_runs, request))
     if format is Format.JSON:
-        print_json({"applied": apply, "runs": total.runs, "traces": total.traces})
+        print_json({"applied": apply} | {key: value for key, value in asdict(total).items() if key != "next"})
         return
     for run_id in total.runs[:_RUNS_SHOWN]:
         print(escaped(run_id))
@@ -64,7 +68,7 @@ def erase(
         print(f"and {len(total.runs) - _RUNS_SHOWN:,} more, which --format json lists")
     found = f"{counted(len(total.runs), 'run')} in {counted(total.traces, 'trace')}"
     if not total.traces:
-        print(f"No stored run is of this {kind}. Its name must match exactly.")
+        print(f"No stored run is of this {kind}.")
     elif apply:
         print(f"Erased {found}. Backups, exports and Kafka topics keep their own copies.")
     else:
@@ -72,6 +76,23 @@ def erase(
             f"This would erase {found}, for good: add --apply. A SQLite ledger is then rewritten, and takes "
             "no spans meanwhile."
         )
+    for line in _caveats(total, applied=apply):
+        print(escaped(line))
+
+
+def _caveats(total: EraseStep, *, applied: bool) -> Iterator[str]:
+    if total.mentioning:
+        advice = "" if applied else " If it is also an ordinary word, --no-mentions keeps such runs."
+        yield f"In {total.mentioning:,} of them the name is only mentioned, under no tenant's key.{advice}"
+    if total.similar:
+        kept = counted(total.similar, "run")
+        yield f"Kept: {kept} with the value in a longer name, or where it may mean something else."
+    for agent, runs in sorted(total.unattributed.items()):
+        yield (
+            f"Could not tell whose: {counted(runs, 'run')} of {agent}, with no tenant in what was stored. "
+            "Erase by --conversation, and give the agent a `tenant` in the policy for later runs."
+        )
+    yield from total.unreached
 
 
 def erasures(

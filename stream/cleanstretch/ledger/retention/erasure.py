@@ -1,9 +1,11 @@
 """Erasing a tenant's or a conversation's runs on request."""
 
+from typing import NamedTuple
+
 from cleanstretch.grading.engine import Update
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.retention import removal
-from cleanstretch.ledger.retention.subjects import Subject
+from cleanstretch.ledger.retention.subjects import Relation, Subject
 from cleanstretch.ledger.revisions.ledger import grade_stored
 from cleanstretch.ledger.revisions.revision import apply_update
 from cleanstretch.ledger.tables import journal, queues
@@ -13,16 +15,32 @@ from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 
 
-def holds(transaction: LedgerTransaction, record: TraceRecord, subject: Subject) -> list[str] | None:
-    """The subject's runs in a trace, or None if the trace has nothing of the subject's."""
+class SearchedRun(NamedTuple):
+    run_id: str
+    agent: str
+    relation: Relation
+
+
+class SearchedTrace(NamedTuple):
+    runs: list[SearchedRun]
+    holds_it: bool
+    """In a run, or only in its spans."""
+
+
+def search(transaction: LedgerTransaction, record: TraceRecord, subject: Subject) -> SearchedTrace:
     receipts = of_trace(transaction, record)
     if record.open:
         receipts += grade_stored(transaction, record).receipts()
-    if runs := {receipt.run_id: None for receipt in receipts if subject.owns(receipt)}:
-        return list(runs)
-    if not receipts and any(map(subject.marks, journal.read(transaction.rows, record)[0])):
-        return []
-    return None
+    # A conversation's id is in its receipts, so only a trace with none needs its spans read.
+    events = journal.read(transaction.rows, record)[0] if subject.kind == "tenant" or not receipts else []
+    runs: dict[str, SearchedRun] = {}
+    for receipt in receipts:
+        if not (receipt.run_id in runs and runs[receipt.run_id].relation.is_erased):
+            runs[receipt.run_id] = SearchedRun(
+                receipt.run_id, receipt.agent, subject.relation(receipt, events)
+            )
+    erased = any(run.relation.is_erased for run in runs.values())
+    return SearchedTrace(list(runs.values()), erased or subject.is_in(events))
 
 
 def erase_from(transaction: LedgerTransaction, record: TraceRecord, subject: Subject) -> int:
@@ -32,7 +50,8 @@ def erase_from(transaction: LedgerTransaction, record: TraceRecord, subject: Sub
         update = Update.final(record.trace_id, record.chunks, grade_stored(transaction, record))
         apply_update(transaction, record, update, backdated=True)
     receipts = of_trace(transaction, record)
-    others = {receipt.run_id for receipt in receipts if not subject.owns(receipt)}
+    events = journal.read(transaction.rows, record)[0]
+    others = {receipt.run_id for receipt in receipts if not subject.relation(receipt, events).is_erased}
     removal.freeze(transaction, record)
     for receipt in receipts:
         if receipt.run_id not in others:

@@ -18,6 +18,7 @@ import redis
 from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
 
+from cleanstretch.ledger.storage.redis_files import rewrite_files
 from cleanstretch.ledger.storage.store import END, FORMAT, Changes, ConflictError, Table, Tally
 from cleanstretch.model.errors import CleanstretchError, InputError, StorageError
 
@@ -180,6 +181,10 @@ class RedisStore:
             version: Any = self._client.get(marker)
             if int(version or 0) < FORMAT:
                 self._client.set(marker, FORMAT)
+
+    def purge(self) -> list[str]:
+        with self._reaching():
+            return rewrite_files(self._client, self.address)
 
     def close(self) -> None:
         self._client.close()

@@ -1,9 +1,12 @@
 """A store in one SQLite file."""
 
+import fcntl
+import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from cleanstretch.ledger.storage.store import END, FORMAT, Changes, ConflictError, Table, Tally
@@ -11,6 +14,9 @@ from cleanstretch.model.errors import StorageError
 
 _APPLICATION_ID = 0x434C5354
 _BUSY_SECONDS = 5
+_BUSY_PAUSE_SECONDS = 0.001
+_HAS_WAL_RESET_BUG = sqlite3.sqlite_version_info < (3, 51, 3)
+"""A checkpoint can then lose commits, if another connection writes at that instant: sqlite.org/wal.html."""
 _KEYS_PER_QUERY = 500
 _LOG_BYTES = 16 << 20
 """What the write-ahead log shrinks back to after a long read or a large commit."""
@@ -23,7 +29,7 @@ class SqliteStore:
         self.path = path
         self._local = threading.local()
         self._connections: list[sqlite3.Connection] = []
-        self._writing = threading.Lock()
+        self._lock = threading.Lock()
         with self._connection() as db:
             self._prepare(db)
 
@@ -46,8 +52,7 @@ class SqliteStore:
             return dict(db.execute(query, (start, stop)))
 
     def commit(self, changes: Changes) -> None:
-        # The lock spares this process's threads the sleeps of SQLite's busy handler.
-        with self._writing, self._connection() as db:
+        with self._writing(), self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
             try:
                 _apply(db, changes)
@@ -61,7 +66,7 @@ class SqliteStore:
 
     def mark_format(self) -> None:
         if self.format() < FORMAT:
-            with self._writing, self._connection() as db:
+            with self._writing(), self._connection() as db:
                 db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def copy_to(self, path: Path) -> None:
@@ -69,22 +74,38 @@ class SqliteStore:
         with self._connection() as db:
             db.execute("VACUUM INTO ?", (str(path),))
 
-    def rewrite(self) -> None:
+    def purge(self) -> list[str]:
         """Leaves no deleted byte in the file or its log. Writers wait, and the disk must hold two more copies.
 
         `secure_delete` is not enough: a row that moves between pages leaves a copy of itself behind.
         """
-        with self._writing, self._connection() as db:
+        with self._writing(), self._connection() as db:
             db.execute("VACUUM")
             busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if busy:
             raise StorageError(
                 f"A long read, such as a backup, keeps deleted data in the log of {self.path}. Try again after it."
             )
+        return []
 
     def close(self) -> None:
         for db in self._connections:
             db.close()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """One writer at a time, with the checkpoint that follows its commit, which SQLite's own lock leaves out."""
+        with self._lock, ExitStack() as stack:
+            if _HAS_WAL_RESET_BUG:
+                try:
+                    # Not the database itself: closing any descriptor of that would release SQLite's locks.
+                    folder = os.open(self.path.parent, os.O_RDONLY)
+                    stack.callback(os.close, folder)
+                    _lock_within(_BUSY_SECONDS, folder)
+                except OSError as error:
+                    cause = "database is locked" if isinstance(error, BlockingIOError) else error.strerror
+                    raise StorageError(f"The ledger {self.path} cannot be used: {cause}.") from error
+            yield
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -122,7 +143,19 @@ class SqliteStore:
             for name in (*Table, *Tally)
         )
         marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
-        db.executescript(f"BEGIN IMMEDIATE; {tables} {'' if existing else marks} COMMIT;")
+        with self._writing():
+            db.executescript(f"BEGIN IMMEDIATE; {tables} {'' if existing else marks} COMMIT;")
+
+
+def _lock_within(seconds: float, descriptor: int) -> None:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_BUSY_PAUSE_SECONDS)
 
 
 def _hint(error: sqlite3.Error) -> str:

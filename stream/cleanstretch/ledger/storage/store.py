@@ -103,4 +103,10 @@ class Store(Protocol):
     def mark_format(self) -> None:
         """Marks the store as of FORMAT, so that earlier releases refuse it. Opening it does not."""
 
+    def purge(self) -> list[str]:
+        """Rewrites the database's files and logs, where deleted rows linger. It may take long.
+
+        Returns a sentence for each place that it cannot reach.
+        """
+
     def close(self) -> None: ...

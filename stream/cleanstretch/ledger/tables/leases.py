@@ -89,6 +89,9 @@ class ClaimedStore:
     def mark_format(self) -> None:
         self._store.mark_format()
 
+    def purge(self) -> list[str]:
+        return self._store.purge()
+
     def close(self) -> None:
         """The store beneath is shared."""
 

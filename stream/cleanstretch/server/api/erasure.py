@@ -3,14 +3,15 @@
 import hmac
 import re
 import time
+from collections import Counter
 from functools import partial
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from cleanstretch.ledger.retention import erasure
-from cleanstretch.ledger.retention.subjects import Subject
-from cleanstretch.ledger.storage.sqlite import SqliteStore
+from cleanstretch.ledger.retention.erasure import SearchedTrace
+from cleanstretch.ledger.retention.subjects import Relation, Subject
 from cleanstretch.ledger.tables import queues
 from cleanstretch.ledger.tables.erasures import Erasure, SubjectKind, erasures, note
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
@@ -29,14 +30,33 @@ class EraseRequest(Struct, forbid_unknown_fields=True):
     owner: Owner = ""
     reason: Prose = ""
     cursor: queues.Cursor = ""
+    mentions: bool = True
+    """Whether a run goes that holds the tenant's name as a word, and not under a tenant's key."""
 
 
 class EraseStep(Struct):
     runs: list[str] = []
     """Their ids."""
     traces: int = 0
-    """Those that hold the runs, and those whose spans are in no run."""
+    """Those that hold the runs, and those where only the spans hold the value."""
     next: str | None = None
+    mentioning: int = 0
+    """Of the runs, those that only mention the tenant."""
+    similar: int = 0
+    """Runs that are kept, though they hold the value in a longer name or where it may mean something else."""
+    unattributed: dict[str, int] = {}
+    """By agent, the runs that are kept and name no tenant, so that they could be this one's."""
+    unreached: list[str] = []
+    """What the store could not clear of deleted data."""
+
+    def add(self, later: "EraseStep") -> None:
+        self.runs += later.runs
+        self.traces += later.traces
+        self.next = later.next
+        self.mentioning += later.mentioning
+        self.similar += later.similar
+        self.unattributed = dict(Counter(self.unattributed) + Counter(later.unattributed))
+        self.unreached += later.unreached
 
 
 class Erasures(Struct):
@@ -51,22 +71,21 @@ class Nothing(Struct, forbid_unknown_fields=True):
 def erase_runs(caller: Caller, request: EraseRequest) -> EraseStep:
     """Finds a tenant's or a conversation's runs, and with `apply` erases all but their evidence.
 
-    It works for about a second: pass `next` as `cursor` until it is null. The last step rewrites a SQLite file.
+    It works for about a second: pass `next` as `cursor` until it is null. The last step rewrites the store's files.
     """
     context = caller.context
     ledger = context.ledger
-    subject = Subject(request.kind, request.value, ledger.policy, context.intake.redactor)
+    subject = Subject(
+        request.kind, request.value, ledger.policy, context.intake.redactor, mentions=request.mentions
+    )
     noted = _record_of(caller, request) if request.apply else None
     step = EraseStep(next=request.cursor)
     until = time.monotonic() + _STEP_SECONDS
     while step.next is not None and time.monotonic() < until:
-        positions, step.next = queues.walk(ledger.store, step.next, tuple(queues.Queue), _TRACES_PER_COMMIT)
-        for runs in ledger.transact(partial(_look_through, positions, subject, noted)):
-            step.runs += runs
-            step.traces += 1
+        positions, cursor = queues.walk(ledger.store, step.next, tuple(queues.Queue), _TRACES_PER_COMMIT)
+        step.add(_summary(ledger.transact(partial(_look_through, positions, subject, noted)), cursor))
     if noted and step.next is None:
-        if isinstance(ledger.store, SqliteStore):
-            ledger.store.rewrite()
+        step.unreached = ledger.store.purge()
         ledger.transact(lambda transaction: note(transaction, noted, 0, finished=True))
     return step
 
@@ -89,14 +108,26 @@ def _record_of(caller: Caller, request: EraseRequest) -> Erasure:
 
 def _look_through(
     positions: list[str], subject: Subject, noted: Erasure | None, transaction: LedgerTransaction
-) -> list[list[str]]:
-    found, erased = [], 0
+) -> list[SearchedTrace]:
+    searched, erased = [], 0
     for position in positions:
-        record = transaction.trace(queues.trace_at(position))
-        if record and (runs := erasure.holds(transaction, record, subject)) is not None:
-            found.append(runs)
-            if noted:
+        if record := transaction.trace(queues.trace_at(position)):
+            searched.append(erasure.search(transaction, record, subject))
+            if noted and searched[-1].holds_it:
                 erased += erasure.erase_from(transaction, record, subject)
-    if noted and found:
+    if noted and any(trace.holds_it for trace in searched):
         note(transaction, noted, erased)
-    return found
+    return searched
+
+
+def _summary(traces: list[SearchedTrace], cursor: str | None) -> EraseStep:
+    runs = [run for trace in traces for run in trace.runs]
+    relations = Counter(run.relation for run in runs)
+    return EraseStep(
+        runs=[run.run_id for run in runs if run.relation.is_erased],
+        traces=sum(trace.holds_it for trace in traces),
+        next=cursor,
+        mentioning=relations[Relation.MENTIONED],
+        similar=relations[Relation.SIMILAR],
+        unattributed=dict(Counter(run.agent for run in runs if run.relation is Relation.UNATTRIBUTED)),
+    )
