@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.ladder import Agent
+from tests.support.ladder import Agent, policy
 
 SIGNED = ("--owner", "support-lead", "--reason", "It was read \x1b[2Jin the last shift.")
 
@@ -48,3 +48,11 @@ def test_the_json_has_the_published_shape(agent, command):
     assert (refund["agent"], refund["rung"], refund["ready"]) == ("support-agent", "approve", False)
     assert (refund["reasons"][0], refund["stretch"]["runs"]) == ("1 more clean run", 2)
     assert refund["stretch"]["seconds"] == 60
+
+
+def test_a_label_on_a_drawn_run_is_a_checked_run(command, tmp_path):
+    Agent(tmp_path, policy("notify")).does("unasked", "unasked", "unasked")
+    data = ("--data", tmp_path)
+    drawn, _advice = command("sample", "support-agent", "refund_order", "--size", 1, *data)[1].splitlines()
+    assert command("label", drawn.split()[0], "bad", "--owner", "support-lead", *data)[0] == 0
+    assert "1 in 1 checked run" in command("ladder", "--action", "refund_order", *data)[1]

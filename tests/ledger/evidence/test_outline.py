@@ -17,6 +17,8 @@ from cleanstretch.ledger.evidence.outline import outline_of
             "Use the <docs> below. <docs>{}</docs> Be brief.",
             ["Never boil it.", "<doc>One</doc>\n<doc>Two</doc>"],
         ),
+        ("Nous sommes le {}. Lis la commande.", ["lundi 2 mars 2026", "vendredi 1er août 2026"]),
+        ("Hoy es {}.", ["lunes, 2 de marzo de 2026", "sábado, 11 de julio de 2026"]),
         ("Be brief.{}Be kind.", [" ", "\n", "\r\n\r\n  "]),
         ("你是客服。今天是{}。先查订单。", ["2026年3月1日", "2026年12月25日"]),
     ],

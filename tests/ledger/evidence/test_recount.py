@@ -26,7 +26,10 @@ OTHER_KINDS = ["blind", "leak", "claim", "repeat", "edited", "rejected", "error"
 
 def recount(receipts, action, *, outcomes=False, faults_break=False):
     """The definition, run by run, with none of the ledger's code."""
-    stretch, failures, clean = [], 0, 0
+    stretch, failures, clean, own = [], 0, 0, 0
+    early_crashes = sum(
+        run.crashed and not any(step.action for step in run.steps + run.proposals) for run in receipts
+    )
     for run in sorted(receipts, key=lambda run: (run.start_ns, run.run_id)):
         calls = [step for step in run.steps + run.proposals if step.action and action in ("*", step.action)]
         standing = [finding for finding in run.findings if finding.fails_path]
@@ -35,6 +38,7 @@ def recount(receipts, action, *, outcomes=False, faults_break=False):
             stretch = []
         if action != "*" and not calls and action not in [one.tool for one in run.findings + run.checks]:
             continue
+        own += 1
         overruled = any(step.approval and step.approval.decision != "approved" for step in calls)
         broken = lines or overruled or run.outcome == "fail"
         done = action == "*" or any(step.status == "ok" for step in calls)
@@ -44,6 +48,8 @@ def recount(receipts, action, *, outcomes=False, faults_break=False):
         elif run.path == "pass" and done and (run.outcome == "pass" or not outcomes):
             clean += 1
             stretch.append(run.start_ns)
+    if action != "*" and own:
+        failures += round(early_crashes * own / (len(receipts) - early_crashes))
     return len(stretch), (stretch[-1] - stretch[0]) / SECOND if stretch else 0, failures, failures + clean
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from cleanstretch.ledger.ladder.chart import Chart, Day
 from cleanstretch.server.web.chart import DAYS, draw
+from tests.server.web.browsing import Site
+from tests.support.ladder import FIRST_START, build, policy
 
 
 async def test_the_ladder_and_an_action_say_all_that_is_missing(filled):
@@ -21,6 +23,25 @@ async def test_an_action_marks_its_breaks_releases_and_decisions(filled):
     assert sorted(marks) == ["#i-decision", "#i-fail", "#i-fail", "#i-release"]
     assert "Kept at approve by support-lead" in page.text
     assert "New release atlas-2 prompt=7" in page.text
+
+
+async def test_the_pages_lead_from_missing_checks_to_a_draw_and_explain_an_empty_row(tmp_path):
+    async with Site(tmp_path, policy("notify")) as site:
+        site.close_runs(*(build("unasked", start=FIRST_START + at).events for at in range(3)))
+        assert "require_outcomes: false" in (await site.read("/")).text
+        action = await site.read("/action?agent=support-agent&action=refund_order")
+        (draw_link,) = (link for link in action.values("href") if link.endswith("#sample"))
+        drawn = await site.read(draw_link.partition("#")[0])
+        assert len([path for path in drawn.values("data-post") if path.endswith("/labels")]) == 3
+
+        site.close_runs(build("read", start=FIRST_START + 9, release="v2").events)
+        text = (await site.read("/")).text
+        assert "no run in this release yet" in text
+        assert "cleanstretch carry support-agent --from v1 --to v2" in text
+
+        site.pipeline.context.use_policy(policy("notify", extra="budget: {calls: 9}"), "policy")
+        site.pipeline.context.publish_policy()
+        assert "being graded again: 0 of 1 so far" in (await site.read("/")).text
 
 
 def day(number, stretch):

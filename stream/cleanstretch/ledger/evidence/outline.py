@@ -42,12 +42,14 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St)\.)(?<!\bMrs\.)(?<! \d\.)(?<! \d\d\.)\s+(?![\s\d])"
     rf"|(?<=[.!?])\s+(?=(?i:you|your|the|today|{_COMMANDS})\b)|(?<=[\u3002\uff01\uff1f])"
 )
+# Such as "lundi 2 mars 2026" or "lunes, 2 de marzo de 2026", whose words have no capitals to be known by.
+_DATE = re.compile(r"(?<!\S)\S{1,20} \d{1,2}\S{0,2} (?:[^\W\dA-Z]{1,12}\.? ){1,3}\d{4}\b")
 _WORD = re.compile(r"[!-~\u00c0-\u052f]+|[^\W\x00-\u052f]+")
 _PUNCTUATION = ".,;:!?\"'`()*#-"
 _PARTS_OF_DATES_AND_NAMES = frozenset(
     "january february march april june july august september october november december monday tuesday wednesday "  # noqa: SIM905
     "thursday friday saturday sunday morning afternoon evening night am pm van von der den de da del di la le "
-    "bin al".split()
+    "bin al utc gmt bst cet cest est edt cst cdt mst mdt pst pdt".split()
 )
 _INSTRUCTION = re.compile(
     r"(?:(?:please|then|also|just|simply|only|first|now) )?"
@@ -117,7 +119,7 @@ def _read_line(line: str) -> list[tuple[int, bool, bool]]:
 
 
 def _hash(sentence: str) -> int:
-    words = [word for token in _WORD.findall(sentence) if (word := token.strip(_PUNCTUATION))]
+    words = [word for token in _WORD.findall(_DATE.sub("", sentence)) if (word := token.strip(_PUNCTUATION))]
     kept = [word.lower() for place, word in enumerate(words) if not _varies(word, opens=not place)]
     text = " ".join(kept)
     is_instruction = bool(_INSTRUCTION.match(text)) and not _ADDRESSEE.match(text)
