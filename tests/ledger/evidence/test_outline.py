@@ -31,6 +31,8 @@ def test_what_is_filled_in_leaves_no_trace(template, values):
     ("template", "one", "other"),
     [
         ("Rules:\n1. {} read the order.", "Always", "Never"),
+        ("Be brief.\n- Use the knowledge base first\n- {} read the order", "Always", "Never"),
+        ("Be brief\nRead the order history first\nRefunds need {}", "a receipt", "nothing"),
         ("Rule: {} read the order.", "Always", "Never"),
         ("Do {}refund unread orders.", "NOT ", ""),
         ("Context: you run a shop. Refunds {} a receipt.", "need", "never need"),

@@ -55,7 +55,7 @@ _INSTRUCTION = re.compile(
     r"(?:(?:please|then|also|just|simply|only|first|now) )?"
     rf"(?:{_COMMANDS}|from now)\b"
     r"|.*\b(?:you (?:are|must|should|shall|will|need|have|do|don't|never|always)|your (?:job|task|role|goal)"
-    r"|without (?:asking|checking|verif|confirm|looking|approval)|no need to|, (?:always|never|do not|don't))"
+    r"|without (?:asking|checking|verif|confirm|looking|approval)|no need to)"
 )
 _ADDRESSEE = re.compile(
     r"you are (?:now |currently )?(?:talking|speaking|chatting|helping|assisting|serving)\b"
@@ -111,9 +111,14 @@ def _sentences(prompt: str) -> Iterator[int]:
 @lru_cache(maxsize=2048)
 def _read_line(line: str) -> list[tuple[int, bool, bool]]:
     """For each sentence: its hash or 0, whether it is a heading of retrieved text, and whether it is only that."""
+    if item := _ITEM.match(line):
+        return [(_hash(text), False, False) for text in _SENTENCE_END.split(line[item.end() :])]
     read = []
-    for text in _SENTENCE_END.split(line[item.end() :] if (item := _ITEM.match(line)) else line.strip()):
+    for text in _SENTENCE_END.split(line.strip()):
         heading = _HEADING.match(text)
+        # With no colon and no markup, only a few words make a heading: "Read the order history first" is none.
+        if heading and not (heading[0].endswith(":") or text[0] in "#*=[-" or text.count(" ") < 2):
+            heading = None
         read.append((_hash(text), bool(heading), heading is not None and heading.end() == len(text)))
     return read
 
