@@ -116,6 +116,13 @@ def test_it_uses_free_ports_and_sends_nowhere_else(demo):
         demo.decoy.accept()
 
 
+def test_a_port_that_was_asked_for_is_not_swapped_for_a_free_one():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        ended = run("demo", "--otlp-http-port", "0", "--otlp-grpc-port", "0", "--web-port", str(port))
+    assert (ended.returncode, f"the web pages on 127.0.0.1:{port}" in ended.stderr) == (2, True)
+
+
 def test_the_ledger_has_weeks_of_every_kind_of_run(demo):
     runs = api(demo.web, "runs?limit=1000")["runs"]
     assert time.time_ns() - runs[-1]["start_ns"] > 21 * DAY

@@ -95,7 +95,11 @@ def _printed(span):
 
 
 def console(spans):
-    return "".join(f"Thinking {{...{json.dumps(_printed(span), indent=4)}\n" for span in spans) + "Done.\n"
+    return (
+        "".join(f"Thinking {{...{json.dumps(_printed(span), indent=4)}\n" for span in spans)
+        + json.dumps({"name": "Done"}, indent=4)
+        + "\n"
+    )
 
 
 def dumped(spans):

@@ -133,7 +133,7 @@ def test_printed_log_records_are_read(tmp_path):
         ("collector.log", f"Span #0\n    Trace ID       : {'a' * 32}\n", "`file` exporter"),
         ("node.log", f"{{\n  traceId: '{'a' * 32}',\n}}", "JavaScript"),
         ("runs.json.1", '[{"traceId": "1", "id": "2", "tags": 3}]', "line 1, item 1: .*tags"),
-        ("cut.txt", other_tools.console(spans_in(SOME[0]))[:-30], "line .*JSON"),
+        ("cut.txt", other_tools.console(spans_in(SOME[0]))[:-60], "line .*JSON"),
     ],
     ids=lambda value: value[:14],
 )

@@ -37,7 +37,7 @@ def server(tmp_path_factory):
             ("traces", as_json(traces(span())), bearer("reader"), 403),
             ("traces", b'{"data": [{"traceID": "1"}]}', sender, 400),
             ("traces", as_json({"resourceSpans": [{"spans": [span()]}]}), sender, 400),
-            ("metrics", b"{}", sender, 404),
+            ("traces/v1/traces", b"{}", sender, 404),
             ("traces", as_json(traces(span(), span(traceId=""))), sender, 200),
             ("logs", as_json(logs(log(eventName="<b>shop.sold"))), sender, 200),
             *(("traces", body, sender, 200) for body, _ in requests_in(CAPTURE)),

@@ -39,7 +39,8 @@ async def test_text_from_a_trace_stays_text_on_every_page(tmp_path):
         assert [tag for tag, _ in page.elements].count("script") == 1, path
         assert not re.search("[\u202e\x1b\U000e0041]", page.html), path
     showing = {path for path, page in pages.items() if rf"{hostile.MARKUP}\u202e\x1b\U000e0041" in page.text}
-    assert kinds(showing) == kinds(pages)
+    assert kinds(showing) == kinds(pages) - {"/setup/draft"}
+    assert "<script>alert(2)</script>" in pages["/setup/draft"].text  # with YAML's own escapes around it
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,8 @@ def survey_tool_list(path: str) -> Survey | None:
     try:
         if not Path(path).is_file() or Path(path).stat().st_size > limits.TOOL_LIST_BYTES:
             return None
-        document = json.loads(Path(path).read_bytes())  # From bytes, it reads UTF-16 too.
+        raw = Path(path).read_bytes()
+        document = msgspec.json.decode(raw.decode(json.detect_encoding(raw)))
     except (OSError, ValueError, RecursionError):
         return None  # The reader of traces names the cause.
     listed = _tools_in(document)

@@ -42,8 +42,8 @@ _CAUSES = {
     ),
     "not_found": (
         "request",
-        "went to a path other than /v1/traces and /v1/logs, and got 404.",
-        "Give OTEL_EXPORTER_OTLP_ENDPOINT with no path. Metrics are not taken: set OTEL_METRICS_EXPORTER=none.",
+        "went to a path that is not OTLP's, and got 404.",
+        "Give OTEL_EXPORTER_OTLP_ENDPOINT with no path.",
     ),
     "method": ("request", "used a method other than POST, and got 405.", "Use an OTLP exporter."),
     "media_type": (

@@ -30,7 +30,7 @@ _PROGRAM_OUTPUT = {".log", ".out", ".txt"}
 _NEVER_READ = {".md", ".rst", ".py", ".html"}
 _RUN_KEY = re.compile(
     rb'"(?:resource_?(?:spans|logs)|(?:context\.)?span_?id|traceid|parent_?observation_?id|bookmarked|dotted_order'
-    rb'|run_type|span_data|op_name|messages|role)"\s{0,9}:',
+    rb'|span_data|messages|role)"\s{0,9}:|"weave:///|(?-i:"Segments")',
     re.IGNORECASE,
 )
 _SPAN_COLUMN = re.compile(rb"span_id|parent_observation_id")

@@ -1,7 +1,9 @@
 """Spans and log records as the Python SDK prints them, and as programs dump its spans."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -16,7 +18,7 @@ from cleanstretch.model.errors import InputError
 
 PRINTED_SPAN = re.compile(rb'\n    "context": \{\r?\n        "trace_id": "0x')
 _SDK_ATTRIBUTES = 128
-_FIRST_FIELDS = (b'    "name": "', b'    "body": ')
+_BLOCK_START = re.compile(rb'    "name": ".*\n    "context": \{|    "body": ')
 
 
 class _Ids(Struct):
@@ -131,12 +133,12 @@ def holds_records(head: bytes) -> bool:
 
 def without_other_output(lines: Iterator[bytes]) -> Iterator[bytes]:
     """The exporter shares standard output with the program, whose own lines become blank ones."""
-    inside, previous = False, next(lines, b"")
-    for line in lines:
-        if not inside and previous.rstrip().endswith(b"{") and line.startswith(_FIRST_FIELDS):
-            inside, previous = True, b"{\n"
-        yield previous if inside or previous.startswith(b'{"resource') else b"\n"
-        inside = inside and not previous.startswith(b"}")
-        previous = line
-    if inside or previous.startswith(b'{"resource'):
-        yield previous
+    ahead = deque(islice(lines, 2))
+    inside = False
+    while ahead:
+        ahead.extend(islice(lines, 1))
+        line = ahead.popleft()
+        if not inside and line.rstrip().endswith(b"{") and _BLOCK_START.match(b"".join(ahead)):
+            inside, line = True, b"{\n"
+        yield line if inside or line.startswith(b'{"resource') else b"\n"
+        inside = inside and not line.startswith(b"}")
