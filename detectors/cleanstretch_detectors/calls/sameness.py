@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from cleanstretch_detectors.calls.duplicates import goes_on
 from cleanstretch_detectors.calls.names import names_a_read, names_a_write, only_looks, words
 from cleanstretch_detectors.calls.status import arguments_gap, result_gap
 from cleanstretch_detectors.gaps import NO_CONTENT, Gap
@@ -41,7 +42,9 @@ def sleeps(step: Step) -> bool:
     if isinstance(arguments, dict) and not _MAY_WAIT.isdisjoint(arguments):
         code = arguments.get("code")
         is_in_code = isinstance(code, str) and "sleep(" in code
-        if is_in_code or arguments.get("action") == "wait" or any(map(arguments.get, _WAITING_TIMES)):
+        # A write that waits for its own end, as `deploy(wait=True)` does, is still that write.
+        is_timed = any(map(arguments.get, _WAITING_TIMES)) and (not step.writes or goes_on(step.tool))
+        if is_in_code or is_timed or arguments.get("action") == "wait":
             return True
     return _named_as_wait(step.tool)
 

@@ -66,7 +66,7 @@ class InventedArgument(Detector):
         super().__init__(rubric, run)
         self._given = Provenance()
         self._tools: set[str] = set()
-        self._gap: Gap | None = run.lost_history
+        self._gap: Gap | None = None
         self._is_instructed = self._heard_user = False
         self._replies: list[str] = []
         """Since the user last spoke."""
@@ -105,7 +105,8 @@ class InventedArgument(Detector):
         self._tools.add(step.tool)
 
     def call(self, step: Step, tool: Tool | None) -> None:
-        gap = self._gap or (None if self._is_instructed and self._heard_user else NO_CONTENT)
+        has_heard = self._is_instructed and self._heard_user
+        gap = self._gap or self.run.lost_history or (None if has_heard else NO_CONTENT)
         is_write = step.writes or (
             tool is None and may_change_things(step, tool) and _acknowledges(step.result)
         )

@@ -65,6 +65,7 @@ WRITES = {
     "a tool of no known kind": ("found", [call("provision", {"size": 2}, {"vm": f"vm-{n}"}) for n in (1, 2)]),
     "two readings": ("clean", [call("cpu_usage", {"host": "a1"}, {"load": n}) for n in (1, 2)]),
     "undone by a tool of no known kind": ("clean", [event(1), call("void", {"id": "E1"}), event(2)]),
+    "a write that waits for its end": ("found", [event(1, wait=True), event(2, wait=True)]),
     "a fresh key": ("found", [event(1, idempotency_key="a"), event(2, idempotency_key="b")]),
     "a call that has yet to run": ("found", [event(1), event(0)]),
     "another record between": ("found", [event(1), event(2, name="Lunch"), event(3)]),
