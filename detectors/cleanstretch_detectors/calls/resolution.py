@@ -1,5 +1,6 @@
 """Works out what a call does, once, before any detector looks. It needs the arguments and no result."""
 
+from copy import copy
 from typing import Any
 
 from cleanstretch_detectors.calls.actions import Share, shares_of, weightiest
@@ -46,6 +47,13 @@ def resolve(rubric: Rubric, run: Run, step: Step) -> Tool | None:
             step.action = step.tool
             step.rung = run.rungs.get(step.tool, for_environment(tool.rung, run.environment) or "")
     return tool
+
+
+def as_listed(rubric: Rubric, step: Step) -> tuple[Step, Tool | None]:
+    """A copy with the name and arguments that the receipt will show, for use before the step is graded."""
+    listed = copy(step)
+    listed.tool, tool = rubric.find_tool(step.tool)
+    return listed, _see_through(rubric, listed, tool)
 
 
 def _see_through(rubric: Rubric, step: Step, tool: Tool | None) -> Tool | None:

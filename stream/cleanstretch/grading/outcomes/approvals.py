@@ -5,6 +5,7 @@ from collections import Counter
 from cleanstretch.grading.assembly.work import RunWork
 from cleanstretch.model.events import PostedApproval
 from cleanstretch.model.receipt import ReceiptStep
+from cleanstretch_detectors.calls.resolution import as_listed
 from cleanstretch_detectors.rubric import Rubric, for_environment
 from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.values import canonical
@@ -16,7 +17,7 @@ _Address = tuple[str, str | int]
 def lacks_approval(rubric: Rubric, environment: str, work: RunWork) -> bool:
     """Whether a call may need a decision that its span does not carry."""
     for one in work.tools:
-        tool = rubric.find_tool(one.call.name)[1]
+        tool = as_listed(rubric, Step(one.call.name, one.call.arguments))[1]
         if tool and (tool.rung or tool.splits) and not (one.context and one.context.approval):
             rungs = (tool.rung, *(split.rung for split in tool.splits))
             if any(for_environment(rung, environment) == "approve" for rung in rungs):
@@ -39,7 +40,8 @@ class PostedApprovals:
         return self._rubric.find_tool(posted.tool)[0], posted.call_id or posted.occurrence
 
     def apply(self, step: Step) -> None:
-        tool = self._rubric.find_tool(step.tool)[0]
+        listed = as_listed(self._rubric, step)[0]
+        tool = listed.tool
         self._calls[tool] += 1
         addresses: list[_Address] = [(tool, step.call_id), (tool, self._calls[tool])]
         if found := [self._unused.pop(address) for address in addresses if address in self._unused]:
@@ -47,7 +49,7 @@ class PostedApprovals:
             # A posted approval cannot hide that the span says the call was edited or rejected.
             if not step.approval or _STERNNESS[approval.decision] >= _STERNNESS[step.approval.decision]:
                 step.approval = approval
-        if resumed := next((one for one in self._paused if one.tool == tool and _resumes(step, one)), None):
+        if resumed := next((one for one in self._paused if one.tool == tool and _resumes(listed, one)), None):
             self._paused.remove(resumed)
             step.approval = step.approval or resumed.approval
 
