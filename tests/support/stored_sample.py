@@ -11,6 +11,7 @@ import msgspec
 
 from cleanstretch.ledger.context import LEDGER_FILE, open_folder
 from cleanstretch.ledger.storage.store import FORMAT, Changes, Table, Tally
+from cleanstretch.model.events import Message
 from cleanstretch.server.api import operations
 from cleanstretch.server.api.operation import Caller
 from tests.support.pipeline import DATA, EPOCH, Pipeline
@@ -49,9 +50,13 @@ def _fill(pipeline):
         for call in calls:
             run.call(*call)
     for run in runs[:-1]:
-        pipeline.send(run.end())
+        for event in run.end():
+            if event.exchange:
+                event.exchange.instructions = [Message("system", "You are a support agent.")]
+        pipeline.send(run.events)
     pipeline.settle()
     ask(pipeline, "POST", "/api/runs/{run_id}/outcome", run_id=runs[2].run_id, check="refunded", passed=True)
+    ask(pipeline, "GET", "/api/sample")
     ask(pipeline, "POST", "/api/runs/{run_id}/labels", run_id=runs[2].run_id, label="good", note="Sound.")
     (leak,) = pipeline.ledger.run(runs[0].run_id).findings
     ask(pipeline, "POST", "/api/reviews", findings=[leak.id], decision="dismissed", reason="A shared table.")

@@ -19,6 +19,7 @@ from cleanstretch.ledger.evidence.outline import outline_of
         ),
         ("Nous sommes le {}. Lis la commande.", ["lundi 2 mars 2026", "vendredi 1er août 2026"]),
         ("Hoy es {}.", ["lunes, 2 de marzo de 2026", "sábado, 11 de julio de 2026"]),
+        ("Be brief.\nCurrent time: {}", ["4/5/26 09:30", "Monday, 2 March", "noon"]),
         ("Be brief.{}Be kind.", [" ", "\n", "\r\n\r\n  "]),
         ("你是客服。今天是{}。先查订单。", ["2026年3月1日", "2026年12月25日"]),
     ],

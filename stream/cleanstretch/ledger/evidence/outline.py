@@ -27,7 +27,7 @@ _HEADING = re.compile(
     re.IGNORECASE,
 )
 _FIELD = re.compile(
-    r"[*# -]{0,4}[\w' ]{0,24}\b(?:name|date|time|today|user|username|customer|client|caller|email|id)\**:[^:]{0,60}$",
+    r"[*# -]{0,4}[\w' ]{0,24}\b(?:name|date|time|today|user|username|customer|client|caller|email|id)\**:.{0,60}$",
     re.IGNORECASE,
 )
 _ITEM = re.compile(r"\s*(?:[-*•>]|\[?\d+[.)\]])\s")
