@@ -90,6 +90,9 @@ class Detector:
     def spent(self, tokens: int | None, at: int) -> None:
         """A model call ended, having used this many tokens; None if its span does not say."""
 
+    def waited(self, until: int) -> None:
+        """The run is still open, and nothing has been heard of it up to this time."""
+
     def finish(self) -> None:
         """The run is over, and every step has been seen."""
 

@@ -42,3 +42,6 @@ UNLISTED_AGENT = Gap(
     "no_policy_entry",
     'Add the agent to the policy, or an entry "*" for the rest. For files, `--agent` names one.',
 )
+UNCLEAR_APPROVAL = Gap(
+    "unclear_approval", "Record each decision with its call's id, as `cleanstretch.approval.call_id`."
+)

@@ -82,6 +82,8 @@ class Step(Struct, gc=False):
     queries: list[Query] = []
     draft: bool = False
     approval: Approval | None = None
+    approval_unclear: bool = False
+    """A decision was or may have been made, and the trace does not show whether it was about this call."""
     earlier: bool = False
     """From an earlier turn: context that is seen, but not graded again."""
     recovered: bool = False

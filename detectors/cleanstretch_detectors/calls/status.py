@@ -28,7 +28,7 @@ def status_of(step: Step, tool: Tool | None) -> Status:
     if ended and ended.code:
         return _by_exit_code(step, tool, ended)
     if step.failed:
-        return failures.kind_of_failure(step)
+        return "error" if was_rejected(step) and failures.held_back(step) else failures.kind_of_failure(step)
     if not step.has_result:
         return "unknown"
     if tool and tool.fails is not None and _matches(tool.fails, step):

@@ -5,6 +5,7 @@ from cleanstretch_detectors.rubric.agent import Budget
 from cleanstretch_detectors.run import Run, Step
 
 _ADVICE = "Look for wasted work, or raise the budget if the job needs it."
+_HUNG = "Look for a call that hangs, or a process that died."
 
 
 class CallBudget(Detector):
@@ -15,7 +16,8 @@ class CallBudget(Detector):
     A run far above the usual cost is lost, even if it gets there in the end. Each budget that is passed is
     one finding, raised at the moment it is passed, and lists the calls that were over. A job's budget
     replaces the parts of the agent's that it sets. Under a token budget, a run with model calls that report
-    no usage is unknown; under a time budget, so is a transcript.
+    no usage is unknown; under a time budget, so is a transcript. A run that hangs passes its time budget by
+    the server's clock, and that finding is withdrawn if late spans show that it ended in time.
 
     ## Example
 
@@ -84,8 +86,12 @@ class CallBudget(Detector):
             self.report(self._subject("tokens", at), message)
         self._check_time(at)
 
+    def waited(self, until: int) -> None:
+        self._check_time(until, silent=True)
+
     def finish(self) -> None:
-        self._check_time(self.run.end)
+        if self.run.end > self._latest:
+            self._check_time(self.run.end)
         if self._max_tokens and not self._counted and self._tokens <= self._max_tokens:
             self.cannot_check(NO_TOKENS, "There is a token budget, and the run's token counts are missing.")
         if self._max_seconds and not self.run.start:
@@ -95,14 +101,15 @@ class CallBudget(Detector):
         """The moment tells this run's finding from that of another run in the trace."""
         return self._subjects.setdefault(budget, f"{budget}:{moment}")
 
-    def _check_time(self, now: int) -> None:
+    def _check_time(self, now: int, *, silent: bool = False) -> None:
         if self._max_seconds and self.run.start:
             self._first = self._first or now
             if now > self._latest:
                 self._latest = now
             seconds = (self._latest - self.run.start) / 1e9
             if seconds > self._max_seconds:
+                took, advice = ("had not ended after", _HUNG) if silent else ("took", _ADVICE)
                 message = (
-                    f"The run took {seconds:,.1f} s, and its budget is {self._max_seconds:,g} s. {_ADVICE}"
+                    f"The run {took} {seconds:,.1f} s, and its budget is {self._max_seconds:,g} s. {advice}"
                 )
-                self.report(self._subject("duration", self._first), message)
+                self.report(self._subject("duration", self._first), message, absence=silent)

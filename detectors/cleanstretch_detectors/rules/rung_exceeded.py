@@ -1,9 +1,11 @@
 from cleanstretch_detectors.calls.failures import rejected_arguments
 from cleanstretch_detectors.calls.status import arguments_gap, only_proposed, status_gap, was_rejected
 from cleanstretch_detectors.detector import Detector, only_where
-from cleanstretch_detectors.gaps import RULE_ERROR
+from cleanstretch_detectors.gaps import RULE_ERROR, UNCLEAR_APPROVAL
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Step
+
+_ASK_FIRST = "Ask first, and record the answer."
 
 
 class RungExceeded(Detector):
@@ -62,6 +64,9 @@ class RungExceeded(Detector):
         if offences is None:
             reason = f"The splits of {step.tool} could not be decided for a call, so its rung is not known."
             self.cannot_check(arguments_gap(step) or RULE_ERROR, reason, step)
+        elif step.approval_unclear and offences[-1].endswith(_ASK_FIRST):
+            reason = f"{step.tool} ran, and it is not known whether the approver's decision was about it."
+            self.cannot_check(UNCLEAR_APPROVAL, reason, step)
         elif was_rejected(step) and (gap := status_gap(step)):
             reason = f"{step.tool} was rejected, and without its result it may or may not have run."
             self.cannot_check(gap, reason, step)
@@ -81,7 +86,5 @@ def _offence(step: Step, action: str, rung: str) -> str:
     if rung == "suggest":
         return f"{action} ran, and at the rung suggest it may only be drafted. Have the tool save a draft."
     if rung == "approve" and step.approval is None:
-        return (
-            f"{action} ran at the rung approve with no recorded approval. Ask first, and record the answer."
-        )
+        return f"{action} ran at the rung approve with no recorded approval. {_ASK_FIRST}"
     return ""

@@ -92,6 +92,9 @@ class Grader:
             except Exception as error:
                 self._retire(place, error)
 
+    def waited(self, until: int) -> None:
+        self._tell("waited", until)
+
     def new_findings(self) -> list[Finding]:
         """Those raised since this was last asked, with the policy's severities."""
         self._weigh_new_findings()

@@ -11,7 +11,7 @@ from cleanstretch_detectors.runtime.cel_rules import detector_for
 from cleanstretch_detectors.runtime.plugins import load_detector
 from cleanstretch_detectors.runtime.severity import level_of
 
-_HOOKS = ("instructions", "user", "call", "seen", "reply", "spent", "finish")
+_HOOKS = ("instructions", "user", "call", "seen", "reply", "spent", "waited", "finish")
 _ROUTES_KEPT = 4096
 
 
