@@ -9,9 +9,20 @@ from itertools import groupby
 from typing import Any
 
 from cleanstretch.grading.assembly.trace import Trace
-from cleanstretch.grading.runs.identity import conversation_key
 from cleanstretch.grading.runs.trace import grade_trace
-from cleanstretch.grading.runs.turns import EarlierTurns, NoTurns, TurnQuery
+from cleanstretch.grading.runs.turns import (
+    Conversation,
+    ConversationCache,
+    EarlierTurns,
+    NoTurns,
+    Shelf,
+    Turn,
+    TurnQuery,
+    UnsavedTurns,
+    key_of_turn,
+    recall_from,
+    turn_of,
+)
 from cleanstretch.ingest.inputs.files import read_inputs
 from cleanstretch.ingest.inputs.transcripts import Transcript, read_transcript, transcript_events
 from cleanstretch.ingest.intake import ByTrace, Intake
@@ -82,15 +93,19 @@ def _receipts(inputs: Iterable[Batch | Transcript], intake: Intake, agent: str |
                         Trace(trace_id, events), intake.policy, NoTurns(), agent
                     ).receipts()
 
-        waiting: list[tuple[int, str, Receipt]] = []
-        for start, trace in spool.traces():
-            while waiting and waiting[0][0] < start:
-                yield heappop(waiting)[2]
-            for receipt in grade_trace(trace, intake.policy, spool, agent).receipts():
-                spool.remember(receipt)
-                heappush(waiting, (receipt.start_ns, receipt.run_id, receipt))
-        while waiting:
+        yield from spool.linked(_in_order(spool, intake.policy, agent))
+
+
+def _in_order(spool: "Spool", policy: Policy, agent: str | None) -> Iterator[Receipt]:
+    waiting: list[tuple[int, str, Receipt]] = []
+    for start, trace in spool.traces():
+        while waiting and waiting[0][0] < start:
             yield heappop(waiting)[2]
+        for receipt in grade_trace(trace, policy, spool, agent).receipts():
+            spool.remember(receipt)
+            heappush(waiting, (receipt.start_ns, receipt.run_id, receipt))
+    while waiting:
+        yield heappop(waiting)[2]
 
 
 class Spool:
@@ -102,9 +117,12 @@ class Spool:
             CREATE TABLE chunks (trace_id TEXT, start INTEGER, events BLOB);
             CREATE INDEX chunks_by_trace ON chunks (trace_id, start);
             CREATE TABLE responses (waiting_trace TEXT, trace_id TEXT);
-            CREATE TABLE turns (conversation TEXT, start INTEGER, receipt BLOB);
-            CREATE INDEX turns_by_conversation ON turns (conversation, start);
+            CREATE TABLE turns (conversation TEXT, start INTEGER, key TEXT, trace_id TEXT, edition INTEGER,
+                receipt BLOB);
+            CREATE INDEX turns_by_conversation ON turns (conversation, key);
+            CREATE TABLE held (receipt BLOB);
         """)
+        self._conversations = ConversationCache()
 
     def add(self, by_trace: ByTrace) -> None:
         self._db.executemany(
@@ -135,19 +153,55 @@ class Spool:
             )
             yield start, Trace(trace_id, (event for (chunk,) in chunks for event in EVENTS.decode(chunk)))
 
-    def remember(self, receipt: Receipt) -> None:
-        if receipt.conversation:
-            key = conversation_key(receipt.agent, receipt.environment, receipt.tenant, receipt.conversation)
-            self._db.execute(
-                "INSERT INTO turns VALUES (?, ?, ?)", (key, receipt.start_ns, RECEIPT.encode(receipt))
-            )
+    def linked(self, receipts: Iterable[Receipt]) -> Iterator[Receipt]:
+        """A paused run's receipt names those that resume it, so from the first one on they wait for the end."""
+        resumed_by: dict[str, list[str]] = {}
+        holding = False
+        for receipt in receipts:
+            holding = holding or receipt.paused or bool(receipt.proposals)
+            if not holding:
+                yield receipt
+                continue
+            self._db.execute("INSERT INTO held VALUES (?)", (RECEIPT.encode(receipt),))
+            if receipt.resumes:
+                resumed_by.setdefault(receipt.resumes, []).append(receipt.run_id)
+        for (row,) in self._db.execute("SELECT receipt FROM held ORDER BY rowid"):
+            receipt = RECEIPT.decode(row)
+            receipt.resumed_by = sorted(resumed_by.get(receipt.run_id, ()))
+            yield receipt
 
-    def recall(self, query: TurnQuery) -> EarlierTurns:
-        rows = self._db.execute(
-            "SELECT receipt FROM turns WHERE conversation = ? AND start < ? ORDER BY start DESC LIMIT ?",
-            (query.conversation_key, query.before, limits.REMEMBERED_TURNS),
-        )
-        return EarlierTurns([RECEIPT.decode(receipt) for (receipt,) in rows][::-1])
+    def remember(self, receipt: Receipt) -> None:
+        if key := key_of_turn(receipt):
+            turn = turn_of(receipt)
+            row = (key, turn.start, turn.receipt_key, turn.trace_id, turn.edition, RECEIPT.encode(receipt))
+            self._db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", row)
+            if conversation := self._conversations.get(key):
+                conversation.add(turn)
+                if len(conversation.turns) > 2 * limits.REMEMBERED_TURNS:
+                    conversation.remove(conversation.turns[0])
+
+    def recall(self, query: TurnQuery, unsaved: UnsavedTurns | None = None) -> EarlierTurns:
+        key = query.conversation_key
+        conversation = self._conversations.get(key)
+        if conversation is None:
+            conversation = Conversation()
+            for row in self._db.execute(
+                "SELECT start, key, trace_id, edition FROM turns WHERE conversation = ? ORDER BY key DESC LIMIT ?",
+                (key, 2 * limits.REMEMBERED_TURNS),
+            ):
+                conversation.add(Turn(*row))
+
+        def load(turns: list[Turn]) -> list[Receipt | None]:
+            select = "SELECT receipt FROM turns WHERE conversation = ? AND key = ?"
+            return [
+                RECEIPT.decode(self._db.execute(select, (key, one.receipt_key)).fetchone()[0])
+                for one in turns
+            ]
+
+        earlier = recall_from(query, [Shelf(conversation, load)])
+        if earlier.partial:
+            self._conversations.keep(key, conversation)
+        return earlier
 
     def close(self) -> None:
         self._db.close()

@@ -8,10 +8,11 @@ from math import inf
 from cleanstretch.grading.engine import Engine, Timing, Update
 from cleanstretch.ingest.intake import ByTrace
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.revisions.ledger import Ledger
-from cleanstretch.ledger.revisions.revision import apply_update, is_current
+from cleanstretch.ledger.revisions.ledger import Ledger, amend, grade_stored
+from cleanstretch.ledger.revisions.revision import apply_update
 from cleanstretch.ledger.tables import journal, stale
 from cleanstretch.ledger.tables.conversations import Conversations
+from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.codec import plain_size
@@ -101,6 +102,7 @@ class Processor:
             discarded = self.ledger.transact(
                 lambda transaction: journal.discard_workless(transaction, _DISCARDS_PER_ADVANCE)
             )
+            self.ledger.transact(_extend_silences)
             more = revised == _STALE_PER_ADVANCE or discarded == _DISCARDS_PER_ADVANCE
             self._chores_due = now if more else now + _CHORES_SECONDS
 
@@ -142,7 +144,7 @@ class Processor:
 
     def _save(self, now: float) -> None:
         if self._unsaved:
-            # Earlier turns go first, so that a later one in the same commit is seen to be out of date.
+            # Earlier turns go first, so that a later one in the same commit finds them stored.
             self._save_or_set_aside(sorted(self._unsaved, key=_start_of), now)
             self._unsaved = []
 
@@ -167,14 +169,34 @@ class Processor:
                 record = transaction.trace(update.trace_id)
                 if record is None or record.frozen:
                     continue  # It was erased while it was open.
-                if is_current(transaction, record, update):
-                    apply_update(transaction, record, update)
+                if record.chunks == update.chunks:
+                    apply_update(transaction, record, _up_to_date(transaction, record, update))
                 else:
                     outdated.append(update)
             return outdated
 
         for update in self.ledger.transact(write):
             self._engine.reload(update.trace_id, now, closing=not update.open)
+
+
+def _up_to_date(transaction: LedgerTransaction, record: TraceRecord, update: Update) -> Update:
+    """A trace's last update is graded again if its run went silent, or if its earlier turns have changed."""
+    if update.silences:
+        so_far, *longer = update.silences
+        journal.append(transaction, record, journal.Chunk.of(record.trace_id, [so_far]))
+        for silence in longer:
+            journal.put_silence(transaction, silence, transaction.now + silence.end - so_far.end)
+    elif update.open or Conversations(transaction.rows).still_true(update.recalled):
+        return update
+    return Update.final(record.trace_id, record.chunks, grade_stored(transaction, record))
+
+
+def _extend_silences(transaction: LedgerTransaction) -> None:
+    """For runs that closed for idleness, and have since passed their time budget."""
+    for silence in journal.take_silences(transaction, _STALE_PER_ADVANCE):
+        record = transaction.trace(silence.trace_id)
+        if record and not record.frozen and record.trace_id in record.runs:
+            amend(transaction, record.trace_id, [silence], record)
 
 
 def _start_of(update: Update) -> int:

@@ -9,6 +9,8 @@ from cleanstretch_detectors.run import Approval, Check, Decision, Query
 
 LOST_SPAN = "f" * 15 + "e"
 """The id of the span that stands in a trace for those that had to be left out."""
+REJECTION = "The approver rejected this call."
+"""The error of a call that an approver stopped, whatever words stood in the place of its result."""
 
 
 class Kind(IntEnum):
@@ -150,9 +152,6 @@ class CallDecision(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def posted(self) -> bool:
         return self.occurrence > 0
-
-
-PostedApproval = CallDecision
 
 
 class Event(Struct, omit_defaults=True, gc=False):

@@ -68,8 +68,12 @@ STEPS_PER_RUN = 50_000
 OPEN_TRACES = 250_000
 WORKLESS_SECONDS = 3600
 """How long spans with no agent work, or an outcome with no run, wait in the journal for some."""
-REMEMBERED_TURNS = 200
-"""Earlier turns of a conversation that are read from the ledger."""
+REMEMBERED_TURNS = 2000
+"""Earlier turns of a conversation among which a run finds those that bear on it."""
+SHOWN_TURNS = 200
+"""The latest turns that a user's own rule is shown, and the most that are found by their values."""
+UNCROWDED_RUNS = 8
+"""In a trace with more runs, a late check regrades only its own."""
 LABEL_VALUES = 50
 """Values of one metric label that the policy does not name."""
 CLOCK_AHEAD_SECONDS = 3600

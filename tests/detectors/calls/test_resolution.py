@@ -3,9 +3,6 @@ import unicodedata
 import pytest
 from pydantic import ValidationError
 
-from cleanstretch.grading.outcomes.approvals import PostedApprovals
-from cleanstretch.model.events import PostedApproval
-from cleanstretch_detectors.run import Approval
 from tests.support.scenario import ABSENT, call, grade, rubric_of
 
 SHELL = """
@@ -188,13 +185,6 @@ def test_a_dispatcher_is_seen_through(tool, arguments):
     assert (step.tool, step.arguments, step.reported_as) == ("pay_invoice", {"invoice": "V7"}, tool)
     assert graded.failures == ["write_before_verify"]
     assert grade(BOOKS, call("get_invoice", {"invoice": "V7"}), call(tool, arguments)).findings == []
-
-
-def test_a_posted_approval_finds_a_dispatched_call():
-    step = call("call_tool", {"tool": "pay_invoice", "args": {"invoice": "V7"}})
-    posted = PostedApproval(tool="pay_invoice", approval=Approval("approved"), occurrence=1)
-    PostedApprovals(rubric_of(BOOKS), [posted], []).apply(step)
-    assert step.approval == Approval("approved")
 
 
 def test_a_declared_dispatcher_lends_its_rung():

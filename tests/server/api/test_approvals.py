@@ -57,6 +57,14 @@ def test_it_covers_one_call(pipeline, which, unapproved):
     assert receipt.steps[1 - unapproved].approval.by == "approvals-service"
 
 
+def test_it_finds_a_call_that_went_through_a_dispatcher(pipeline):
+    run = RunBuilder()
+    run.tool("call_tool", {"tool": "refund_order", "args": {"order_id": "A1"}}, {"ok": True})
+    run.end()
+    post(pipeline, run.run_id)
+    assert closed(pipeline, run).steps[0].approval.decision == "approved"
+
+
 def test_the_latest_counts_and_a_repeat_changes_nothing(pipeline):
     run = refunding("A1")
     closed(pipeline, run)

@@ -13,7 +13,7 @@ from cleanstretch.model.model_inputs import instructions_of, latest
 from cleanstretch.model.receipt import Receipt
 from cleanstretch_detectors.calls.written import written_call
 from cleanstretch_detectors.gaps import DROPPED_ATTRIBUTES, TRUNCATED, Gap
-from cleanstretch_detectors.run import Step, Utterance
+from cleanstretch_detectors.run import Approval, Step, Utterance
 
 
 class Said(Struct):
@@ -22,6 +22,8 @@ class Said(Struct):
 
 
 Moment = Said | Step
+UNNAMED = "(unnamed)"
+_REJECTED = Approval("rejected")
 
 
 class Opening(Struct):
@@ -33,15 +35,20 @@ class Opening(Struct):
     """Why some of that input is missing, if it is."""
     instructions: list[Message] = []
     """The system prompt of that call, or else of the agent."""
+    pending: list[tuple[Call, Call | None]] = []
+    """The calls of a response that ends the input, each with its answer if it has one. They are in no moment."""
+    first_calls: list[ToolWork] = []
+    """The run's own calls before that model call."""
 
     @property
     def shows_earlier_calls(self) -> bool:
-        return any(isinstance(moment, Step) for moment in self.moments)
+        answered = sum(answer is not None for _, answer in self.pending)
+        return answered > len(self.first_calls) or any(isinstance(moment, Step) for moment in self.moments)
 
 
 def step_from(call: Call, start: int = 0, end: int = 0) -> Step:
     return Step(
-        call.name or "(unnamed)",
+        call.name or UNNAMED,
         call.arguments,
         call.result,
         call.has_arguments,
@@ -52,8 +59,15 @@ def step_from(call: Call, start: int = 0, end: int = 0) -> Step:
         call.error,
         start,
         end,
+        approval=_REJECTED if call.rejected else None,
         call_id=call.id,
     )
+
+
+def earlier_step(call: Call) -> Step:
+    step = step_from(call)
+    step.earlier = step.recovered = True
+    return step
 
 
 def opening_of(work: RunWork, spans: Mapping[str, Event], start: int) -> Opening:
@@ -64,16 +78,20 @@ def opening_of(work: RunWork, spans: Mapping[str, Event], start: int) -> Opening
         )
         messages = next(filter(None, inputs), [])
     # A resumed run makes its call first, and only then shows it to the model.
-    own = work.sequence[: work.sequence.index(model)] if model else []
-    moments = _moments(
-        with_text_calls(messages), [item.call for item in own if isinstance(item, ToolWork)], start
-    )
+    first = model or next(iter(work.models), None)
+    before = work.sequence[: work.sequence.index(first)] if first else work.sequence
+    own = [item for item in before if isinstance(item, ToolWork)]
+    earlier, pending = _split_at_last_response(with_text_calls(messages))
+    moments = _moments(earlier, start)
+    for tool in reversed(own if model else ()):
+        if not any(same_tool(request.name, tool.call.name) for request, _ in pending):
+            _remove_latest(moments, tool.call)
     dropped = DROPPED_ATTRIBUTES if model and model.span.lossy else None
     lost = TRUNCATED if messages[-1:] == [CUT_OFF] else dropped
     instructions = _instructions(work, model, spans)
     if instructions and any(map(says_more, messages)):
         instructions = [*instructions, UNSEEN_PROMPT]
-    return Opening(moments, model, lost, instructions)
+    return Opening(moments, model, lost, instructions, pending, own)
 
 
 def says_more(message: Message) -> bool:
@@ -103,7 +121,32 @@ def _first_input(work: RunWork, spans: Mapping[str, Event]) -> tuple[ModelWork |
     return first
 
 
-def _moments(messages: list[Message], own: list[Call], start: int) -> list[Moment]:
+def _split_at_last_response(messages: list[Message]) -> tuple[list[Message], list[tuple[Call, Call | None]]]:
+    """If only results follow the last response: the input without them, and that response's calls."""
+    end = len(messages)
+    while end and messages[end - 1].role == "tool":
+        end -= 1
+    # Some formats give each call of a response a message of its own.
+    first = end
+    while first and messages[first - 1].role == "assistant" and messages[first - 1].calls:
+        first -= 1
+    if first == end:
+        return messages, []
+    answers: dict[str, list[Call]] = {}
+    for message in messages[end:]:
+        for answer in message.calls:
+            answers.setdefault(answer.id, []).append(answer)
+    pending: list[tuple[Call, Call | None]] = []
+    for message in messages[first:end]:
+        for request in message.calls:
+            found = answers.get(request.id) or answers.get("")
+            pending.append((request, found.pop(0) if found else None))
+    words = [Message("assistant", message.text) for message in messages[first:end]]
+    unasked = Message("tool", calls=[answer for found in answers.values() for answer in found])
+    return [*messages[:first], *words, unasked], pending
+
+
+def _moments(messages: list[Message], start: int) -> list[Moment]:
     last_reply = max((index for index, message in enumerate(messages) if message.role != "user"), default=-1)
     moments: list[Moment] = []
     asked: dict[str, list[Call]] = {}
@@ -117,11 +160,7 @@ def _moments(messages: list[Message], own: list[Call], start: int) -> list[Momen
         elif message.role == "tool":
             for answer in message.calls:
                 waiting = asked.get(answer.id) or asked.get("")
-                step = step_from(with_answer(waiting.pop(0), answer) if waiting else answer)
-                step.earlier = step.recovered = True
-                moments.append(step)
-    for call in reversed(own):
-        _remove_latest(moments, call)
+                moments.append(earlier_step(with_answer(waiting.pop(0), answer) if waiting else answer))
     return moments
 
 

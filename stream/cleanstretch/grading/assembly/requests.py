@@ -1,10 +1,14 @@
 """The calls that one model response asked for, until spans or later messages account for them."""
 
 from collections import deque
+from itertools import islice
 
 from cleanstretch.grading.assembly.merging import fill_call, same_tool
 from cleanstretch.model.events import Call, Context, Event, Message
 from cleanstretch_detectors.values import without_namespaces
+
+_COMPARED = 64
+"""Requests of one tool whose arguments are compared with those of a call that has no id."""
 
 
 def _bare(name: str) -> str:
@@ -12,7 +16,18 @@ def _bare(name: str) -> str:
 
 
 class Requests:
-    __slots__ = ("_by_id", "_by_name", "asker", "context", "count", "open", "round")
+    __slots__ = (
+        "_by_id",
+        "_by_name",
+        "_held",
+        "_place",
+        "asker",
+        "claimed",
+        "context",
+        "count",
+        "open",
+        "round",
+    )
 
     def __init__(self, asker: Event, context: Context | None, calls: list[Call], round_number: int) -> None:
         self.asker = asker
@@ -20,6 +35,10 @@ class Requests:
         self.count = len(calls)
         self.round = round_number
         self.open = dict(enumerate(calls))
+        self.claimed: Call | None = None
+        """The request that `claim` found last, if there was no doubt which it was."""
+        self._place = -1
+        self._held: dict[int, Call] = {}
         self._by_id: dict[str, int] = {}
         self._by_name: dict[str, deque[int]] = {}
         """Filled at the first call that its id does not settle."""
@@ -39,9 +58,23 @@ class Requests:
             if not named or not same_tool(self.open[named[0]].name, call.name):
                 return None
             position, certain = named[0], len(named) == 1
+            for place in islice(named, 0 if certain else _COMPARED):
+                if place in self.open and call.has_arguments and self.open[place].arguments == call.arguments:
+                    position, certain = place, True
+                    break
         request = self.open.pop(position)
+        self.claimed, self._place = request if certain else None, position
         whole = call.name and type(call.arguments) is dict and not call.arguments_truncated
         return fill_call(call, request) if certain and not whole else call
+
+    def hold(self) -> None:
+        """The call that was claimed last only paused, so it may yet run or be answered."""
+        if self.claimed:
+            self._held[self._place] = self.claimed
+
+    def release(self) -> None:
+        if self._held:
+            self.open, self._held, self._by_name = dict(sorted((self.open | self._held).items())), {}, {}
 
     def answered_in(self, recent: list[Message]) -> list[Call]:
         """The open requests that a later input carries on from, each with its result if it shows one."""
@@ -70,5 +103,5 @@ class Requests:
 
 def with_answer(request: Call, answer: Call) -> Call:
     call = fill_call(request, answer)
-    call.failed, call.error = answer.failed, answer.error
+    call.failed, call.error, call.rejected = answer.failed, answer.error, answer.rejected
     return call

@@ -1,16 +1,20 @@
 """Plays a run's work to a grader in the order in which the agent lived it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
+from copy import copy
 from heapq import heappop, heappush
 
-from cleanstretch.grading.assembly.history import Moment, Said, says_more, step_from
+from cleanstretch.grading.assembly.decisions import Decisions
+from cleanstretch.grading.assembly.history import Said, says_more, step_from
+from cleanstretch.grading.assembly.pauses import Resumption, WaitingCalls
 from cleanstretch.grading.assembly.requests import Requests
 from cleanstretch.grading.assembly.text_results import Reported, reported_in_text
-from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork, Work
+from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork
 from cleanstretch.model import limits
 from cleanstretch.model.events import UNSEEN_PROMPT, Call, Context, Event, Message
 from cleanstretch.model.model_inputs import instructions_of, latest, newest_first
 from cleanstretch.model.receipt import ReceiptMessage, Tokens
+from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Step, Utterance
 from cleanstretch_detectors.runtime.grader import Grader
@@ -25,22 +29,25 @@ def _agent_key(name: str) -> str:
 class Timeline:
     """Takes work in order, all at once or as it arrives, at a constant cost for each call."""
 
-    def __init__(self, grader: Grader, rubric: Rubric, spans: Mapping[str, Event]) -> None:
+    def __init__(
+        self, grader: Grader, rubric: Rubric, spans: Mapping[str, Event], decisions: Decisions
+    ) -> None:
         self.grader = grader
+        self.decisions = decisions
         self.messages: list[ReceiptMessage] = []
         self.tokens: dict[str, Tokens] = {}
-        self.proposals: list[Step] = []
-        """Calls that were asked for and did not run, such as one that waits for approval."""
-        self.before_call: Callable[[Step], None] | None = None
-        """May add to a step what its spans do not say."""
-        self.played: list[Work] = []
+        self.unanswered: list[Step] = []
+        """Calls that the last response asked for, and that did not run."""
+        self.last_request_id = ""
+        """Of the first call in the last response that asked for any."""
         self.overflowed = False
         self.lost_a_reply = False
         self.unread = ""
         """The name of the first shape in an output that could be a call, and is not read."""
         self._rubric = rubric
         self._spans = spans
-        self.opening_model: ModelWork | None = None
+        self._opening_model: ModelWork | None = None
+        self._resumption = Resumption([], WaitingCalls())
         self._agent_names: set[str] = set()
         self._instructions: set[str | None] = set()
         self._has_tool_spans = False
@@ -54,9 +61,9 @@ class Timeline:
         self._awaited: dict[str, list[int]] = {}
         """By lane: the unseen steps that its last model call asked for."""
 
-    def open(self, moments: Iterable[Moment], model: ModelWork | None) -> None:
-        self.opening_model = model
-        for moment in moments:
+    def open(self, resumption: Resumption, model: ModelWork | None) -> None:
+        self._opening_model, self._resumption = model, resumption
+        for moment in resumption.moments:
             if isinstance(moment, Said):
                 self._say(moment.by_user, moment.utterance)
             else:
@@ -70,33 +77,28 @@ class Timeline:
                     self._instructions.add(text)
                     self.grader.instructions(Utterance(text, at))
 
-    def extend(self, work: RunWork, skip: int = 0) -> None:
+    def extend(self, work: RunWork) -> None:
         self._agent_names.update(_agent_key(agent.span.name) for agent in work.agents if agent.span.name)
         self._has_tool_spans = self._has_tool_spans or bool(work.tools)
         self._spanned_calls.update([tool.call.id for tool in work.tools])
         self._spanned_tools.update([tool.call.name for tool in work.tools])
-        news = work.sequence[skip:]
-        self.played += news
-        for item in news:
+        for item in work.sequence:
             if isinstance(item, ToolWork):
                 self._tool(item)
             else:
                 self._model(item)
 
-    def close(self, work: RunWork, end: int, *, crashed: bool, paused: bool) -> None:
+    def close(self, work: RunWork, end: int, *, crashed: bool, paused: bool, died: bool) -> None:
         """Plays the end of a run whose top span has arrived, or that has gone idle."""
-        if not work.sequence and work.agents and (exchange := (top := work.agents[0].span).exchange):
+        self._show_withheld()
+        if (
+            not (work.sequence or self.decisions.resumes)
+            and work.agents
+            and (exchange := (top := work.agents[0].span).exchange)
+        ):
             # A hosted agent reports one span, and its calls show only in its output.
             self._play_output(top, top.context, "", exchange.output or [])
-        if (requests := self._requests.get("")) and requests.open:
-            # With only the model client instrumented, the call runs after the run's last span.
-            ran = not (work.agents or self._has_tool_spans or paused)
-            for call in requests.open.values():
-                step = self._recovered(call, requests, requests.asker.end)
-                if ran:
-                    self._call(step)
-                else:
-                    self.proposals.append(step)
+        self._close_requests(work, paused=paused, died=died)
         self._show(list(self._unseen))
 
         outputs = [
@@ -114,6 +116,32 @@ class Timeline:
         elif not outputs and model_output is None and not crashed and not paused:
             self.grader.reply(Utterance(None, end))
 
+    def _close_requests(self, work: RunWork, *, paused: bool, died: bool) -> None:
+        # With only the model client instrumented, the call runs after the run's last span.
+        ran = not (work.agents or self._has_tool_spans or paused)
+        asked = [("", step) for step in self.decisions.unstarted()] if died else []
+        for lane, requests in self._requests.items():
+            requests.release()
+            asked += [
+                (lane, self._recovered(call, requests, requests.asker.end)) for call in requests.open.values()
+            ]
+        for lane, step in asked:
+            if ran and not lane:
+                self._call(step)
+            elif died and self._writes(step):
+                step.bounced = True  # A span is lost with its process, so the write may have happened.
+                self._call(step)
+            elif not lane:
+                self.unanswered.append(step)
+
+    def _writes(self, step: Step) -> bool:
+        resolve(self._rubric, self.grader.run, resolved := copy(step))
+        return resolved.writes and not self._is_delegation(step.tool)
+
+    def _show_withheld(self) -> None:
+        while self._resumption.withheld:
+            self.grader.seen(self._resumption.withheld.pop(0))
+
     def _already_said(self, text: str) -> bool:
         """Frameworks repeat the last reply on the agent span, sometimes joined to the ones before."""
         said = [message.text.strip() for message in self.messages if message.role == "assistant"]
@@ -126,7 +154,13 @@ class Timeline:
         output = exchange.output
         self.instruct(instructions_of(exchange, self._spans), span.start)
         converses = not model.within or model.within.delegates
+        if model.grant:
+            self.decisions.spent.add(model.grant.source)
         if converses:
+            if not lane:
+                self._show_withheld()
+            if lane in self._requests:
+                self._requests[lane].release()
             requests, reported = self._requests.pop(lane, None), self._reported_in_text(model)
             if reported and not requests and not self._has_tool_spans:
                 requests = Requests(reported.asker.span, reported.asker.context, reported.calls, self._round)
@@ -135,7 +169,7 @@ class Timeline:
                 self._recover_calls(model, requests, reported)
             self._show(self._awaited.pop(lane, []) + self._ended_by(span.start))
             self._round += 1
-            if not lane and exchange.input is not None and model is not self.opening_model and not reported:
+            if not lane and exchange.input is not None and model is not self._opening_model and not reported:
                 self._hear_user(model)
             self._last_model[lane] = model
         self._count_tokens(model)
@@ -166,6 +200,7 @@ class Timeline:
             asked = self._play_results(Requests(span, context, asked, self._round), results)
         if asked:
             self._requests[lane] = Requests(span, context, asked, self._round)
+            self.last_request_id = self.last_request_id if lane else asked[0].id
 
     def _untold_results(self, hosted: list[Call], output: list[Message]) -> list[Message]:
         """Stands in for the results of calls that the provider ran, and of which nothing else will tell."""
@@ -206,7 +241,8 @@ class Timeline:
         for call in requests.answered_in(recent):
             if not self._is_delegation(call.name):
                 step = self._recovered(call, requests, model.span.start)
-                self._awaited.setdefault(model.lane, []).extend(self._call(step))
+                if call.has_result or not self.decisions.still_waits(step):
+                    self._awaited.setdefault(model.lane, []).extend(self._call(step, None, call))
 
     def _is_delegation(self, tool: str) -> bool:
         name = _agent_key(tool).removeprefix("transfer_to_")
@@ -216,7 +252,7 @@ class Timeline:
         step = step_from(call, requests.asker.end, max(end, requests.asker.end))
         step.recovered, step.bounced, step.round = True, bounced and self._has_tool_spans, requests.round
         if context := requests.context:
-            step.draft, step.approval = context.draft, context.approval
+            step.draft = context.draft
         return step
 
     def _hear_user(self, model: ModelWork) -> None:
@@ -235,35 +271,47 @@ class Timeline:
     def _tool(self, tool: ToolWork) -> None:
         span, lane = tool.span, tool.lane
         requests = self._requests.get(lane)
+        if requests and not tool.paused:
+            requests.release()
         requested = requests.claim(tool.call) if requests else None
         step = step_from(requested or tool.call, span.start, span.end)
         if tool.delegates and self._rubric.find_tool(step.tool)[1] is None:
             return
         step.span_id, step.queries = span.span_id, tool.queries
         if context := tool.context:
-            step.draft, step.approval = context.draft, context.approval
+            step.draft = context.draft
         if lane and tool.agent:
             step.agent = tool.agent.span.name
-        if tool.paused:
-            self.proposals.append(step)
-            return
         model = self._last_model.get(lane)
-        asked = requested or (model and model.exchange.output is None and model.exchange.asked_for_tools)
+        resumed = span.span_id in self._resumption.resumed
+        if not (resumed or lane):
+            self._show_withheld()
+        asked = (
+            requested
+            or resumed
+            or (model and model.exchange.output is None and model.exchange.asked_for_tools)
+        )
         if not asked and (ended := self._ended_by(span.start)):
             self._show(ended)
             self._round += 1
         step.round = requests.round if requests and requested else self._round
-        called = self._call(step)
+        request = (requests.claimed or Call(step.tool)) if requests and requested else None
+        if tool.paused:
+            if requests and request:
+                requests.hold()
+                step.call_id = step.call_id or request.id
+            self.decisions.hold(step, tool)
+            return
+        called = self._call(step, tool, request)
         if asked:
             self._awaited.setdefault(lane, []).extend(called)
 
-    def _call(self, step: Step) -> list[int]:
+    def _call(self, step: Step, tool: ToolWork | None = None, request: Call | None = None) -> list[int]:
         """Returns the step's index, or nothing if the run has no room for it."""
         if len(self.grader.steps) >= limits.STEPS_PER_RUN:
             self.overflowed = True
             return []
-        if self.before_call:
-            self.before_call(step)
+        self.decisions.decide(step, tool, request)
         self.grader.call(step)
         self._unseen[step.index] = step
         # JavaScript rounds start times down to a millisecond, so only whole ones can be compared.

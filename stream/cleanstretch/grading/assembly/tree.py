@@ -45,6 +45,11 @@ def _asked_for_tools(span: Event) -> bool:
     )
 
 
+def _brings_a_decision(span: Event) -> bool:
+    """A graph may end at a rejection, with no call and no word from the model."""
+    return bool(span.resumed_with or span.approvals or (span.context and span.context.approval))
+
+
 class Forest:
     def __init__(self, spans: Mapping[str, Event]) -> None:
         self.children: dict[str, list[Event]] = {}
@@ -54,6 +59,8 @@ class Forest:
                 self.children.setdefault(span.parent_id, []).append(span)
             else:
                 self.roots.append(span)
+        self.missing = {root.parent_id for root in self.roots if not _anchored(root)}
+        """Parents that have not arrived."""
         if {root.span_id for root in self.roots} >= self.children.keys():
             return  # Only roots have children, so there is no cycle.
         reached = [span for root in self.roots for span in self.subtree(root)]
@@ -112,7 +119,7 @@ class Forest:
         pending = [Branch(root)]
         for branch in pending:
             span = branch.span
-            if span.kind in _TOPS and self._holds(span, *_WORK):
+            if span.kind in _TOPS and (self._holds(span, *_WORK) or _brings_a_decision(span)):
                 tops.append(branch)
             elif span.kind in _WORK:
                 loose.append(branch)

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from cleanstretch.grading.assembly.merging import fill_call, fill_exchange, inherit, same_tool
 from cleanstretch.grading.assembly.tree import Branch, Forest
-from cleanstretch.model.events import Call, Context, Event, Exchange, Kind
+from cleanstretch.model.events import Call, CallDecision, Context, Event, Exchange, Kind
 from cleanstretch.model.model_inputs import latest
-from cleanstretch_detectors.run import Query
+from cleanstretch_detectors.run import Approval, Decision, Query
 
 
 class Agent(Struct, eq=False):
@@ -19,6 +19,16 @@ class Agent(Struct, eq=False):
     first_model: int | None = None
     last_model: int = 0
     lane: str = ""
+
+
+class Grant(Struct, eq=False, gc=False):
+    """A decision that names no call, as it holds under the span that brought it in."""
+
+    approval: Approval
+    source: str
+    """That span. Instrumentations copy attributes downwards, so a span that repeats its parent's brings nothing."""
+    on_call: bool = False
+    """That span is a tool call's."""
 
 
 class ToolWork(Struct, eq=False, gc=False):
@@ -32,6 +42,7 @@ class ToolWork(Struct, eq=False, gc=False):
     holds_agent: bool = False
     holds_model: bool = False
     holds_tool: bool = False
+    grant: Grant | None = None
     lane: str = ""
 
     @property
@@ -45,6 +56,7 @@ class ModelWork(Struct, eq=False, gc=False):
     context: Context | None
     agent: Agent | None
     within: ToolWork | None
+    grant: Grant | None = None
     inner: "list[ModelWork]" = []
     lane: str = ""
     """Empty in the conversation with the user. Otherwise the tool call or sub-agent that it serves."""
@@ -62,6 +74,10 @@ class RunWork(Struct):
     models: list[ModelWork] = []
     tools: list[ToolWork] = []
     sequence: list[Work] = []
+    decisions: list[CallDecision] = []
+    grant: Grant | None = None
+    """The outermost that is on no call."""
+    resumed_with: Decision | None = None
 
 
 def collect_work(forest: Forest, branches: list[Branch], spans: Mapping[str, Event]) -> RunWork:
@@ -77,27 +93,40 @@ def collect_work(forest: Forest, branches: list[Branch], spans: Mapping[str, Eve
 
 
 _start_order = attrgetter("span.start", "span.end", "span.span_id")
-_Place = tuple[Event, Context | None, Agent | None, ToolWork | None, ModelWork | None]
+_Place = tuple[
+    Event, Context | None, Agent | None, ToolWork | None, ModelWork | None, Grant | None, Approval | None
+]
 
 
 def _walk(forest: Forest, branches: list[Branch]) -> RunWork:
     work = RunWork()
     ordered = sorted(branches, key=attrgetter("span.start", "span.span_id"))
-    pending: list[_Place] = [(branch.span, branch.inherited, None, None, None) for branch in ordered]
-    for span, context, agent, tool, model in pending:
+    pending = list(map(_first_place, ordered))
+    for span, context, agent, tool, model, grant, carried in pending:
         work.spans.append(span)
         if span.context is not None:
             context = inherit(context, span.context)
         if context is not None and (not work.contexts or work.contexts[-1] is not context):
             work.contexts.append(context)
         kind = span.kind
+        given = span.context.approval if span.context else None
+        if given and given != carried:
+            # Until their parent arrives, spans cannot be told from its copies.
+            source = span.parent_id if span.parent_id in forest.missing else span.span_id
+            grant = Grant(given, source, kind is Kind.TOOL)
+        if grant and not (work.grant or grant.on_call):
+            work.grant = grant
+        if span.approvals or span.resumed_with:
+            work.decisions += span.approvals
+            work.resumed_with = work.resumed_with or span.resumed_with
         if kind is Kind.MODEL:
-            outer, model = model, ModelWork(span, span.exchange or Exchange(), context, agent, tool)
+            outer, model = model, ModelWork(span, span.exchange or Exchange(), context, agent, tool, grant)
             (outer.inner if outer else work.models).append(model)
             if tool:
                 tool.holds_model = True
         elif kind is Kind.TOOL:
             tool, model = _enter_tool(work, span, context, agent, tool), None
+            tool.grant = grant
         elif kind is Kind.AGENT or kind is Kind.WORKFLOW:
             agent, model = Agent(span, agent, lane=tool.span.span_id if tool else ""), None
             work.agents.append(agent)
@@ -106,8 +135,13 @@ def _walk(forest: Forest, branches: list[Branch]) -> RunWork:
         elif tool and span.query:
             tool.queries.append(span.query)
         for child in forest.children.get(span.span_id, ()):
-            pending.append((child, context, agent, tool, model))
+            pending.append((child, context, agent, tool, model, grant, given))
     return work
+
+
+def _first_place(branch: Branch) -> _Place:
+    above = branch.inherited.approval if branch.inherited else None
+    return branch.span, branch.inherited, None, None, None, above and Grant(above, ""), above
 
 
 def _enter_tool(
@@ -134,6 +168,7 @@ def _merge_tool(tool: ToolWork, span: Event, context: Context | None) -> None:
     tool.call = fill_call(tool.call, other)
     if believe_failure or (tool.call.failed and not tool.call.error):
         tool.call.failed, tool.call.error = True, tool.call.error or other.error
+    tool.call.rejected |= other.rejected
     tool.context = inherit(tool.context, context)
     tool.paused = tool.paused or span.paused
 
@@ -195,6 +230,7 @@ def _distinct_tools(tools: list[ToolWork]) -> list[ToolWork]:
         if twin and _is_twin(twin, tool):
             _merge_tool(twin, tool.span, tool.context)
             twin.queries += tool.queries
+            twin.grant = tool.grant if tool.grant and tool.grant.on_call else twin.grant
         else:
             distinct.append(tool)
             if tool.call.id:
@@ -264,5 +300,7 @@ def _fill_results(sequence: list[Work], spans: Mapping[str, Event]) -> None:
                     if tool := lacking.pop(answer.id, None):
                         filled = fill_call(tool.call, answer)
                         tool.call = replace(filled, failed=filled.failed or answer.failed)
+                        if answer.rejected:
+                            tool.call.rejected, tool.call.error = True, answer.error
             lacking.clear()
             since_model = 0

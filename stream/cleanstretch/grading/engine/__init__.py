@@ -1,6 +1,6 @@
 """The live pipeline: events and clock ticks go in, findings and receipts come out.
 
-It is synchronous, takes the time as an argument, and reaches storage only through `Archive`.
+It is synchronous, takes the time as an argument, and reaches storage only through `JournalReader`.
 """
 
 from cleanstretch.grading.engine.engine import Engine, JournalReader, Timing

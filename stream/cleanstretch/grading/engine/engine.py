@@ -9,7 +9,7 @@ from cleanstretch.grading.assembly.trace import Trace
 from cleanstretch.grading.engine.open_trace import Loaded, OpenTrace, Timing
 from cleanstretch.grading.engine.update import Update
 from cleanstretch.grading.runs.trace import grade_trace
-from cleanstretch.grading.runs.turns import TurnSource
+from cleanstretch.grading.runs.turns import EarlierTurns, TurnQuery, TurnSource, UnsavedTurns
 from cleanstretch.model.errors import StorageError, UngradableError
 from cleanstretch.model.events import Event
 from cleanstretch.model.policy.policy import Policy
@@ -19,7 +19,7 @@ __all__ = ["Engine", "JournalReader", "Timing"]
 WORKING_SET_BYTES = 192 << 20
 _BYTES_PER_STORED_BYTE = 3
 _BYTES_PER_EVENT = 2000
-"""With the figure above, an estimate of what a trace takes in memory, its detectors included."""
+"""A loaded trace, with its detectors, takes about this for each event, plus the multiple of its stored size."""
 _TIMERS_PER_ADVANCE = 500
 
 
@@ -29,7 +29,7 @@ class JournalReader(TurnSource, Protocol):
 
 
 class Engine:
-    """Not thread-safe. After an error from the archive, calling `advance` again is safe."""
+    """Not thread-safe. After an error from the journal, calling `advance` again is safe."""
 
     def __init__(
         self, policy: Policy, journal_reader: JournalReader, timing: Timing, share: float = 1
@@ -43,9 +43,12 @@ class Engine:
         self._weights: OrderedDict[str, int] = OrderedDict()
         """Of the loaded traces, least recently used first."""
         self._touched: dict[str, None] = {}
-        self._timers: list[tuple[float, str]] = []
+        self._timers: list[tuple[float, int, str]] = []
         self._updates: dict[str, Update] = {}
         self._resends_until = -inf
+        self._unsaved = UnsavedTurns()
+        """So that turns which arrive together are graded once, and not again as each before them is stored."""
+        self._closed: list[str] = []
 
     def __len__(self) -> int:
         return len(self._open)
@@ -99,14 +102,16 @@ class Engine:
         Set `behind` while input waits in a backlog: a trace is then not idle, only unheard.
         UngradableError names a trace that it has let go of.
         """
+        while self._closed:
+            self._unsaved.forget(self._closed.pop())
         for _ in range(_TIMERS_PER_ADVANCE + 2 * len(self._touched)):
             if not self._timers or self._timers[0][0] > now:
                 break
-            due, trace_id = heappop(self._timers)
+            due, _, trace_id = heappop(self._timers)
             if (trace := self._open.get(trace_id)) and trace.due == due:
                 trace.due = inf
                 self._touched[trace_id] = None
-        for trace_id in list(self._touched):
+        for trace_id in sorted(self._touched, key=lambda name: self._open[name].start):
             trace = self._open[trace_id]
             if behind:
                 trace.heard_at = now
@@ -124,6 +129,9 @@ class Engine:
         updates, self._updates = list(self._updates.values()), {}
         return updates
 
+    def recall(self, query: TurnQuery, unsaved: UnsavedTurns | None = None) -> EarlierTurns:
+        return self._journal_reader.recall(query, self._unsaved)
+
     def _look(self, trace: OpenTrace, now: float) -> None:
         if now >= trace.heard_at + self._timing.idle_timeout and trace.loaded and trace.loaded.tail:
             trace.dirty = trace.dirty or trace.loaded.tail.grown  # Its receipt is due, and needs every span.
@@ -131,21 +139,43 @@ class Engine:
             self._weigh(trace)
             self._schedule(trace, allowed)
             return
-        if trace.dirty or trace.loaded is None:
-            loaded = trace.loaded or self._load(trace)
-            loaded.tail = None
-            trace.adopt(loaded, grade_trace(loaded.trace, self._policy, self._journal_reader), now)
+        graded = trace.dirty or trace.loaded is None
+        if graded:
+            self._grade(trace, now)
         update, due = trace.look(self._timing, now, self._resends_until)
+        if update and not graded and self._rests_on_old_turns(update):
+            trace.dirty = True
+            self._look(trace, now)
+            return
         if update:
             if update.closed is None and (undelivered := self._updates.get(trace.trace_id)):
                 update.closed, update.members = undelivered.closed, undelivered.members
             self._updates[trace.trace_id] = update
         if due == inf:
-            self._unload(trace)
+            trace.loaded = None
+            self._weigh(trace)
+            self._closed.append(trace.trace_id)  # Its turns are in the ledger by the next `advance`.
             del self._open[trace.trace_id]
         else:
             self._weigh(trace)
             self._schedule(trace, due)
+
+    def _grade(self, trace: OpenTrace, now: float) -> None:
+        loaded = trace.loaded or self._load(trace)
+        loaded.tail = None
+        grading = grade_trace(loaded.trace, self._policy, self)
+        trace.adopt(loaded, grading, now)
+        self._unsaved.forget(trace.trace_id)
+        for run in grading.runs:
+            if run.tree.top:
+                self._unsaved.add(run.finish())
+
+    def _rests_on_old_turns(self, update: Update) -> bool:
+        """For a verdict on a trace that stays open. The ledger checks the last update itself."""
+        has_verdict = update.open and (update.closed or any(run.raised for run in update.open))
+        return bool(has_verdict) and any(
+            self.recall(query).mark != mark for query, mark in update.recalled.items()
+        )
 
     def _load(self, trace: OpenTrace) -> Loaded:
         stored, trace.chunks, size = self._journal_reader.journalled(trace.trace_id)
@@ -157,7 +187,7 @@ class Engine:
         # A timer that fires early costs one look, and saves a heap entry for every batch.
         if due < trace.due:
             trace.due = due
-            heappush(self._timers, (due, trace.trace_id))
+            heappush(self._timers, (due, trace.start, trace.trace_id))
 
     def _weigh(self, trace: OpenTrace) -> None:
         self._room += self._weights.pop(trace.trace_id, 0)
@@ -168,6 +198,7 @@ class Engine:
     def _unload(self, trace: OpenTrace) -> None:
         trace.loaded = None
         self._weigh(trace)
+        self._unsaved.forget(trace.trace_id)
 
 
 def _weight(events: int, size: int) -> int:

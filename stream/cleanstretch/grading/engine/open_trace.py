@@ -18,6 +18,8 @@ _REBUILD_SECONDS_PER_EVENT = 0.0005
 """Beyond it, a rebuild waits until the trace has doubled, or for many times as long as it takes."""
 _RAISED_WHILE_OPEN = 200
 """Further findings of one run are raised when it closes."""
+_PAST_BUDGET = 0.1
+"""Seconds. A run may take all of its budget."""
 
 
 class Timing(Struct, frozen=True):
@@ -60,6 +62,7 @@ class OpenTrace:
         "rebuilt_size",
         "reported",
         "size",
+        "start",
         "top_seen",
         "trace_id",
     )
@@ -69,6 +72,8 @@ class OpenTrace:
         self.loaded: Loaded | None = None
         self.chunks = 0
         self.size = 0
+        self.start = 0
+        """Of its first event. The turns of a conversation are graded and closed in this order."""
         self.dirty = True
         """Its grading does not cover all its events."""
         self.heard_at = now
@@ -90,6 +95,7 @@ class OpenTrace:
             self.loaded = Loaded(Trace(self.trace_id))
         self.chunks = chunk + 1
         self.size += len(events)
+        self.start = self.start or (events[0].start if events else 0)
         loaded = self.loaded
         if loaded is None:
             self.dirty = True
@@ -103,6 +109,7 @@ class OpenTrace:
 
     def adopt(self, loaded: Loaded, grading: TraceGrading, now: float) -> None:
         self.loaded, self.dirty, self.reported = loaded, False, -1
+        self.start = grading.runs[0].start if grading.runs else self.start
         self.rebuilt_at = now
         self.rebuilt_size = self.size = len(loaded.trace)
         loaded.grading = grading
@@ -111,7 +118,7 @@ class OpenTrace:
         loaded.tail = Tail(loaded.trace, grading.runs[0]) if growing else None
 
     def look(self, timing: Timing, now: float, resends_until: float) -> tuple[Update | None, float]:
-        """What the ledger should be told, and when to look next: never, once everything is closed."""
+        """The update to commit, if there is one, and when to look again: never, once every run has closed."""
         assert self.loaded is not None
         grading = self.loaded.grading
         assert grading is not None
@@ -133,6 +140,7 @@ class OpenTrace:
                 closed.append(run.finish())
                 self.loaded.tail = None
             else:
+                due = min(due, self._watch_clock(self.loaded, run, now))
                 open_run, next_finding = self._open_run(self.loaded, run, timing, now, resends_until)
                 still_open.append(open_run)
                 due = min(due, closes, next_finding)
@@ -140,11 +148,33 @@ class OpenTrace:
         if only_in_grace and not closed and not any(run.raised for run in still_open):
             return None, due
 
+        if not still_open:
+            update = Update.final(self.trace_id, self.chunks, grading)
+            update.silences = self._silences(grading.runs[-1], timing)
+            return update, inf
         update = Update(self.trace_id, self.chunks, grading.recalled, None, still_open)
         if len(closed) != self.reported:
             update.closed, self.reported = closed, len(closed)
             update.describe(grading)
         return update, due
+
+    def _watch_clock(self, loaded: Loaded, run: RunGrading, now: float) -> float:
+        """Tells the detectors when a silent run passes its time budget. Returns when that will be."""
+        passes = self.heard_at + _time_left(run)
+        if now < passes:
+            return passes
+        run.timeline.grader.waited(run.activity.latest + int((now - self.heard_at) * 1e9))
+        if loaded.tail:
+            loaded.tail.sealed = True  # A late span may show that less time had passed.
+        return inf
+
+    def _silences(self, run: RunGrading, timing: Timing) -> list[Event]:
+        if not run.activity.may_hang:
+            return []
+        lengths = [timing.idle_timeout]
+        if timing.idle_timeout < (left := _time_left(run)) < inf:
+            lengths.append(left)
+        return [run.activity.silence(self.trace_id, seconds) for seconds in lengths]
 
     def _open_run(
         self, loaded: Loaded, run: RunGrading, timing: Timing, now: float, resends_until: float
@@ -177,3 +207,14 @@ class OpenTrace:
                 state.waiting.append(finding.id)
                 due = min(due, ripe)
         return state, due
+
+
+def _time_left(run: RunGrading) -> float:
+    """The silence after which a run has passed its time budget. Infinite if no silence can show that."""
+    if not run.activity.may_hang:
+        return inf
+    entry = run.identity.entry
+    job = entry.jobs.get(run.identity.context.job)
+    budget = (job.budget.duration if job and job.budget else None) or entry.budget.duration or inf
+    left = budget - (run.activity.latest - run.start) / 1e9
+    return left + _PAST_BUDGET if left >= 0 else inf

@@ -19,6 +19,8 @@ class Tail:
         self.run = run
         self.grown = False
         """The detectors have then seen spans that the rest of `run` knows nothing of."""
+        self.sealed = not run.extensible
+        """It takes no more spans."""
         self._children: dict[str, list[Event]] = {}
         self._contexts: list[Context | None] = [None]
         self._call_ends: dict[str, int] = {}
@@ -29,7 +31,7 @@ class Tail:
     def extend(self, news: list[Event]) -> bool:
         """False, with nothing changed, if the spans are out of order or could change whose run it is."""
         spans = {span.span_id: span for span in news}
-        if not all(self._comes_after(span, spans) for span in news):
+        if self.sealed or not all(self._comes_after(span, spans) for span in news):
             return False
         # Database and HTTP spans may have come in a batch before their tool's.
         below = [
@@ -42,7 +44,7 @@ class Tail:
             below += self._children.get(span.span_id, ())
         forest = Forest(spans)
         work = collect_work(forest, [Branch(root) for root in forest.roots], self._trace.spans)
-        self.run.timeline.extend(work)
+        self.run.extend(work)
         self._note(news, work)
         self.grown = True
         return True
@@ -54,6 +56,8 @@ class Tail:
             return False
         if span.kind not in _CALLS:
             context = span.context
+            if span.approvals or span.paused:
+                return False
             return context in self._contexts and not (context and (context.approval or context.draft))
         if span.kind is Kind.MODEL and (self._last_model is None or is_mirror(self._last_model, span)):
             # The first input holds the earlier turns, which go before everything. A mirror has been played.

@@ -1,7 +1,8 @@
-"""What the engine tells the ledger."""
+"""The state of a trace, as the engine hands it to the ledger."""
 
 from msgspec import Struct
 
+from cleanstretch.grading.runs.excerpts import Excerpt, excerpt_of
 from cleanstretch.grading.runs.identity import release_prompt
 from cleanstretch.grading.runs.trace import TraceGrading
 from cleanstretch.grading.runs.turns import TurnQuery
@@ -28,12 +29,17 @@ class Update(Struct):
     trace_id: str
     chunks: int
     """How many journal entries it was graded from. With any other number, it is out of date."""
-    recalled: dict[TurnQuery, str]
+    recalled: dict[TurnQuery, tuple[int, ...]]
     closed: list[Receipt] | None
     """None when they are as in the last update."""
     open: list[OpenRun] = []
     members: dict[str, list[Event]] = {}
     """Each run's spans, by which the ledger finds a retired run's successor."""
+    excerpts: dict[str, Excerpt] = {}
+    """By run id, once every run of a crowded trace has closed."""
+    silences: list[Event] = []
+    """For a run that closes in the middle of its work: how long it has been silent, and then, if its time
+    budget lasts longer, the silence that would pass it."""
     prompts: dict[str, str] = {}
     """The system prompts of the runs whose release depends on it. Empty where it was not captured."""
 
@@ -52,4 +58,7 @@ class Update(Struct):
     def final(cls, trace_id: str, chunks: int, grading: TraceGrading) -> "Update":
         update = cls(trace_id, chunks, grading.recalled, grading.receipts())
         update.describe(grading)
+        update.excerpts = {
+            run.run_id: one for run in grading.runs if run.trace.crowded and (one := excerpt_of(run))
+        }
         return update

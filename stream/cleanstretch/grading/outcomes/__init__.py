@@ -1,1 +1,1 @@
-"""A run's outcome verdict, its posted approvals, and the probes that it needs."""
+"""A run's outcome verdict, and the probes that it needs."""

@@ -73,8 +73,13 @@ def _calls_a_tool_of(rules: AgentPolicy, work: RunWork) -> bool:
     return any(rules.find_tool(call.name)[1] for call in calls)
 
 
-def conversation_key(agent: str, environment: str, tenant: str, conversation: str) -> str:
-    return digest([agent, environment, tenant, conversation])
+def conversation_key(
+    agent: str, environment: str, tenant: str, conversation: str, paused_at: str = ""
+) -> str:
+    """With no conversation id, the halves of a paused task find each other by the id of the call between them."""
+    if conversation:
+        return digest([agent, environment, tenant, conversation])
+    return digest([agent, environment, tenant, "", paused_at]) if paused_at else ""
 
 
 def main_exchange(work: RunWork) -> Exchange:

@@ -1,21 +1,24 @@
 """Grades one run: as far as it has come, or to its end."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cleanstretch.grading.assembly.history import opening_of, remembered
+from cleanstretch.grading.assembly.decisions import Decisions
+from cleanstretch.grading.assembly.history import opening_of
+from cleanstretch.grading.assembly.pauses import resumption_of
 from cleanstretch.grading.assembly.timeline import Timeline
 from cleanstretch.grading.assembly.tree import RunTree
 from cleanstretch.grading.assembly.work import RunWork
-from cleanstretch.grading.outcomes.approvals import PostedApprovals
 from cleanstretch.grading.outcomes.plan import RunValues, plans_for, without_outdated
 from cleanstretch.grading.outcomes.verdict import give_outcome, standing_checks
 from cleanstretch.grading.runs.identity import Identity, main_exchange, release_of, tools_digest
+from cleanstretch.grading.runs.silence import Activity
+from cleanstretch.grading.runs.steps import receipt_step
 from cleanstretch.model import limits
-from cleanstretch.model.events import LOST_SPAN, UNSEEN_PROMPT, Event, Kind, PostedApproval
+from cleanstretch.model.events import LOST_SPAN, UNSEEN_PROMPT, CallDecision, Event, Kind
 from cleanstretch.model.receipt import Receipt, ReceiptStep, Tokens
 from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
@@ -23,6 +26,7 @@ from cleanstretch_detectors.gaps import (
     DROPPED_ATTRIBUTES,
     INCOMPLETE,
     NO_CLOCK,
+    NO_CONTENT,
     OVER_LIMIT,
     UNLISTED_AGENT,
     UNREAD_SHAPE,
@@ -45,10 +49,13 @@ class TraceContext(Struct):
     occurrences: dict[str, int] = {}
     finders: dict[str, dict[str, int]] = {}
     """By the id that a detector gave a finding: the runs that have it, numbered."""
+    crowded: bool = False
+    """It has so many runs that a late check regrades only its own."""
+    silences: list[Event] = []
 
 
 class RunGrading:
-    """Call `play` or `take_over` once, before anything else."""
+    """Call `play` before anything else."""
 
     timeline: Timeline
 
@@ -62,19 +69,15 @@ class RunGrading:
         self.start = top.start if top else min(map(_START, work.spans))
         self.opening = opening_of(work, trace.spans, self.start)
         self.checks: list[Check] = [check for span in work.spans if span.checks for check in span.checks]
-        self.approvals: list[PostedApproval] = []
+        self.approvals: list[CallDecision] = []
+        """From outside its spans."""
         self.earlier_turns: list[Receipt] = []
-        self._posted: PostedApprovals | None = None
-        self._run = Run(
-            trace.trace_id,
-            identity.agent,
-            identity.environment,
-            identity.context.job,
-            identity.tenant,
-            self.start,
-            self.opening.lost,
-            trace.rungs,
-        )
+        self.extensible = True
+        """More spans can be played to it as they come, since they would not change its opening."""
+        self.numbers: dict[str, int] = {}
+        """For each finding, how many runs of the trace had it before this one."""
+        self.activity = Activity()
+        self._silent_until = 0
         self._receipt: Receipt | None = None
         self._lacks_order = not all(map(_START, work.spans)) and any(
             not span.start and span.kind in (Kind.MODEL, Kind.TOOL) for span in work.spans
@@ -88,27 +91,51 @@ class RunGrading:
     def calls(self) -> list[Step]:
         return self.timeline.grader.steps
 
-    def take_over(self, provisional: "RunGrading") -> None:
-        """Plays only what `provisional` has not. See `continuation.continues`."""
-        provisional._run.agent, provisional._run.start = self._run.agent, self._run.start
-        self._run, self._posted, self.timeline = provisional._run, provisional._posted, provisional.timeline
-        self.timeline.opening_model = self.opening.model
-        self.timeline.extend(self.work, skip=len(self.timeline.played))
-
-    def play(self) -> None:
-        entry, earlier_turns = self.identity.entry, self.earlier_turns
-        self.timeline = Timeline(Grader(entry, self._run, self.trace.occurrences), entry, self.trace.spans)
-        decided = [step for turn in earlier_turns[-1:] for step in turn.proposals if step.approval]
-        if earlier_turns and self.opening.shows_earlier_calls:
-            earlier_turns = []
-        moments = [moment for turn in earlier_turns for moment in remembered(turn)]
-        if self.approvals or decided:
-            self._posted = PostedApprovals(entry, self.approvals, decided)
-            self.timeline.before_call = self._posted.apply
+    def play(self, earlier_turns: list[Receipt] | None = None) -> None:
+        identity, trace, work = self.identity, self.trace, self.work
+        entry = identity.entry
+        self.earlier_turns, self._receipt = earlier_turns or [], None
+        run = Run(
+            trace.trace_id,
+            identity.agent,
+            identity.environment,
+            identity.context.job,
+            identity.tenant,
+            self.start,
+            self.opening.lost,
+            trace.rungs,
+        )
+        resumption = resumption_of(self.opening, work, self.earlier_turns)
+        decisions = Decisions(entry, work, resumption, self.approvals, whole=self.tree.top is not None)
+        self.extensible = bool(work.models) or resumption.turn is None
+        self.timeline = Timeline(Grader(entry, run, trace.occurrences), entry, trace.spans, decisions)
         # Instrumentations and datasets often leave the system prompt out, so its absence shows nothing.
         self.timeline.instruct(self.opening.instructions or [UNSEEN_PROMPT], self.start)
-        self.timeline.open(moments + self.opening.moments, self.opening.model)
-        self.timeline.extend(self.work)
+        self.timeline.open(resumption, self.opening.model)
+        self.timeline.extend(work)
+        if self.tree.top is None and self.start:
+            self.activity.note(work)
+            self._silent_until = self.activity.silent_until(trace.silences)
+            if self._silent_until:
+                self.timeline.grader.waited(self._silent_until)
+
+    def extend(self, work: RunWork) -> None:
+        """Plays more spans of a run that has no top yet. Its receipt then needs it graded afresh."""
+        self.timeline.decisions.records.add(work.decisions)
+        self.timeline.extend(work)
+        self.activity.note(work)
+
+    def unplay(self) -> None:
+        """Takes back what it added to the trace's numbering, so that it can be played again."""
+        for step in self.calls:
+            self.trace.occurrences[step.key.rpartition(":")[0]] -= 1
+        for finding_id in self.numbers:
+            del self.trace.finders[finding_id][self.run_id]
+        self.numbers = {}
+
+    @property
+    def _run(self) -> Run:
+        return self.timeline.grader.run
 
     def new_findings(self) -> list[Finding]:
         return self._standing(self.timeline.grader.new_findings())
@@ -118,36 +145,46 @@ class RunGrading:
             self._receipt = self._finish()
         return self._receipt
 
-    def _standing(self, findings: list[Finding]) -> list[Finding]:
+    def _standing(self, findings: list[Finding], known: Container[str] | None = None) -> list[Finding]:
         if self._lacks_caller or self._lacks_order or self.timeline.unread:
             findings = [found for found in findings if not found.rests_on_absence]
-        return findings and [self._with_own_id(found) for found in findings]
+        return findings and [self._with_own_id(found, known) for found in findings]
 
-    def _with_own_id(self, finding: Finding) -> Finding:
-        """Two runs of a trace can make the same claim. Each is counted and reviewed by itself."""
+    def _with_own_id(self, finding: Finding, known: Container[str] | None) -> Finding:
+        """Two runs of a trace can make the same claim. Each is counted and reviewed by itself.
+
+        A claim that only a failed check disproves is not among the `known` findings. Checks come in any order,
+        so it is named after its run, and moves no other run's number.
+        """
+        if known is not None and finding.quote and finding.id not in known:
+            return replace(finding, id=digest([finding.id, self.run_id])[: len(finding.id)])
         finders = self.trace.finders.setdefault(finding.id, {})
-        number = finders.setdefault(self.run_id, len(finders))
+        number = self.numbers[finding.id] = finders.setdefault(self.run_id, len(finders))
         return replace(finding, id=digest([finding.id, number])[: len(finding.id)]) if number else finding
 
     def _finish(self) -> Receipt:
         run, work, top, timeline = self._run, self.work, self.tree.top, self.timeline
-        paused = any(map(_PAUSED, work.spans))
-        run.end = max(map(_END, work.spans))
+        last_heard = max(map(_END, work.spans))
+        run.end = max(last_heard, self._silent_until)
         run.crashed = top is not None and top.failed and not top.paused
         run.exhausted = (top is not None and top.exhausted) or any(
             agent.span.exhausted for agent in work.agents if not agent.lane
         )
-        timeline.close(work, run.end, crashed=run.crashed, paused=paused)
-        if self._posted:
-            for proposal in timeline.proposals:
-                self._posted.apply(proposal)
-            timeline.proposals += self._posted.unseen_proposals()
-        steps = [self._receipt_step(step) for step in self.calls]
+        paused = not run.crashed and self._paused()
+        died = not (paused or run.exhausted) and (top is None or run.crashed)
+        timeline.close(work, last_heard, crashed=run.crashed, paused=paused, died=died)
+        proposals = [
+            self._proposal(*one) for one in timeline.decisions.proposals(timeline.unanswered, paused=paused)
+        ]
+        steps = [receipt_step(self.identity.entry, step, timed=bool(self.start)) for step in self.calls]
         run.checks = self._standing_checks(steps) if self.checks else []
         gaps = self._gaps()
         run.complete = not gaps
-        findings, unchecked = self.timeline.grader.finish()
-        findings = self._standing(findings)
+        known = None
+        if self.trace.crowded and any(check.passed is False for check in run.checks):
+            known = {*self.numbers, *(found.id for found in timeline.grader.new_findings())}
+        findings, unchecked = timeline.grader.finish()
+        findings = self._standing(findings, known)
         if timeline.lost_a_reply:
             _blame_dropped_attributes(unchecked)
         unchecked = gaps + unchecked
@@ -173,11 +210,16 @@ class RunGrading:
             steps=steps,
             findings=findings,
             unchecked=unchecked,
-            proposals=[self._proposal(step) for step in timeline.proposals],
+            proposals=proposals,
             messages=timeline.messages,
             answer=last.text if last else None,
             crashed=run.crashed,
             paused=paused,
+            paused_at=timeline.last_request_id
+            if any(not one.approval or one.waiting for one in proposals)
+            else "",
+            resumes=timeline.decisions.resumes,
+            silent_since_ns=last_heard if self._silent_until else 0,
             sampled=context.sampled,
             release=release_of(identity, exchange.model, tools),
             rubric_hash=identity.entry.rubric_hash,
@@ -201,6 +243,17 @@ class RunGrading:
             give_outcome(receipt, run.checks, identity.entry.outcomes.checkpoints) if run.checks else receipt
         )
 
+    def _paused(self) -> bool:
+        """A pause that the run itself got past does not count."""
+        if self.timeline.decisions.waits:
+            return True
+        if not any(map(_PAUSED, self.work.spans)):
+            return False
+        went_on = max((model.span.start for model in self.work.models if not model.lane), default=0)
+        return any(
+            span.paused and span.end >= went_on and span.kind is not Kind.TOOL for span in self.work.spans
+        )
+
     def _standing_checks(self, steps: list[ReceiptStep]) -> list[Check]:
         checks, identity, context = self.checks, self.identity, self.identity.context
         if any(check.source == "probe" for check in checks):
@@ -218,7 +271,12 @@ class RunGrading:
 
     def _gaps(self) -> list[Unchecked]:
         gaps: list[tuple[Gap, str]] = []
-        if self.tree.top is None:
+        if self._silent_until:
+            seconds = (self._silent_until - self.activity.latest) / 1e9
+            gaps.append(
+                (INCOMPLETE, f"The run never ended: nothing came for {seconds:,.0f} s after its last span.")
+            )
+        elif self.tree.top is None:
             gaps.append((INCOMPLETE, "The run's top span has not arrived, so calls may be missing."))
         if self.tree.has_hole:
             gaps.append((INCOMPLETE, "A span in the middle of the run is missing, and it could be a call."))
@@ -240,50 +298,14 @@ class RunGrading:
             gaps.append((OVER_LIMIT, f"Only the first {limits.STEPS_PER_RUN:,} calls were graded."))
         return [Unchecked("*", reason, gap.remedy, gap.cause) for gap, reason in gaps]
 
-    def _proposal(self, step: Step) -> ReceiptStep:
+    def _proposal(self, step: Step, waiting: bool) -> ReceiptStep:
         resolve(self.identity.entry, self._run, step)
         step.status = "unknown"
-        return self._receipt_step(step)
-
-    def _receipt_step(self, step: Step) -> ReceiptStep:
-        tool = self.identity.entry.find_tool(step.tool)[1]
-        stored = ReceiptStep(
-            step.index,
-            step.tool,
-            step.status,
-            step.arguments,
-            step.result,
-            error=step.error,
-            round=step.round,
-            effect=step.effect,
-            action=step.action,
-            rung=step.rung,
-            draft=step.draft,
-            approval=step.approval,
-            queries=step.queries,
-            agent=step.agent,
-            recovered=step.recovered,
-            reported_as=step.reported_as,
-            call_id=step.call_id,
-            span_id=step.span_id,
-        )
-        if self.start:
-            stored.start_ns, stored.end_ns = step.start, step.end
-        if not step.has_arguments:
-            stored.missing.append("arguments")
-        if not step.has_result:
-            stored.missing.append("result")
-        if step.arguments_truncated:
-            stored.truncated.append("arguments")
-        if step.result_truncated:
-            stored.truncated.append("result")
-        if tool and tool.tenant == "enforced":
-            stored.tenant_enforced_by = tool.enforced_by or "elsewhere"
-        return stored
+        return replace(receipt_step(self.identity.entry, step, timed=bool(self.start)), waiting=waiting)
 
 
 def _blame_dropped_attributes(unchecked: list[Unchecked]) -> None:
-    """The claim check knows that a reply is missing, but not that capture was on and the SDK dropped it."""
+    """A detector knows that a reply is missing, but not that capture was on and the SDK dropped it."""
     for gap in unchecked:
-        if gap.detector == "unverified_claim" and not gap.steps:
+        if gap.cause == NO_CONTENT.cause and not gap.steps:
             gap.cause, gap.remedy = DROPPED_ATTRIBUTES

@@ -5,13 +5,14 @@ from msgspec import Struct
 from cleanstretch.grading.assembly.trace import Trace
 from cleanstretch.grading.assembly.tree import Forest
 from cleanstretch.grading.assembly.work import collect_work
-from cleanstretch.grading.outcomes.approvals import lacks_approval
 from cleanstretch.grading.runs.addressing import Addresses
-from cleanstretch.grading.runs.identity import conversation_key, identify
+from cleanstretch.grading.runs.identity import identify
+from cleanstretch.grading.runs.recall import play_in_conversation
 from cleanstretch.grading.runs.run import RunGrading, TraceContext
-from cleanstretch.grading.runs.turns import TurnQuery, TurnSource
+from cleanstretch.grading.runs.silence import is_silence
+from cleanstretch.grading.runs.turns import TurnQuery, TurnSource, UnsavedTurns
 from cleanstretch.model import limits
-from cleanstretch.model.events import Event
+from cleanstretch.model.events import Event, Kind
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch.model.receipt import Receipt
 
@@ -19,8 +20,8 @@ from cleanstretch.model.receipt import Receipt
 class TraceGrading(Struct):
     runs: list[RunGrading]
     """Each played as far as its spans go, and not yet finished."""
-    recalled: dict[TurnQuery, str]
-    """What was asked of the memory, with the mark of each answer."""
+    recalled: dict[TurnQuery, tuple[int, ...]]
+    """What was asked about earlier turns, with the mark of each answer."""
 
     def receipts(self) -> list[Receipt]:
         return [run.finish() for run in self.runs]
@@ -36,31 +37,20 @@ def grade_trace(
     spans, loose_addenda = trace.amended()
     forest = Forest(spans)
     trace_context = TraceContext(trace.trace_id, spans, trace.overflowed, trace.rungs)
+    trace_context.silences = list(filter(is_silence, loose_addenda))
     runs = []
     for tree in forest.runs():
         work = collect_work(forest, tree.branches, spans)
         runs.append(RunGrading(tree, work, identify(tree, work, policy, agent), trace_context))
     _share_outside_checks(runs, spans, loose_addenda)
-    if trace.addenda:
-        _share_approvals(runs, trace)
+    _share_outside_decisions(runs, trace)
+    trace_context.crowded = len(runs) > limits.UNCROWDED_RUNS
 
-    grading = TraceGrading(runs, {})
-    turns_here: dict[str, list[RunGrading]] = {}
+    grading, here = TraceGrading(runs, {}), UnsavedTurns()
     for run in runs:
-        identity = run.identity
-        if conversation := identity.context.conversation:
-            key = conversation_key(identity.agent, identity.environment, identity.tenant or "", conversation)
-            here = turns_here.setdefault(key, [])
-            if not run.opening.shows_earlier_calls or lacks_approval(
-                identity.entry, identity.environment, run.work
-            ):
-                query = TurnQuery(key, run.start, trace.trace_id)
-                earlier_turns = turn_source.recall(query)
-                grading.recalled[query] = earlier_turns.mark
-                earlier = earlier_turns.turns + [turn.finish() for turn in here[-limits.REMEMBERED_TURNS :]]
-                run.earlier_turns = sorted(earlier, key=lambda turn: turn.start_ns)
-            here.append(run)
-        run.play()
+        grading.recalled |= play_in_conversation(run, turn_source, here)
+        if run is not runs[-1]:
+            here.add(run.finish())
     return grading
 
 
@@ -90,11 +80,15 @@ def _share_outside_checks(runs: list[RunGrading], spans: dict[str, Event], loose
                     run.checks.append(check)
 
 
-def _share_approvals(runs: list[RunGrading], trace: Trace) -> None:
-    posted = [addendum for addendum in trace.addenda.values() if addendum.approvals]
-    if not posted:
+def _share_outside_decisions(runs: list[RunGrading], trace: Trace) -> None:
+    """Those that were posted or logged, and those on a span beside the trace's one run."""
+    deciding = [event for event in (*trace.spans.values(), *trace.addenda.values()) if event.approvals]
+    if not deciding:
         return
+    inside = {span.span_id for run in runs for span in run.work.spans}
     addresses = Addresses(runs, trace.spans)
-    for addendum in sorted(posted, key=lambda addendum: addendum.start):
-        if owner := addresses.run_at(addendum.span_id):
-            owner.approvals += addendum.approvals
+    for event in sorted(deciding, key=lambda event: (event.start, event.span_id, event.record)):
+        if (event.kind is Kind.ADDENDUM or event.span_id not in inside) and (
+            owner := addresses.run_at(event.span_id)
+        ):
+            owner.approvals += event.approvals

@@ -1,31 +1,259 @@
-"""How grading asks its driver for a conversation's earlier turns."""
+"""A conversation's earlier turns, and which of them a run is shown.
 
+Replaying every turn before every run would make a conversation's cost quadratic. So a run is shown the
+latest few, and the latest that share a value with it. Every driver chooses them with `choose`.
+"""
+
+from bisect import bisect_left, insort
+from collections import OrderedDict
+from collections.abc import Callable, Container, Iterable, Iterator
+from hashlib import blake2b
 from typing import Protocol
 
+import msgspec
 from msgspec import Struct
 
+from cleanstretch.grading.assembly.history import remembered
+from cleanstretch.grading.runs.identity import conversation_key
+from cleanstretch.grading.runs.terms import UNINDEXED, terms_of
+from cleanstretch.model import limits
 from cleanstretch.model.receipt import Receipt
 
+_SHORT = 6
+"""Up to this many turns are all shown, which costs less than indexing them."""
+_CACHED_ENTRIES = 200_000
+_encode = msgspec.msgpack.Encoder().encode
 
-class TurnQuery(Struct, frozen=True):
+
+class Turn(Struct, array_like=True, order=True, frozen=True, gc=False):
+    start: int
+    receipt_key: str
+    trace_id: str
+    edition: int
+    """Changes with what a later turn would be shown of it."""
+    recalls: bool = False
+    """It was itself graded with earlier turns."""
+
+
+class TurnQuery(Struct, frozen=True, cache_hash=True):
     conversation_key: str
     before: int
     trace_id: str
     """Its own runs are left out: they are graded together with the one that asks."""
+    latest: int
+    terms: frozenset[str] = frozenset()
+    depth: int = 0
+    """How many turns to take for each term, and each tool or speaker that used it."""
 
 
 class EarlierTurns(Struct):
     turns: list[Receipt] = []
     """Oldest first."""
-    mark: str = ""
+    mark: tuple[int, ...] = ()
     """Changes when the turns do, so that the ledger can tell a grading that is out of date."""
+    partial: bool = False
+    """The conversation has other earlier turns."""
+
+
+Loader = Callable[[list[Turn]], list[Receipt | None]]
+
+
+def key_of_turn(receipt: Receipt) -> str:
+    """Empty for a run that no other can follow."""
+    return conversation_key(
+        receipt.agent, receipt.environment, receipt.tenant, receipt.conversation, receipt.paused_at
+    )
+
+
+def edition_of(receipt: Receipt) -> int:
+    reads = [(step.effect == "read", step.round) for step in receipt.steps]
+    shown = (receipt.run_id, remembered(receipt), reads, receipt.proposals, receipt.paused, receipt.resumes)
+    return int.from_bytes(blake2b(_encode(shown), digest_size=7).digest())
+
+
+def turn_of(receipt: Receipt) -> Turn:
+    return Turn(receipt.start_ns, unsaved_key(receipt), receipt.trace_id, edition_of(receipt))
+
+
+def unsaved_key(receipt: Receipt) -> str:
+    """The key that a ledger gives it, unless it is a transcript's."""
+    return f"{receipt.start_ns:016x}{receipt.run_id}"
+
+
+class Conversation:
+    """Turns in order, with an index of their terms that is filled when it is first needed."""
+
+    def __init__(self) -> None:
+        self.turns: list[Turn] = []
+        self.entries = 0
+        """A measure of its memory."""
+        self._unindexed: set[Turn] = set()
+        self._terms: dict[Turn, list[tuple[str, str]]] = {}
+        self._index: dict[str, dict[str, list[Turn]]] = {}
+
+    def add(self, turn: Turn) -> None:
+        insort(self.turns, turn)
+        self._unindexed.add(turn)
+        self.entries += 1
+
+    def remove(self, turn: Turn) -> None:
+        del self.turns[bisect_left(self.turns, turn)]
+        self._unindexed.discard(turn)
+        terms = self._terms.pop(turn, [])
+        self.entries -= 1 + len(terms)
+        for term, source in terms:
+            sources = self._index[term]
+            del sources[source][bisect_left(sources[source], turn)]
+            if not sources[source]:
+                del sources[source]
+            if not sources:
+                del self._index[term]
+
+    def using(self, query: TurnQuery, load: Loader) -> Iterator[tuple[str, str, list[Turn]]]:
+        """For each of the query's terms, each source that used it, with its turns."""
+        if new := [turn for turn in self._unindexed if turn.start < query.before]:
+            for turn, receipt in zip(new, load(new), strict=True):
+                if receipt:
+                    self._file(turn, receipt)
+        for term in query.terms:
+            for source, turns in self._index.get(term, {}).items():
+                yield term, source, turns
+
+    def _file(self, turn: Turn, receipt: Receipt) -> None:
+        self._unindexed.remove(turn)
+        terms = self._terms[turn] = terms_of(receipt)
+        self.entries += len(terms)
+        for term, source in terms:
+            turns = self._index.setdefault(term, {}).setdefault(source, [])
+            if turns and turn < turns[-1]:
+                insort(turns, turn)
+            else:
+                turns.append(turn)
+
+
+class Shelf(Struct):
+    """One place that holds some of a conversation's turns."""
+
+    conversation: Conversation
+    load: Loader
+    hidden: Container[str] = ()
+    """Traces whose turns here are out of date."""
+
+    def latest(self, turns: list[Turn], query: TurnQuery, count: int) -> list[Turn]:
+        own, hidden, every = query.trace_id, self.hidden, self.conversation.turns
+        limit = Turn(query.before, "", "", 0)
+        oldest = every[max(bisect_left(every, limit) - limits.REMEMBERED_TURNS, 0)].start if every else 0
+        found = []
+        for place in range(bisect_left(turns, limit) - 1, -1, -1):
+            turn = turns[place]
+            if turn.start < oldest:
+                break
+            if turn.trace_id != own and turn.trace_id not in hidden:
+                found.append(turn)
+                if len(found) == count:
+                    break
+        return found
+
+
+def choose(query: TurnQuery, shelves: list[Shelf]) -> tuple[dict[Turn, Shelf], bool]:
+    """The turns to show, oldest first, and whether there are others."""
+    enough = max(query.latest, _SHORT)
+    places = {
+        turn: shelf for shelf in shelves for turn in shelf.latest(shelf.conversation.turns, query, enough + 1)
+    }
+    chosen = sorted(places)
+    if len(chosen) <= enough:
+        return {turn: places[turn] for turn in chosen}, False
+    groups: dict[tuple[str, str], list[Turn]] = {}
+    for shelf in shelves if query.terms else ():
+        for term, source, turns in shelf.conversation.using(query, shelf.load):
+            for turn in shelf.latest(turns, query, _depth(term, query)):
+                places[turn] = shelf
+                groups.setdefault((term, source), []).append(turn)
+    related = {turn for (term, _), turns in groups.items() for turn in sorted(turns)[-_depth(term, query) :]}
+    related = set(sorted(related)[-limits.SHOWN_TURNS :])
+    return {turn: places[turn] for turn in sorted(related.union(chosen[-query.latest :]))}, True
+
+
+def _depth(term: str, query: TurnQuery) -> int:
+    return limits.SHOWN_TURNS if term == UNINDEXED else query.depth
+
+
+def mark_of(turns: Iterable[Turn]) -> tuple[int, ...]:
+    return tuple(turn.edition for turn in turns)
+
+
+def recall_from(query: TurnQuery, shelves: list[Shelf]) -> EarlierTurns:
+    chosen, partial = choose(query, shelves)
+    loaded: dict[Turn, Receipt | None] = {}
+    for shelf in shelves:
+        if turns := [turn for turn, place in chosen.items() if place is shelf]:
+            loaded.update(zip(turns, shelf.load(turns), strict=True))
+    return EarlierTurns([receipt for turn in chosen if (receipt := loaded[turn])], mark_of(chosen), partial)
+
+
+class UnsavedTurns:
+    """Finished runs that no ledger holds yet: those of one trace, or those that wait out their grace."""
+
+    def __init__(self) -> None:
+        self._by_trace: dict[str, list[tuple[str, Receipt]]] = {}
+        self._unfiled: dict[str, dict[str, Receipt]] = {}
+        self._conversations: dict[str, Conversation] = {}
+        self._turns: dict[str, Turn] = {}
+        self._receipts: dict[Turn, Receipt] = {}
+
+    def __contains__(self, trace_id: object) -> bool:
+        return trace_id in self._by_trace
+
+    def add(self, receipt: Receipt) -> None:
+        if key := key_of_turn(receipt):
+            self._by_trace.setdefault(receipt.trace_id, []).append((key, receipt))
+            self._unfiled.setdefault(key, {})[receipt.run_id] = receipt
+
+    def forget(self, trace_id: str) -> None:
+        for key, receipt in self._by_trace.pop(trace_id, ()):
+            if turn := self._turns.pop(receipt.run_id, None):
+                del self._receipts[turn]
+                self._conversations[key].remove(turn)
+                if not self._conversations[key].turns:
+                    del self._conversations[key]
+            elif self._unfiled[key].pop(receipt.run_id) and not self._unfiled[key]:
+                del self._unfiled[key]
+
+    def shelves(self, key: str) -> list[Shelf]:
+        for receipt in self._unfiled.pop(key, {}).values():
+            turn = self._turns[receipt.run_id] = turn_of(receipt)
+            self._receipts[turn] = receipt
+            if key not in self._conversations:
+                self._conversations[key] = Conversation()
+            self._conversations[key].add(turn)
+        found = self._conversations.get(key)
+        return [Shelf(found, lambda turns: [self._receipts[turn] for turn in turns])] if found else []
+
+
+class ConversationCache(OrderedDict[str, Conversation]):
+    """The conversations that were used last, up to a bound on their memory."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._counted: dict[str, int] = {}
+        self._entries = 0
+
+    def keep(self, key: str, conversation: Conversation) -> None:
+        """Call it after each use."""
+        self[key] = conversation
+        self.move_to_end(key)
+        self._entries += conversation.entries + _SHORT - self._counted.get(key, 0)
+        self._counted[key] = conversation.entries + _SHORT
+        while self._entries > _CACHED_ENTRIES and len(self) > 1:
+            self._entries -= self._counted.pop(self.popitem(last=False)[0])
 
 
 class TurnSource(Protocol):
-    def recall(self, query: TurnQuery) -> EarlierTurns:
-        """May block on storage, and raise StorageError."""
+    def recall(self, query: TurnQuery, unsaved: UnsavedTurns | None = None) -> EarlierTurns:
+        """May block on storage, and raise StorageError. A trace in `unsaved` is read from there."""
 
 
 class NoTurns:
-    def recall(self, query: TurnQuery) -> EarlierTurns:
+    def recall(self, query: TurnQuery, unsaved: UnsavedTurns | None = None) -> EarlierTurns:
         return EarlierTurns()

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from cleanstretch.ingest.dialects.approvals import mark_rejected, says_rejected, without_edit_notice
 from cleanstretch.ingest.dialects.reprs import parse_repr
 from cleanstretch.ingest.dialects.values import (
     as_name,
@@ -74,13 +75,17 @@ def set_result(call: Call, value: Any) -> None:
     call.result_truncated |= call.has_result and blank > 0
     if type(value) is str and (value.startswith(_FRAMEWORK_FAILURES) or value.endswith(RETRY_ENDINGS)):
         call.failed = True
-    if call.failed:
+    if type(value) is str and says_rejected(value):
+        mark_rejected(call)
+    elif call.failed:
         mark_failed(call)
 
 
 def mark_failed(call: Call, error: Any = None) -> None:
     """With no error given, the result is the best account of it."""
     call.failed = True
+    if call.rejected:
+        return
     if error is None or error is True:
         error = call.error or call.result
     if error is not None:
@@ -136,7 +141,9 @@ def _opened(call: Call, value: Any) -> Any:
         texts = [block.get("text", block.get("content")) for block in value]
         return texts[0] if len(texts) == 1 else [parsed(text) for text in texts]
     if type(value) is str:
-        return _opened_message_repr(call, value) if value.startswith("content=") else value
+        return (
+            _opened_message_repr(call, value) if value.startswith("content=") else without_edit_notice(value)
+        )
     if type(value) is not dict or _ENVELOPE_FIELDS.isdisjoint(value):
         return value
     if "content" in value and _is_mcp_result(value):
@@ -149,7 +156,8 @@ def _opened(call: Call, value: Any) -> Any:
         if "value" in value and len(value) == 2 and value["type"] in _VERCEL_OUTPUTS:
             call.failed |= value["type"].startswith("error")
             return value["value"]
-        call.failed |= value["type"] == "execution-denied"
+        if value["type"] == "execution-denied":  # the Vercel AI SDK
+            mark_rejected(call)
         if "text" in value and _is_text_block(value):
             return value["text"]
     return _opened_langchain(call, value)

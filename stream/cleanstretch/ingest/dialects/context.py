@@ -2,23 +2,22 @@
 
 import re
 from itertools import islice
-from typing import Any, get_args
+from typing import Any
 
 from msgspec.structs import replace
 
+from cleanstretch.ingest.dialects import approvals
 from cleanstretch.ingest.dialects.values import (
     as_name,
     as_number,
     as_object,
-    as_word,
     first,
     is_true,
     parse_json,
 )
 from cleanstretch.ingest.otlp.records import Attributes, Source
-from cleanstretch.model.events import Context, Origin
+from cleanstretch.model.events import Context, Event, Origin
 from cleanstretch.model.limits import OWN_ATTRIBUTES
-from cleanstretch_detectors.run import Approval, Decision
 from cleanstretch_detectors.values import at_path
 
 _OURS = "cleanstretch."
@@ -59,7 +58,6 @@ _LANGCHAIN_AGENT = re.compile(r'"lc_agent_name": ?"([^"\\]{1,256}+)"')
 _SAMPLING = ("SampleRate", "sampler.param")
 _THRESHOLD = re.compile(r"(?:^|,)\s?ot=(?:[^,;]*+;)*?(?:th|p):0*+[1-9a-f]")
 _EMPTY = Context()
-_DECISIONS: dict[str, Decision] = {decision: decision for decision in get_args(Decision)}
 
 
 class ContextReader:
@@ -97,7 +95,10 @@ class ContextReader:
         environment = not attributes.keys().isdisjoint(_ENVIRONMENT) and first(attributes, _ENVIRONMENT)
         return replace(self._origin, environment=as_name(environment)) if environment else self._origin
 
-    def context(self, attributes: Attributes, trace_state: str = "") -> Context | None:
+    def context(
+        self, attributes: Attributes, trace_state: str = "", event: Event | None = None
+    ) -> Context | None:
+        """A decision that names its call is no part of a context, and is added to `event`."""
         wanted = self._wanted.intersection(attributes)
         if not (wanted or trace_state or _OURS in "".join(attributes)):
             return self._plain
@@ -107,6 +108,8 @@ class ContextReader:
         for name in _METADATA:
             if name in found:
                 self._read_metadata(found.pop(name), found)
+        if event and approvals.DECISION in found:
+            approvals.read_decision(found, event)
         key = (trace_state, *found.items())
         try:
             return self._contexts[key]
@@ -134,8 +137,8 @@ class ContextReader:
 
     def _parse(self, found: Attributes, trace_state: str) -> Context:
         ours = {key.removeprefix(_OURS): value for key, value in found.items() if key.startswith(_OURS)}
-        decision = _DECISIONS.get(as_word(ours.pop("approval.decision", None)))
-        approver = as_name(ours.pop("approval.by", None))
+        for key in approvals.ATTRIBUTES:
+            ours.pop(key.removeprefix(_OURS), None)
         tenants = {key: as_name(found.get(key)) for key in sorted(self._tenant_attributes)}
         return Context(
             agent=as_name(first(found, _AGENT)),
@@ -146,7 +149,7 @@ class ContextReader:
             agent_version=_as_label(found.get(_AGENT_VERSION)),
             release=_as_label(ours.pop("release", None)),
             draft=is_true(ours.pop("draft", None)),
-            approval=Approval(decision, approver) if decision else None,
+            approval=approvals.inherited_approval(found),
             sampled=_is_sampled(found, trace_state),
             tenants={key: value for key, value in tenants.items() if value},
             labels={as_name(key): _as_label(value) for key, value in ours.items()},

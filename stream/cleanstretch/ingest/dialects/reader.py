@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from cleanstretch.ingest.dialects import (
     any_agent,
+    approvals,
     database,
     genai,
     haystack,
@@ -108,7 +109,10 @@ class EventReader:
             read_ending(span, event)
         if span.events or not attributes.keys().isdisjoint(LISTED):
             event.checks = read_checks(span)
-        event.context = contexts.context(attributes, span.trace_state)
+        event.context = contexts.context(attributes, span.trace_state, event)
+        for each in span.events:
+            if approvals.DECISION in each.attributes:
+                approvals.read_decision(each.attributes, event, in_event=True)
         return event
 
 
@@ -141,9 +145,9 @@ def _read_log(record: LogRecord, contexts: ContextReader, quirks: Quirks, memo: 
         set_apart(event.exchange)
     if quirks.revise and event.exchange:
         quirks.revise_exchange(event.exchange)
-    if "cleanstretch.approval.decision" in record.attributes:
-        event.context = contexts.context(record.attributes)
-    if not (event.exchange or event.call or event.checks or event.context):
+    if approvals.DECISION in record.attributes:
+        event.context = contexts.context(record.attributes, event=event)
+    if not (event.exchange or event.call or event.checks or event.context or event.approvals):
         return None
     event.origin, event.record = contexts.origin(record.attributes), logs.identify(event)
     return event

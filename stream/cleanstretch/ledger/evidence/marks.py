@@ -88,6 +88,12 @@ class Fact(Struct, omit_defaults=True):
     drawn: list[str] = []
     """The actions for which it was drawn at random. `*` stands for all."""
     label: Label = ""
+    waiting: bool = False
+    """It paused with calls still to be decided."""
+    before: "Fact | None" = None
+    """The task as it stood when this run resumed it."""
+    resumed_by: list[str] = []
+    """The keys of the facts that leave the task's mark in its place."""
 
     def stands(self, findings: list[str]) -> bool:
         return bool(findings) and not set(findings).issubset(self.dismissed)
@@ -102,7 +108,7 @@ class Fact(Struct, omit_defaults=True):
     def whole(self) -> ActionFact:
         overruled = any(one.overruled for one in self.actions)
         decided = bool(self.actions) and all(one.decided for one in self.actions)
-        return ActionFact(WHOLE_AGENT, done=True, overruled=overruled, decided=decided)
+        return ActionFact(WHOLE_AGENT, done=not self.waiting, overruled=overruled, decided=decided)
 
     @property
     def marked_actions(self) -> list[ActionFact]:

@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from cleanstretch.grading.assembly.trace import Trace
 from cleanstretch.grading.engine import Update
+from cleanstretch.grading.runs.excerpts import grade_excerpt
 from cleanstretch.grading.runs.trace import TraceGrading, grade_trace
-from cleanstretch.grading.runs.turns import EarlierTurns, TurnQuery
-from cleanstretch.ledger.revisions.revision import apply_update
+from cleanstretch.grading.runs.turns import EarlierTurns, TurnQuery, UnsavedTurns
+from cleanstretch.ledger.revisions.revision import apply_update, revise_run
 from cleanstretch.ledger.storage import Store
 from cleanstretch.ledger.storage.transaction import Transaction, transact
 from cleanstretch.ledger.tables import journal, locations, receipts, stale
@@ -51,8 +52,8 @@ class Ledger:
 
         return self.transact(read)
 
-    def recall(self, query: TurnQuery) -> EarlierTurns:
-        return Conversations(Transaction(self.store)).recall(query)
+    def recall(self, query: TurnQuery, unsaved: UnsavedTurns | None = None) -> EarlierTurns:
+        return Conversations(Transaction(self.store)).recall(query, unsaved)
 
     def run(self, run_id: str) -> Receipt:
         """A retired id leads to its successor. An open run is graded as it stands. Raises NotFoundError."""
@@ -102,13 +103,41 @@ def regrade(transaction: LedgerTransaction, record: TraceRecord, *, backdated: b
         apply_update(transaction, record, update, backdated=backdated)
 
 
-def amend(transaction: LedgerTransaction, trace_id: str, addenda: list[Event]) -> None:
-    record = journal.record_for(transaction, trace_id)
+def amend(
+    transaction: LedgerTransaction, trace_id: str, addenda: list[Event], record: TraceRecord | None = None
+) -> None:
+    """`record` is the trace's, if the caller has read it."""
+    record = record or journal.record_for(transaction, trace_id)
     if record.frozen:
         raise RefusedError("This run's events have passed their retention, so it can no longer be revised.")
     journal.append(transaction, record, journal.Chunk.of(trace_id, addenda))
+    revised = not record.open and all(_revise_alone(transaction, record, addendum) for addendum in addenda)
     transaction.save(record)
-    regrade(transaction, record)
+    if not revised:
+        regrade(transaction, record)
+
+
+def _revise_alone(transaction: LedgerTransaction, record: TraceRecord, addendum: Event) -> bool:
+    """Gives checks to one run of a crowded trace. False if the whole trace must be graded."""
+    run_id = f"{record.trace_id}-{addendum.span_id}"
+    if not addendum.checks or addendum.approvals or any(check.response_id for check in addendum.checks):
+        return False
+    excerpt = journal.read_excerpt(transaction, record, run_id)
+    old = receipts.stored_receipt(transaction, record.runs[run_id].key) if excerpt else None
+    if excerpt is None or old is None:
+        return False
+    turns = [turn for key in excerpt.earlier_turns if (turn := receipts.stored_receipt(transaction, key))]
+    checks = [check for check in old.checks if not check.pending] + addendum.checks
+    new = grade_excerpt(excerpt, transaction.policy, record.rungs, turns, checks)
+    # Anything else that differs is a new policy's doing, which would reach the other runs too.
+    if new is None or len(turns) < len(excerpt.earlier_turns) or _grounds(new) != _grounds(old):
+        return False
+    revise_run(transaction, record, old, new)
+    return True
+
+
+def _grounds(receipt: Receipt) -> tuple[object, ...]:
+    return receipt.agent, receipt.environment, receipt.rubric_hash, receipt.steps, receipt.resumes
 
 
 def _receipt(transaction: LedgerTransaction, run_id: str) -> Receipt:

@@ -11,9 +11,11 @@ from cleanstretch.grading.runs.addressing import Addresses, address_of
 from cleanstretch.grading.runs.run import RunGrading
 from cleanstretch.grading.runs.trace import grade_trace
 from cleanstretch.ledger.revisions.ledger import amend, trace_id_of
-from cleanstretch.ledger.tables import journal
+from cleanstretch.ledger.tables import journal, receipts
 from cleanstretch.ledger.tables.conversations import Conversations
+from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.model import limits
 from cleanstretch.model.errors import NotFoundError, RefusedError
 from cleanstretch.model.events import Event, Kind
 from cleanstretch_detectors.run import Check
@@ -34,17 +36,27 @@ class Recipient(Struct):
     run: RunGrading | None = None
     addenda: list[Event] = []
     """What was sent to it before, oldest first."""
+    record: TraceRecord | None = None
+    closed_checks: list[Check] | None = None
+    """Those on its receipt, for a run that was found without grading its trace."""
 
     def add(self, transaction: LedgerTransaction, **content: Any) -> None:
         at = max([transaction.now, *(earlier.start + 1 for earlier in self.addenda)])
-        addendum = Event(
-            self.trace_id, self.span_id, kind=Kind.ADDENDUM, start=at, record=f"api:{at}", **content
-        )
-        amend(transaction, self.trace_id, [addendum])
+        name = f"api:{at}:{self.record.chunks if self.record else 0}"
+        addendum = Event(self.trace_id, self.span_id, kind=Kind.ADDENDUM, start=at, record=name, **content)
+        amend(transaction, self.trace_id, [addendum], self.record)
 
     def latest_check(self, name: str) -> Check | None:
         known = self.run.checks if self.run else [one for sent in self.addenda for one in sent.checks]
-        return next((check for check in standing_checks(known) if check.name == name), None)
+        return next(
+            (check for check in standing_checks(self.closed_checks or known) if check.name == name), None
+        )
+
+    def has(self, check: Check) -> bool:
+        """A receipt lags behind the journal while its trace is open, so it cannot tell."""
+        latest = self.latest_check(check.name)
+        lags = self.closed_checks is not None and self.record is not None and self.record.open
+        return latest is not None and replace(latest, at=0) == check and not lags
 
     def add_check(self, transaction: LedgerTransaction, check: Check) -> None:
         """It is the latest by its arrival, even if the clock behind an earlier one runs ahead."""
@@ -54,13 +66,12 @@ class Recipient(Struct):
         )
 
     def answer(self, *, repeated: bool) -> Recorded:
-        return Recorded(
-            self.run_id, "waiting" if self.run is None else "unchanged" if repeated else "recorded"
-        )
+        arrived = self.run is not None or self.closed_checks is not None
+        return Recorded(self.run_id, "waiting" if not arrived else "unchanged" if repeated else "recorded")
 
 
-def recipient_of(transaction: LedgerTransaction, run_id: str) -> Recipient:
-    """Takes a run's id, a retired id, a trace's id or a transcript's."""
+def recipient_of(transaction: LedgerTransaction, run_id: str, *, graded: bool = True) -> Recipient:
+    """Takes a run's id, a retired id, a trace's id or a transcript's. Unless `graded`, `run` may be left out."""
     trace_id = trace_id_of(transaction, run_id)
     if trace_id is None or not trace_id.strip("0"):
         raise NotFoundError(
@@ -76,6 +87,12 @@ def recipient_of(transaction: LedgerTransaction, run_id: str) -> Recipient:
         raise RefusedError("This run's events have passed their retention, so it can no longer be revised.")
 
     run_id = run_id if run_id in record.runs else record.retired.get(run_id, run_id)
+    stored = None if graded else record.runs.get(run_id)
+    if stored and (not record.open or len(record.runs) > limits.UNCROWDED_RUNS):
+        receipt, top = receipts.stored_receipt(transaction, stored.key), span_in(run_id, trace_id)
+        if receipt and top:
+            return Recipient(run_id, trace_id, top, record=record, closed_checks=receipt.checks)
+
     trace = Trace(trace_id, journal.read(transaction.rows, record)[0])
     runs = grade_trace(trace, transaction.policy, Conversations(transaction.rows)).runs
     addresses = Addresses(runs, trace.spans)
@@ -87,11 +104,18 @@ def recipient_of(transaction: LedgerTransaction, run_id: str) -> Recipient:
 
     addenda = sorted(trace.addenda.values(), key=lambda addendum: addendum.start)
     if run is None:
-        return Recipient(run_id, trace_id, span_id, None, [one for one in addenda if one.span_id == span_id])
+        return Recipient(
+            run_id, trace_id, span_id, None, [one for one in addenda if one.span_id == span_id], record
+        )
     own = [one for one in addenda if addresses.run_at(one.span_id) is run]
     # A top that is named but has not arrived says more than the provisional run, which may yet split.
     return Recipient(
-        run.run_id, trace_id, address_of(run) if run.tree.top else span_id or address_of(run), run, own
+        run.run_id,
+        trace_id,
+        address_of(run) if run.tree.top else span_id or address_of(run),
+        run,
+        own,
+        record,
     )
 
 

@@ -2,11 +2,13 @@
 
 from itertools import chain
 
+from msgspec.structs import replace
+
 from cleanstretch.grading.engine import Update
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions.releases import name_release
+from cleanstretch.ledger.revisions.tasks import set_link
 from cleanstretch.ledger.tables import findings, journal, locations, outbox, receipts, responses
-from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.probes import file_outcome
 from cleanstretch.ledger.tables.records import OpenRunRow, StoredRun, TraceRecord
 from cleanstretch.ledger.tables.run_counts import count_first_close
@@ -19,15 +21,13 @@ _PAGING_WINDOW = 20 * 60 * 10**9
 """The shipped alerts page for a crossing of the last 15 minutes, so a backdated one must be older."""
 
 
-def is_current(transaction: LedgerTransaction, record: TraceRecord, update: Update) -> bool:
-    return record.chunks == update.chunks and Conversations(transaction.rows).still_true(update.recalled)
-
-
 def apply_update(
     transaction: LedgerTransaction, record: TraceRecord, update: Update, *, backdated: bool = False
 ) -> None:
     """With `backdated`, new findings count as raised when their run ended, so that a regrade pages nobody."""
     successors = _successors(record, update)
+    if update.closed is not None:
+        journal.replace_excerpts(transaction, record, update.excerpts)
     _settle_findings(transaction, record, update, successors, backdated)
     if update.closed is not None:
         _replace_receipts(transaction, record, update, successors, backdated)
@@ -56,6 +56,28 @@ def apply_update(
     transaction.save(record)
 
 
+def revise_run(transaction: LedgerTransaction, record: TraceRecord, old: Receipt, graded: Receipt) -> None:
+    """For a closed run whose checks have changed, and whose trace's other runs stay as they are."""
+    _record_findings(transaction, record, graded, backdated=False)
+    for finding_id in {one.id for one in old.findings} - {one.id for one in graded.findings}:
+        if (raised := record.findings.get(finding_id)) and not raised.withdrawn_at:
+            findings.withdraw(transaction, record, raised)
+    receipt = replace(receipts.with_history(graded, record), release=old.release)
+    file_outcome(transaction, old, receipt, backdated=False)
+    receipts.revise(transaction, old, receipt, record.runs[old.run_id].key)
+
+
+def _record_findings(
+    transaction: LedgerTransaction, record: TraceRecord, receipt: Receipt, backdated: bool
+) -> None:
+    for finding in receipt.findings:
+        at = min(transaction.now - _PAGING_WINDOW, receipt.end_ns) if backdated else transaction.now
+        who = transaction.who(receipt.agent, receipt.environment)
+        findings.record_finding(transaction, record, finding, receipt.run_id, who, at, backdated=backdated)
+        if receipt.complete:
+            outbox.hasten(transaction, record.findings[finding.id])
+
+
 def _successors(record: TraceRecord, update: Update) -> dict[str, str | None]:
     """For each stored run that the trace no longer has, the run that now holds its spans, if any."""
     gone = [run_id for run_id in record.runs if run_id not in update.members]
@@ -74,20 +96,8 @@ def _settle_findings(
 ) -> None:
     standing = set()
     for receipt in update.closed or ():
-        for finding in receipt.findings:
-            at = min(transaction.now - _PAGING_WINDOW, receipt.end_ns) if backdated else transaction.now
-            findings.record_finding(
-                transaction,
-                record,
-                finding,
-                receipt.run_id,
-                transaction.who(receipt.agent, receipt.environment),
-                at,
-                backdated=backdated,
-            )
-            if receipt.complete:
-                outbox.hasten(transaction, record.findings[finding.id])
-            standing.add(finding.id)
+        _record_findings(transaction, record, receipt, backdated)
+        standing.update(finding.id for finding in receipt.findings)
     for run in update.open:
         standing.update(run.waiting)
         for finding in run.raised:
@@ -131,9 +141,9 @@ def _replace_receipts(
 
     former = {run_id: stored.key for run_id, stored in record.runs.items()}
     for graded in update.closed or ():
-        record.runs[graded.run_id] = StoredRun(
-            receipts.key_for(graded), _anchor(update.members[graded.run_id])
-        )
+        resumed_by = record.runs[graded.run_id].resumed_by if graded.run_id in former else ()
+        anchor = _anchor(update.members[graded.run_id])
+        record.runs[graded.run_id] = StoredRun(receipts.key_for(graded), anchor, resumed_by)
         if graded.complete:
             record.rungs = {step.action: step.rung for step in graded.steps if step.action} | record.rungs
     recalled_at = {question.before for question in update.recalled}
@@ -145,18 +155,16 @@ def _replace_receipts(
         if receipt.run_id in update.prompts:
             name_release(transaction, record, receipt, old, update.prompts[receipt.run_id])
         file_outcome(transaction, old or predecessors.get(receipt.run_id), receipt, backdated=backdated)
+        if old and former_key and (former_key, old.resumes) != (key, receipt.resumes):
+            set_link(transaction, record, old, former_key, linked=False)
         if old and former_key == key:
             receipts.revise(transaction, old, receipt, key, recalls=recalls)
-            continue
-        if old and former_key:
-            receipts.remove(transaction, old, former_key, keep_fact=False)  # A late span moved its start.
-        _store_new(
-            transaction,
-            receipt,
-            key,
-            old.revision if old else inherited_revision.get(receipt.run_id, 0),
-            recalls,
-        )
+        else:
+            if old and former_key:
+                receipts.remove(transaction, old, former_key, keep_fact=False)  # A late span moved its start.
+            revision = old.revision if old else inherited_revision.get(receipt.run_id, 0)
+            _store_new(transaction, receipt, key, revision, recalls)
+        set_link(transaction, record, receipt, key, linked=True)
 
 
 def _store_new(
@@ -180,6 +188,7 @@ def _retire(transaction: LedgerTransaction, record: TraceRecord, run_id: str, su
         record.retired[run_id] = successor
     receipt = receipts.stored_receipt(transaction, key)
     if receipt:
+        set_link(transaction, record, receipt, key, linked=False)
         receipts.remove(transaction, receipt, key, keep_fact=False)
     return receipt.revision if receipt else 1
 

@@ -27,6 +27,7 @@ class Table(StrEnum):
     ERASURES = "erasures"
     DISCARDS = "discards"
     STALE = "stale"
+    SILENCES = "silences"
     RECEIPTS = "receipts"
     RUN_INDEX = "run_index"
     LOCATIONS = "locations"

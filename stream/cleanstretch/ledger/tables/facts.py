@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from cleanstretch.ledger.evidence.actions import find_action
 from cleanstretch.ledger.evidence.marks import FAILURES, ActionFact, Fact
+from cleanstretch.ledger.evidence.tasks import task_of
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table
 from cleanstretch.ledger.tables.evidence.projection import SECOND, project
@@ -31,9 +32,11 @@ def fact_of(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | No
         incomplete=not receipt.complete,
         crashed=receipt.crashed,
         sampled=receipt.sampled,
+        waiting=any(step.waiting for step in receipt.proposals),
     )
     if earlier:
         fact.drawn, fact.label = earlier.drawn, earlier.label
+        fact.before, fact.resumed_by = earlier.before, earlier.resumed_by
     for finding in receipt.findings:
         if finding.severity == "note":
             continue
@@ -103,15 +106,42 @@ def revise_fact(transaction: LedgerTransaction, key: str, receipt: Receipt) -> N
 
 
 def replace_fact(transaction: LedgerTransaction, key: str, old: Fact | None, new: Fact | None) -> None:
-    """The one place that changes a fact, and so the evidence."""
-    if new:
-        new = replace(new, failed_ns=_failed_at(transaction, old, new))
+    """The one place that changes a fact, and so the evidence. The later runs of its task follow."""
+    changes, seen = [(key, old, new and replace(new, failed_ns=_failed_at(transaction, old, new)))], {key}
+    for at, was, now in changes:
+        _replace_one(transaction, at, was, now)
+        fact = now or was
+        for later_key in fact.resumed_by if fact and was != now else ():
+            if later_key not in seen and (later := stored_fact(transaction, later_key)):
+                seen.add(later_key)
+                changes.append((later_key, later, replace(later, before=now and task_of(now))))
+
+
+def set_resumed(transaction: LedgerTransaction, paused_key: str, key: str, *, linked: bool) -> None:
+    """Makes two runs one task, or parts them."""
+    paused, later = stored_fact(transaction, paused_key), stored_fact(transaction, key)
+    if paused:
+        others = [one for one in paused.resumed_by if one != key]
+        _replace_one(
+            transaction,
+            paused_key,
+            paused,
+            replace(paused, resumed_by=sorted([*others, key]) if linked else others),
+        )
+    if later:
+        replace_fact(
+            transaction, key, later, replace(later, before=task_of(paused) if paused and linked else None)
+        )
+
+
+def _replace_one(transaction: LedgerTransaction, key: str, old: Fact | None, new: Fact | None) -> None:
     if old == new:
         return
     put_fact(transaction, key, new)
     for fact, present in ((old, False), (new, True)):
         if fact:
-            project(transaction.rows, key, fact, present=present)
+            if not fact.resumed_by:
+                project(transaction.rows, key, task_of(fact), present=present)
             verdicts = (fact.agent, fact.environment, fact.path, fact.outcome)
             transaction.count(catalog.RUN_VERDICTS, *verdicts, amount=1 if present else -1)
 

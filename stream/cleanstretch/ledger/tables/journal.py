@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cleanstretch.grading.runs.excerpts import Excerpt
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import ConflictError, Store, Table, key_of, parts_of, time_key, under
 from cleanstretch.ledger.storage.transaction import Transaction, scan_all
@@ -10,10 +11,11 @@ from cleanstretch.ledger.tables import clock
 from cleanstretch.ledger.tables.records import OPEN_RUNS, OpenRunRow, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
-from cleanstretch.model.codec import EVENTS, plain_size
+from cleanstretch.model.codec import EVENTS, Codec, plain_size
 from cleanstretch.model.events import Event, Kind
 
 _NO_RUNS_YET = OPEN_RUNS.encode([])
+_EXCERPT = Codec(Excerpt, compressed=True)
 _ROW_BYTES = 200
 """About what a row takes beside its value."""
 
@@ -135,7 +137,46 @@ def read(transaction: Transaction, record: TraceRecord) -> tuple[list[Event], in
     return events, size
 
 
+def read_excerpt(transaction: LedgerTransaction, record: TraceRecord, run_id: str) -> Excerpt | None:
+    stored = transaction.rows.peek(Table.EVENTS, _excerpt_key(record, run_id)) if record.excerpts else None
+    return _EXCERPT.decode(stored) if stored else None
+
+
+def replace_excerpts(
+    transaction: LedgerTransaction, record: TraceRecord, excerpts: dict[str, Excerpt]
+) -> None:
+    """Call it before `record.runs` changes. The caller saves the record."""
+    if not (record.excerpts or excerpts):
+        return
+    for run_id in record.runs if record.excerpts else ():
+        transaction.rows.put(Table.EVENTS, _excerpt_key(record, run_id), None)
+    size = 0
+    for run_id, excerpt in excerpts.items():
+        transaction.rows.put(Table.EVENTS, _excerpt_key(record, run_id), row := _EXCERPT.encode(excerpt))
+        size += len(row) + _ROW_BYTES
+    transaction.count(catalog.STORED_BYTES, "runs", amount=size - record.excerpts)
+    record.size += size - record.excerpts
+    record.excerpts = size
+
+
+def _excerpt_key(record: TraceRecord, run_id: str) -> str:
+    return f"{time_key(record.arrived_at)}{record.trace_id}-{run_id.removeprefix(record.trace_id)}"
+
+
+def put_silence(transaction: LedgerTransaction, silence: Event, due: int) -> None:
+    """Keeps a silence that has yet to last so long."""
+    transaction.rows.put(Table.SILENCES, key_of(time_key(due), silence.trace_id), EVENTS.encode([silence]))
+
+
+def take_silences(transaction: LedgerTransaction, limit: int) -> list[Event]:
+    rows = transaction.rows.store.scan(Table.SILENCES, stop=time_key(transaction.now + 1), limit=limit)
+    for key, _ in rows:
+        transaction.rows.put(Table.SILENCES, key, None)
+    return [silence for _, row in rows for silence in EVENTS.decode(row)]
+
+
 def drop_events(transaction: LedgerTransaction, record: TraceRecord) -> None:
+    replace_excerpts(transaction, record, {})
     for number in range(record.chunks):
         transaction.rows.put(Table.EVENTS, chunk_key(record, number), None)
     transaction.count(catalog.STORED_BYTES, "runs", amount=-record.size)

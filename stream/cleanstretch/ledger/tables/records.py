@@ -6,11 +6,12 @@ from cleanstretch.model.codec import Codec
 from cleanstretch_detectors.finding import Finding
 
 
-class StoredRun(Struct, omit_defaults=True):
+class StoredRun(Struct, omit_defaults=True, gc=False):
     key: str
     """Of its receipt and its fact: the start time, the trace and the run."""
     anchor: str
     """One of its spans. Whichever run holds that span later is its successor."""
+    resumed_by: tuple[str, ...] = ()
 
 
 class RaisedFinding(Struct, omit_defaults=True):
@@ -34,6 +35,8 @@ class TraceRecord(Struct, omit_defaults=True):
     spans: int = 0
     size: int = 0
     """The bytes that its events take in the store."""
+    excerpts: int = 0
+    """The bytes of `size` that are its runs' excerpts."""
     open: bool = False
     frozen: bool = False
     """Its events are gone, so its receipts can no longer be revised."""

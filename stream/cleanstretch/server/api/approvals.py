@@ -9,7 +9,7 @@ from cleanstretch.ledger.revisions.posting import Recorded, recipient_of
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError, NotFoundError
-from cleanstretch.model.events import PostedApproval
+from cleanstretch.model.events import CallDecision
 from cleanstretch.server.api.operation import Caller, operation
 from cleanstretch_detectors.run import Approval, Decision
 
@@ -37,7 +37,7 @@ def report_approval(caller: Caller, report: ApprovalReport) -> Recorded:
     approval = Approval(
         report.decision, caller.context.intake.redactor.text(report.by.strip() or caller.name)
     )
-    posted = PostedApproval(report.tool.strip(), approval, report.call_id.strip(), report.occurrence or 1)
+    posted = CallDecision(report.tool.strip(), approval, report.call_id.strip(), report.occurrence or 1)
 
     def record(transaction: LedgerTransaction) -> Recorded:
         recipient = recipient_of(transaction, report.run_id)
@@ -52,14 +52,15 @@ def report_approval(caller: Caller, report: ApprovalReport) -> Recorded:
     return caller.context.ledger.transact(record)
 
 
-def _require_call(run: RunGrading, posted: PostedApproval) -> None:
+def _require_call(run: RunGrading, posted: CallDecision) -> None:
     """A mistyped name would otherwise be taken, and change nothing."""
     receipt = run.finish()
     name, tool = run.identity.entry.find_tool(posted.tool)
     calls = [step for step in (*receipt.steps, *receipt.proposals) if step.tool == name]
     ids = [call.call_id for call in calls]
     found = posted.call_id in ids if posted.call_id else len(calls) >= posted.occurrence
-    left_no_span = posted.approval.decision != "approved" and (tool is not None or bool(calls))
+    overrules = posted.approval is not None and posted.approval.decision != "approved"
+    left_no_span = overrules and (tool is not None or bool(calls))
     if receipt.complete and not (found or left_no_span):
         which = f"with the id {posted.call_id!r}" if posted.call_id else f"number {posted.occurrence}"
         raise NotFoundError(f"Run {receipt.run_id} has no call of {posted.tool!r} {which}.")

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from cleanstretch.ledger.revisions.posting import Recorded, recipient_of
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
@@ -33,9 +32,8 @@ def report_outcome(caller: Caller, report: OutcomeReport) -> Recorded:
         raise InputError("`check` is blank. Give the check a name, such as ticket_exists.")
 
     def record(transaction: LedgerTransaction) -> Recorded:
-        recipient = recipient_of(transaction, report.run_id)
-        latest = recipient.latest_check(check.name)
-        repeated = latest is not None and replace(latest, at=0) == check
+        recipient = recipient_of(transaction, report.run_id, graded=False)
+        repeated = recipient.has(check)
         if not repeated:
             recipient.add_check(transaction, check)
         return recipient.answer(repeated=repeated)

@@ -3,7 +3,10 @@
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from cleanstretch.ingest.dialects import genai
+from cleanstretch.ingest.dialects.approvals import mark_rejected
 from cleanstretch.ingest.dialects.instructions import read_request_instructions
 from cleanstretch.ingest.dialects.memo import Memo
 from cleanstretch.ingest.dialects.pseudo_tools import Purpose, open_result, open_results, without_pseudo_tools
@@ -23,7 +26,11 @@ _PURPOSES: dict[str, Purpose] = {
     "set_model_response": "answer",
 }
 _OTHER_AGENTS_WORDS = re.compile(r"For context:(?:\s*+\[| below is a transcript|\s*+$)")
-_CONFIRMATION = {"error": "This tool call requires confirmation, please approve or reject."}
+_GATE = re.compile(
+    r'(?:This tool call|(?:error )?tool "[^"]{1,256}+"(?: call)?) '
+    r"(?:(?P<waits>requires confirmation, please approve or reject)|is rejected)\.?"
+)
+"""What stands in the place of a gated call's result, in Python's words and in Go's."""
 
 
 def refine(span: Span, event: Event, memo: Memo) -> None:
@@ -56,7 +63,30 @@ def _refine_call(attributes: Attributes, event: Event, call: Call) -> None:
     elif arguments != "{}":
         genai.fill_call(call, arguments, None)
     event.call = open_result(call, _opened)
-    event.paused = call.result == _CONFIRMATION
+    event.gated = True
+    if gate := _gate(event.call):
+        event.paused = bool(gate["waits"])
+        if not event.paused:
+            mark_rejected(event.call)
+
+
+def _gate(call: Call) -> re.Match[str] | None:
+    error = call.result.get("error") if type(call.result) is dict and len(call.result) == 1 else None
+    return _GATE.fullmatch(error) if type(error) is str else None
+
+
+def _past_the_gate(message: Message) -> Message:
+    """A request for confirmation is no result: the call is answered again when it has had its decision."""
+    if message.role != "tool" or not any(map(_gate, message.calls)):
+        return message
+    calls = []
+    for call in map(replace, message.calls):
+        if not (gate := _gate(call)):
+            calls.append(call)
+        elif not gate["waits"]:
+            mark_rejected(call)
+            calls.append(call)
+    return replace(message, calls=calls)
 
 
 def _opened(result: Any) -> Any:
@@ -84,4 +114,5 @@ def revise(messages: list[Message]) -> list[Message]:
         for message in messages
         if message.role != "user" or not _OTHER_AGENTS_WORDS.match(message.text)
     ]
-    return open_results(without_pseudo_tools(own, lambda call: _PURPOSES.get(call.name)), _opened)
+    own = open_results(without_pseudo_tools(own, lambda call: _PURPOSES.get(call.name)), _opened)
+    return list(map(_past_the_gate, own))

@@ -1,17 +1,28 @@
 """LangChain and LangGraph. OpenInference calls any run an agent whose name has "agent" in it."""
 
+import re
+
 from cleanstretch.ingest.dialects import openinference
+from cleanstretch.ingest.dialects.approvals import add_decision
 from cleanstretch.ingest.dialects.memo import Memo
 from cleanstretch.ingest.dialects.pseudo_tools import Purpose, without_pseudo_tools
+from cleanstretch.ingest.dialects.reprs import parse_repr
 from cleanstretch.ingest.dialects.turns import declare, demote
-from cleanstretch.ingest.dialects.values import as_name, as_object, first
+from cleanstretch.ingest.dialects.values import as_list, as_name, as_object, bounded, first
 from cleanstretch.ingest.otlp.records import Span
 from cleanstretch.model.events import Call, Event, Kind, Message
+from cleanstretch_detectors.run import Decision
 
 _GRAPH_INTEGRATIONS = ("langgraph", "langchain_create_agent", "deepagents")
 _OUT_OF_STEPS = ("Sorry, need more steps to process this request.", "Agent stopped due to ")
 _HANDOFF_NAMES = ("transfer_to_", "transfer_back_to_")
 _HANDOFF_RESULT = "Successfully transferred "
+_INPUTS = ("input.value", "traceloop.entity.input")
+_RESUMES = re.compile(r"""\{(?:"inputs": \{)?"graph": null, "update": """)
+_CONSENTS = ("approve", "accept", "edit")
+"""In the words of the approval middleware, and of the older `HumanResponse`. An edit shows in the call itself."""
+_REFUSALS = ("reject", "ignore")
+_INTERRUPT = re.compile(r"Interrupt\(value=(\{.*?\}), (?:id|resumable|response_schema)=")
 
 
 def refine(span: Span, event: Event, memo: Memo) -> None:
@@ -30,6 +41,48 @@ def refine(span: Span, event: Event, memo: Memo) -> None:
             openinference.read_turn(span, event, memo)
     if event.kind is not Kind.MODEL and event.exchange and event.exchange.output:
         event.exhausted = event.exchange.output[-1].text.startswith(_OUT_OF_STEPS)
+    if event.kind in (Kind.AGENT, Kind.WORKFLOW):
+        given = first(attributes, _INPUTS)
+        if type(given) is str and _RESUMES.match(given):
+            command = as_object(given)
+            event.resumed_with = _answer_in(as_object(command.get("inputs", command)).get("resume"))
+    for each in span.events:
+        message = each.attributes.get("exception.message")
+        if type(message) is str and message.startswith("(Interrupt(value={"):
+            _read_interrupt(message, event)
+
+
+def _answer_in(resume: object) -> Decision | None:
+    """What holds for the waiting calls that then ran. A graph's own answers, such as "yes", are not read."""
+    answers = [resume]
+    for _ in range(2):  # by interrupt id, and then in a list
+        answers = [inner for answer in answers for inner in _opened(answer)]
+    kinds = [as_name(answer.get("type")) for answer in answers if type(answer) is dict]
+    if any(kind in _CONSENTS for kind in kinds):
+        return "approved"
+    return "rejected" if kinds and all(kind in _REFUSALS for kind in kinds) else None
+
+
+def _opened(answer: object) -> list[object]:
+    if type(answer) is dict and "type" not in answer:
+        return as_list(answer["decisions"]) if "decisions" in answer else list(answer.values())
+    return answer if type(answer) is list else [answer]
+
+
+def _read_interrupt(message: str, event: Event) -> None:
+    """The middleware's interrupt lists the calls that it asks about. The response's other calls are not."""
+    match = _INTERRUPT.match(message, 1)
+    value = as_object(parse_repr(match[1])) if match else {}
+    requests = [value] if value.get("type") == "tool_approval" else as_list(value.get("action_requests"))
+    for request in map(as_object, requests):
+        arguments, cut = bounded(request.get("args"))
+        add_decision(
+            event,
+            as_name(request.get("name")),
+            None,
+            as_name(request.get("tool_call_id")),
+            None if cut else arguments,
+        )
 
 
 def _kind_of_run(span: Span, event: Event) -> Kind:

@@ -20,6 +20,14 @@ def refine(span: Span, event: Event, memo: Memo) -> None:
         event.kind, event.call = Kind.HANDOFF, None
     elif kind == "AGENT" and "agent.name" not in attributes and "graph.node.id" not in attributes:
         event.kind = Kind.WORKFLOW
+    elif kind in ("TOOL", "AGENT"):
+        event.gated = True
+        # A call that waits for approval leaves a span with no output, and no other sign.
+        event.paused = (
+            kind == "TOOL"
+            and "input.value" in attributes
+            and not (span.failed or "output.value" in attributes)
+        )
 
 
 def revise(messages: list[Message]) -> list[Message]:

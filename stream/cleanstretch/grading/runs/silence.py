@@ -1,0 +1,49 @@
+"""A run that stops in the middle of its work. Only the server's clock shows it, so that is journalled too."""
+
+from cleanstretch.grading.assembly.work import ModelWork, RunWork
+from cleanstretch.model.events import Event, Kind
+
+_RECORD = "silence:"
+
+
+class Activity:
+    """How a run with no top span stood when it was last heard of."""
+
+    __slots__ = ("_at_work", "_paused", "latest")
+
+    def __init__(self) -> None:
+        self.latest = 0
+        """When its last span ended."""
+        self._at_work = self._paused = False
+
+    @property
+    def may_hang(self) -> bool:
+        """After an answer or a pause, all that is missing is the top span."""
+        return self._at_work and not self._paused
+
+    def note(self, work: RunWork) -> None:
+        self.latest = max([self.latest, *(span.end for span in work.spans)])
+        self._paused = any(span.paused for span in work.spans) or (self._paused and not work.models)
+        if work.sequence:
+            last = work.sequence[-1]
+            self._at_work = not isinstance(last, ModelWork) or not _is_answer(last)
+
+    def silence(self, trace_id: str, seconds: float) -> Event:
+        """Says that no span came in that long. A later span makes it void."""
+        until = self.latest + int(seconds * 1e9)
+        return Event(
+            trace_id, "", kind=Kind.ADDENDUM, start=self.latest, end=until, record=f"{_RECORD}{until}"
+        )
+
+    def silent_until(self, silences: list[Event]) -> int:
+        return max((one.end for one in silences if self.may_hang and one.start == self.latest), default=0)
+
+
+def is_silence(addendum: Event) -> bool:
+    return addendum.record.startswith(_RECORD)
+
+
+def _is_answer(model: ModelWork) -> bool:
+    exchange = model.exchange
+    asked = exchange.asked_for_tools or any(message.calls for message in exchange.output or ())
+    return not (asked or model.lane or model.span.failed)
