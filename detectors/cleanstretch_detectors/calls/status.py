@@ -59,7 +59,8 @@ def _exit(step: Step) -> Exit | None:
     """None for a tool that runs nothing: the exit code in a job's record is the job's."""
     if step.line:
         return exit_of(step, shows_content=shell_status.shows_content(step.line))
-    return exit_of(step) if _runs_something(step.tool) or step.writes else None
+    runs = _runs_something(step.tool)
+    return exit_of(step, runs=runs) if runs or step.writes else None
 
 
 @lru_cache(maxsize=4096)

@@ -183,6 +183,7 @@ def test_a_write_that_is_turned_down(result):
         ("reject_claim", "Claim rejected."),
         ("reject_claim", {"status": "rejected"}),
         ("create_task", "Completed with status 200"),
+        ("create_return", {"return_code": 12}),
         ("lock_card", "The card is locked."),
         ("upsert_task", {"id": 7, "created": False}),
         ("get_job", {"job_id": "j1", "status": "failed", "error": "out of memory"}),
