@@ -69,13 +69,16 @@ def collector():
 
 def node_packages():
     """A folder whose node_modules hold what package.json pins."""
+    return _cached("node", HERE / "package.json", _npm_install)
 
-    def install(folder):
-        _run(
-            ["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error"], cwd=folder
-        )
 
-    return _cached("node", HERE / "package.json", install)
+def coding_agents():
+    """A folder whose node_modules hold Claude Code and Codex."""
+    return _cached("coding-agents", HERE / "coding_agents" / "package.json", _npm_install)
+
+
+def _npm_install(folder):
+    _run(["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error"], cwd=folder)
 
 
 def _find(names):
@@ -135,6 +138,6 @@ def _run(command, **options):
 
 
 if __name__ == "__main__":
-    builds = {"kafka": kafka, "collector": collector}
+    builds = {"kafka": kafka, "collector": collector, "coding-agents": coding_agents}
     for part in sys.argv[1:] or [*PROGRAMS, *builds]:
         print(f"{part}: {builds[part]() if part in builds else program(part)}", flush=True)
