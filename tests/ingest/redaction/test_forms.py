@@ -32,6 +32,8 @@ NAMED = [
     "Server=db;¤=§;Port=1", "Driver=x;¤={§};", "https://example.com/in?user=bob&¤=§&next=1",
     "next=%2Fin%3F¤%3D§%26a%3D1", "my ¤ is §.", "The ¤ for bob is §", "Your ¤ has been reset to §.",
     "id,¤,role\n1,§,admin", "| user | ¤ |\n|---|---|\n| bob | § |", " id | ¤ \n----+----\n  1 | § \n(1 row)",
+    "&lt;¤&gt;§&lt;/¤&gt;", "\\u003c¤\\u003e§\\u003c/¤\\u003e", '<entry key="¤">§</entry>', "### ¤\n§",
+    'name="¤"\r\n\r\n§\r\n--part', "¤:\n\n**§**", "¤: !!str §", '¤: ["§"]', "the ¤, §, was set",
     "\x1b[1m¤:\x1b[0m §",
 ]  # fmt: skip
 UNNAMED = [
@@ -46,6 +48,8 @@ UNNAMED = [
     "Cookie: theme=dark; session=§; lang=en", "Set-Cookie: sid=§; Path=/; HttpOnly", "a=1; JSESSIONID=§",
     "curl --cookie 'a=1; auth_id=§' https://example.com", "cookies={'theme': 'dark', 'sessionid': '§'}",
     "psql -c \"INSERT INTO users (name, password) VALUES ('bob', '§')\"",
+    "net user bob § /add", "Login: bob / §", "my pw is §", "psk=§", 'curl -b "sid=§" https://example.com',
+    "SET PASSWORD FOR 'bob'@'%' = '§'", "CALL set_password('bob', '§')",
     "Select one from the list. The password: §",
 ]  # fmt: skip
 STATEMENTS = [
@@ -178,6 +182,7 @@ def test_a_database_spans_positional_parameter(keys):
         "The password is 8 characters long. Reset password for user: jdoe42. API key AK-1234 was revoked.",
         "I sent the password to pat99@example.com. Your password expires 2026-01-01.",
         "Cookie: theme=dark; lang=en",
+        "Login: https://example.com/v2\nLast login: Mon 10:42:07\nimport password\nuser2=bob",
         "fields = ['password', 'email']\nf(user, password, host,\n  port, name, other,\n)",
         'UPDATE users SET password = new_hash2, "api_key" = "old_key" WHERE id = 7',
         {"password_policy": "strict1", "api_key_id": "k-12345", "boarding_pass": "BP12345", "pass": "yes"},

@@ -22,6 +22,8 @@ _BEFORE_THE_PASSWORD = {
     r"openssl": rf"{_ARGUMENTS}(?:-pass(?:in|out|word)? [\"']?pass:|-k ++)",
     r"htpasswd": r" -\w{0,4}b\w{0,4} \S{1,256}+ \S{1,64}+ ",
     r"smbclient|rpcclient": rf"{_ARGUMENTS}-U ?[\"']?{_USER}%",
+    r"useradd|usermod": rf"{_ARGUMENTS}-p ++",
+    r"net user": r" \S{1,64}+ (?![/*])",
     r"rabbitmqctl": r" (?:add_user|change_password) \S{1,64}+ ",
     r"vault login": r" (?![\w-]*=|-)",
     r"ConvertTo-SecureString": r" (?:-String )?(?=[\"'])",
@@ -31,6 +33,8 @@ _LOGIN = (
     rf"\b(?:curl|https?){_ARGUMENTS}(?:-[a-zA-Z]{{0,4}}[ua]|--(?:proxy-)?user|--auth)[ =]*+"
     rf"(?:([\"']){_USER}:(?P<quoted>(?:(?!\1).){{1,256}}+)|{_USER}:(?P<bare>[^\s\"'`;|&]++))"
     rf"|\b(?:sqlplus|expdp|impdp){_ARGUMENTS}{_USER}/(?P<oracle>[^\s@\"']++)"
+    r"|(?i:login|credentials|creds)\*{0,2}:\*{0,2} [A-Za-z][\w.@-]{0,63}+(?: / |:(?!/))"
+    r"(?P<said>(?=[^\s/]{0,64}[A-Za-z])(?=\S{0,64}[0-9])[^\s\"'\\]{6,128}(?<![.,]))"
     r"|(?:auth ?= ?|BasicAuth)[(\[][\"'][^\"'\n]{1,64}+[\"'], ?[\"'](?P<pair>[^\"'\n]{1,256}+)"
 )
 _READER = r"sudo -\w{0,3}S|chpasswd|passwd --stdin|--password-stdin|--with-token"
@@ -68,7 +72,7 @@ COMMANDS = [
     ),
     Format(
         r"""[ "](?:-[a-zA-Z]*[ua]|--(?:proxy-)?user|--auth)[ =",'\\]*[^ :]+:|sqlplus|(?:ex|im)pdp"""
-        r"|auth ?= ?[(\[]|BasicAuth",
+        r"|auth ?= ?[(\[]|BasicAuth|(?i:login|credentials|creds)\**:",
         _logins,
     ),
     Format(_READER, _piped),

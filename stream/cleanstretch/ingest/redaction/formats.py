@@ -119,6 +119,10 @@ SECRETS = [
         f"(?:{_SESSION_COOKIES})=", _matches(rf"(?:{_SESSION_COOKIES})=((?=[\w.%:-]*[0-9])[\w.%:+/-]{{8,}})")
     ),
     Format(
+        r"-b[ \\\"']+\w*(?i:sess|sid|auth|token)",
+        _matches(r"\s-b [\"']?\w{0,32}(?i:sess|sid|auth|token)\w{0,32}=([^\s;\"'$\\]{6,})"),  # curl's cookie
+    ),
+    Format(
         r"\$(?:2[aby]|argon2(?:id?|d)|[156y]|apr1)\$",
         _matches(r"(\$(?:2[aby]|argon2(?:id?|d)|[156y]|apr1)\$[\w./$=,+]{20,})"),  # a password's hash
     ),

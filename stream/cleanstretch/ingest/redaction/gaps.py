@@ -28,6 +28,7 @@ _TYPE = r": ?(?:str|string|String|bytes|SecretStr|&str|Optional\[str\]|str \| No
 _VALUE_KEY = r"(?i:(?:parameter|secret-?)?(?:value|string)|val|body|default)"
 _SET = r"(?:(?:has|have) been |(?:is|was) (?:now )?)?(?:successfully )?(?:re)?(?:set|changed|updated) to"
 _IS = rf"{_SET}|is now|is|was|will be|ist|lautet|est|es|é"
+_YAML = rf"(?:(?:!!\w{{1,10}}|&[a-z_-]{{1,40}}) (?=\S)|\[(?={_QUOTE}))?"
 _OWNER = r"(?: (?:for|of|on)(?: [^\s:]{1,64}+){1,4}?| \([^()\n]{1,40}\))"
 
 _PAIRED = re.compile(
@@ -35,20 +36,25 @@ _PAIRED = re.compile(
     rf"(?:{_QUOTE}|<|--)?{_VALUE_KEY}(?:{_QUOTE})?(?:{_SPACE}[:=>]|(?<=[a-z])(?= ))" + _SPACE
 )
 _NAME_KEY = re.compile(r"(?i:name|key|id|type|field|header|variable|set)[\\\"' :=>-]{1,8}[\w./-]*$")
+_NEXT_LINE = r"\r?\n\s{0,64}+(?:```\w*\n|- |\*\*)?(?!\S+:\s|\S+=)"
 _FORMS = [
-    (rf"{_CLOSE}(?:{_TYPE})?{_SPACE}(?:=>|:=|={{1,3}}|!==?|\?=|%3[Dd]){_SPACE}", Sureness.ASSIGNED),
-    (rf"{_CLOSE}{_SPACE}:{_EMPHASIS}(?:[|>]-?)?\r?\n\s{{0,64}}+(?:```\w*\n|- )?(?!\S+:\s)", Sureness.POSSIBLE),
-    (rf"{_CLOSE}(?:{_SPACE}[:\uff1a](?!\w)|[:\uff1a]|%3[Aa]){_EMPHASIS}", Sureness.LABELLED),
+    (rf"{_CLOSE}(?:{_TYPE})?{_SPACE}(?:=>|:=|={{1,3}}|!==?|\?=|%3[Dd]){_SPACE}(?:\[(?={_QUOTE}))?", Sureness.ASSIGNED),
+    (r"&gt;|\\+u003[eE]|(?i: for [^\s=]{1,128}+ ?= ?)", Sureness.ASSIGNED),
+    (rf"{_CLOSE}{_SPACE}:{_EMPHASIS}(?:[|>]-?)?{_NEXT_LINE}", Sureness.POSSIBLE),
+    (rf"{_CLOSE}(?:{_SPACE}[:\uff1a](?!\w)|[:\uff1a]|%3[Aa]){_EMPHASIS}{_YAML}", Sureness.LABELLED),
     (rf"{_CLOSE}\s{{0,64}}+<(?:td|dd)[^<>]{{0,80}}>{_EMPHASIS}", Sureness.LABELLED),
     (rf"{_CLOSE}{_SPACE}(?:\||│|->|→|[\u2013—-](?= )){_EMPHASIS}", Sureness.POSSIBLE),
     (rf"{_CLOSE}{_OWNER}?(?: (?:{_IS})\b(?::| :)?|是|は){_EMPHASIS}", Sureness.SAID),
     (rf"{_CLOSE}{_OWNER}(?<!user)(?<!account)(?<!name)(?<![iI][dD]):{_EMPHASIS}", Sureness.POSSIBLE),
-    (rf"(?:{_QUOTE}, ?|\()(?=b?{_QUOTE})", Sureness.POSSIBLE),
-    (rf"{_CLOSE}(?: to| as)?[ \t]{_EMPHASIS}", Sureness.POSSIBLE),
+    (rf"(?:{_QUOTE}, ?|\((?:['\"][^'\"\n]{{1,64}}+['\"], ?)?)(?=b?{_QUOTE})", Sureness.POSSIBLE),
+    (rf"{_CLOSE}(?: to| as|,(?= \S{{6,64}}, (?:was|is|has|will) ))?[ \t]{_EMPHASIS}", Sureness.POSSIBLE),
 ]  # fmt: skip
 _GAP = re.compile("|".join(f"({form})" for form, _ in _FORMS))
+_UNDER_A_HEADING = re.compile(f"{_CLOSE}{_SPACE}{_NEXT_LINE}")
+_HEADING = re.compile(r'(?:(?:^|\n)(?:#{1,6} |\*\*)?|name=")\Z')
+"""Or the head of a multipart form's field."""
 _ELEMENT = re.compile(
-    r"(?:\s[^<>]{0,300})?(?<!/)>\s{0,80}+"
+    r"(?![^<>]{0,300}value=)[\"']?(?:\s[^<>]{0,300})?(?<!/)>\s{0,80}+"
     r"(?:<!\[CDATA\[(.{1,4096}?)\]\]>\s*+</|([^<\s](?:[^<]*[^<\s])?)\s*+</|([^<\s]++)\Z)"
 )
 
@@ -59,6 +65,8 @@ def gap_at(text: str, position: int, before: str) -> Gap | None:
         return Gap(paired.end(), Sureness.ASSIGNED)
     if before.endswith("${") and text.startswith((":-", ":="), position):
         return Gap(position + 2, Sureness.ASSIGNED)
+    if (below := _UNDER_A_HEADING.match(text, position)) and _HEADING.search(before):
+        return Gap(below.end(), Sureness.POSSIBLE)
     found = _GAP.match(text, position)
     return Gap(found.end(), _FORMS[(found.lastindex or 0) - 1][1]) if found else None
 

@@ -19,7 +19,8 @@ Found = tuple[Span, Sensitivity]
 
 _LOOK_BACK = 64
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
-_ESCAPE_END = re.compile(r"(?<=\\)[nrt]|(?<=%)[0-9A-F]{2}|(?<=[\[;])[0-9]{1,2}m")
+_ESCAPE_END = re.compile(r"(?<=\\)[nrt]|(?<=\\)u00[0-9a-fA-F]{2}|(?<=%)[0-9A-F]{2}|(?<=[\[;])[0-9]{1,2}m")
+_IN_A_TAG = re.compile(r"""<(?:\w+[:.])*$|<\w+ (?:name|key)=["'][\w./]*$""")
 _IN_WORDS = re.compile(r"(?i:-*secret|[a-z ]+ (?:keys?|token))")
 _PLAIN_WORD = re.compile(r"[^\W\d_][a-zß-ÿа-я'-]*[.!?:]*|[0-9]{1,2}(?:[+-][0-9]*)?|\([a-z]+\)?")
 _LONG_RANDOM = re.compile(r"(?=[A-Za-z]*[0-9])[A-Za-z0-9]{16}")
@@ -56,8 +57,8 @@ class Names:
         if settings.secrets:
             names.append(privacy.SHORT_NAMES)
             hints += [
-                r"""(?i:pass|pw|auth)[\\"'*]* ?[:=]|[?&](?i:key|sig|[\w-]*signature)=""",
-                r"_(?:KEY|PASS|PW|PAT|AUTH)[^a-zA-Z]|-(?:pass|pw)[^a-zA-Z]",
+                r"""(?i:pass|pw|psk|auth)[\\"'*]* ?[:=]|[?&](?i:key|sig|[\w-]*signature)=""",
+                r"_(?:KEY|PASS|PW|PAT|AUTH)[^a-zA-Z]|[ -](?:pw|psk)[^a-zA-Z]|-pass[^a-zA-Z]",
             ]
         self.hint = "|".join(hints) or None
         """An RE2 pattern that matches wherever such a name might stand before a value."""
@@ -130,7 +131,7 @@ def _fills(text: str, span: Span, under: Sensitivity) -> bool:
 
 
 def _value_of(text: str, mention: _Mention) -> Span | None:
-    if re.search(r"<(?:\w+[:.])*$", mention.before[-24:]) and (content := element_at(text, mention.end)):
+    if _IN_A_TAG.search(mention.before) and (content := element_at(text, mention.end)):
         return content if _fills(text, content, mention.under) else None
     gap = gap_at(text, mention.end, mention.before)
     if not gap or not (value := value_at(text, gap.end)):

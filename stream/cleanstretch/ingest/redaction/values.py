@@ -13,7 +13,7 @@ _WRAPPER = (
 )
 _WORD_END = (
     r"[;&,|](?:[\s;&|\"']|\\|\Z|[\w.\[\]-]{1,40}+(?: \w{1,20}){0,2}[=:])|[;|][a-z./-]{2,40}+(?:\s|\Z)"
-    r"|</|<br|\$\(|%26|&quot;"
+    r"|</|<br|\$\(|%26|&quot;|&lt;/"
 )
 """Where the next field or command begins. Elsewhere these characters are a part of the value."""
 # A quoted value that was cut short ends with its line.
@@ -24,7 +24,7 @@ _VALUE = re.compile(
     r"""|'(?P<single>(?:[^'\\\n]|\\.|''(?=\w))*+)|`(?P<ticked>[^`\s]++)(?=`)"""
     r"|(?:[“\u2018«「]|&quot;|%22)(?P<typeset>(?:(?!&quot;|%22)[^\n”\u2019»」])*+)"
     r"|\$\$(?P<dollars>[^$\s]++)(?=\$\$)|\{(?P<braced>[^{}\n\"':]*+)\}(?=;)"
-    r"|(?P<bare>(?:[^\s\"'`\\;&,|<$%\x1b。\uff0c]++|'(?=\w)(?<=\w')|\\(?![nrt\"'\\\s]|\Z)"
+    r"|(?P<bare>(?:[^\s\"'`\\;&,|<$%\x1b。\uff0c]++|'(?=\w)(?<=\w')|\\(?![nrt\"'\\\s]|u003|\Z)"
     rf"|(?!{_WORD_END})[;&,|<$%])++))"
 )
 _OPENER_OF = {")": "(", "]": "[", "}": "{", ">": "<"}

@@ -27,7 +27,7 @@ _VARIANT = (
 """What may follow a secret's name and still name the secret. `password_policy` and `api_key_id` do not."""
 SECRET_NAMES = f"(?:{PASSWORD_NAMES}|{_KEY_NAMES}|pwd){_VARIANT}"
 DOUBTFUL_NAMES = r"token|authorization|cookies?|credentials?|client[_-]?key[_-]?data"
-SHORT_NAMES = r"pass|pw|auth|sig|signature|key|pat"
+SHORT_NAMES = r"pass|pw|psk|auth|sig|signature|key|pat"
 """Ordinary words, which name a secret only in some spellings."""
 SECURITY_CODE_NAMES = r"cv[vc]2?|card[ _-]?security[ _-]?code"
 
@@ -38,7 +38,7 @@ _CURSOR = re.compile(
     r"pag(?:e|ing|ination)|next|prev|cursor|continu|sync|resum|idempot|client(?:request)?token"
 )
 _LIKELY_NAME = re.compile(
-    r"[A-Z0-9_]*(?:(?<!BOARDING)_PASS|_PW|_PAT|_TOKEN)|--(?:[a-z]+-)*token|(?:\w+\.|--?|new_?|old_?)?(?:[Pp]ass|[Pp]w)|PW"
+    r"[A-Z0-9_]*(?:(?<!BOARDING)_PASS|_PW|_PAT|_TOKEN)|--(?:[a-z]+-)*token|(?:\w+\.|--?|new_?|old_?)?(?:[Pp]ass|[Pp]w)|PW|(?i:(?:wpa.?)?psk)"
 )
 _DOUBTFUL_NAME = re.compile(
     r"(?!\w*(?:PUB|CACHE|PARTITION|PRIMARY|FOREIGN|SORT|ROW|OBJECT|S3|ROUTING|TENANT|PROJECT|ISSUE))[A-Z0-9_]+_KEY"
