@@ -18,6 +18,8 @@ FILES = sorted(path for folder in DATA.glob("traces*") for path in folder.glob("
 
 
 def comparable(receipt):
+    # Only a ledger compares system prompts, and so tells apart the releases that differ in nothing else.
+    receipt = receipt | {"release": receipt["release"].partition(" instructions=")[0]}
     return {key: value for key, value in receipt.items() if key not in ("revision", "withdrawn")}
 
 

@@ -23,6 +23,7 @@ def everything_in(redis):
     """Each key with all that it holds, decompressed, read without the store's help."""
     with redis.client() as client:
         read = {
+            b"none": lambda key: [],  # It was deleted meanwhile.
             b"string": lambda key: [client.get(key)],
             b"zset": lambda key: client.zrange(key, 0, -1),
             b"hash": lambda key: [part for pair in client.hgetall(key).items() for part in pair],

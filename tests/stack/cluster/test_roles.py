@@ -114,7 +114,7 @@ def test_commands_and_background_jobs_work_through_web(cluster, receiver, tmp_pa
     assert fetch(f"{web.web}/api/runs/{clean.run_id}/outcome", {"check": "paid", "passed": False})[0] == 200
     assert command("show", clean.run_id)["outcome"] == "fail"
     assert command("regrade", "--policy", policy)["runs"] == 2
-    [post] = receiver.posts
+    [post] = [post for post in receiver.posts if json.loads(post.body)["event"] == "finding.raised"]
     assert crossing.run_id[:32].encode() in post.body
 
 
@@ -132,7 +132,7 @@ def test_the_gateway_splits_by_trace_and_size_and_passes_a_large_span(cluster, b
 
     assert {run_id for run_id, _ in web.run_ids()} == {run.run_id for run in (large, *small)}
     keys = sorted(message.key.decode() for message in broker.messages(cluster.settings["spans_topic"]))
-    assert keys == sorted(run.run_id[:32] for run in (large, *small))
+    assert keys == sorted(run.run_id[:32] for run in (large, large, *small))  # The large span goes alone.
     assert gateway.metric("cleanstretch_refused_requests_total", reason="undecodable") == 1
 
 
