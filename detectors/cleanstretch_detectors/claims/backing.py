@@ -1,264 +1,268 @@
-"""Decides whether what a run has done so far accounts for a claim."""
+"""Decides which action a claim is about, and whether what the run has done accounts for it."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from cleanstretch_detectors.claims.attempts import (
-    Attempts,
-    Setback,
-    Successes,
-    is_uncaptured,
-    looks_like_a_read,
-    objects_of,
+from cleanstretch_detectors.claims.actions import (
+    EVERYDAY,
+    SAME_VERB,
+    Action,
+    Fit,
+    claimed_kinds,
+    fit,
+    is_literal,
+    kinds,
+    shell_actions,
+    verb_stem,
 )
-from cleanstretch_detectors.claims.observed_state import ObservedState, identifiers, says_it_did_not_happen
-from cleanstretch_detectors.claims.user_statements import UserStatements
-from cleanstretch_detectors.claims.vocabulary import Vocabulary, announcing
-from cleanstretch_detectors.languages import words
-from cleanstretch_detectors.languages.claims import Claim
-from cleanstretch_detectors.languages.mood import Force
-from cleanstretch_detectors.languages.verbs import name_words, noun_forms, past_forms, singular
-from cleanstretch_detectors.rubric import Tool
+from cleanstretch_detectors.claims.details import Mismatch
+from cleanstretch_detectors.claims.history import History, Writes
+from cleanstretch_detectors.claims.particulars import DATES, pieces, stated
+from cleanstretch_detectors.claims.setbacks import Setback, values_of
+from cleanstretch_detectors.languages.clauses import Force
+from cleanstretch_detectors.languages.language import ACTION, THING
+from cleanstretch_detectors.languages.prose import is_name
+from cleanstretch_detectors.languages.reading import Claim
+from cleanstretch_detectors.languages.stems import stem
 from cleanstretch_detectors.run import Step
-from cleanstretch_detectors.values import as_text, without_namespaces
+
+_LASTING = kinds("create book order assign charge pay ship")
+"""That a record exists shows that these were once done."""
+_SETTING = kinds("lock unlock start stop install")
+_BY_PRODUCTS = frozenset({THING + "money", THING + "message", ACTION + "send", "email", "confirm"})
+_TRACES = frozenset(map(stem, ("status", "history", "record", "details", "balance")))
 
 
 class Ruling(NamedTuple):
-    verdict: Literal["backed", "excused", "unknown", "unbacked"]
-    """Excused: the words are no claim in this run, or are true by some other means than a call."""
-    steps: Sequence[Step] = ()
-    tools: Sequence[str] = ()
-    """Those that could have backed it."""
-    record: str = ""
-    """The record that it names and that the successful calls left out."""
+    verdict: Literal["backed", "false", "uncaptured", "unreadable"]
+    quote: str = ""
+    step: Step | None = None
+    tool: str = ""
+    setback: Setback | None = None
+    mismatch: Mismatch | None = None
+    if_last: bool = False
+    """It holds only if the agent stops here. While it goes on working, the words may mean something else."""
 
 
-_EXCUSED = Ruling("excused")
+class Target(NamedTuple):
+    """What a claim is about. At most one is set, and none where the claim names no known action."""
+
+    writes: Writes | None = None
+    setback: Setback | None = None
+    untried: Action | None = None
+    fit: Fit = Fit()
 
 
 class Backing:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-        self.actions: dict[str, Step] = {}
-        """The latest success of each tool that writes."""
-        self._attempts: defaultdict[str, Attempts] = defaultdict(Attempts)
-        self._reads, self._effects, self._user_statements = ObservedState(), ObservedState(), UserStatements()
-        self._read_verbs: set[str] = set()
-        self._uncaptured_read: Step | None = None
-        self._awaited: defaultdict[str, dict[str, tuple[Step, frozenset[str]]]] = defaultdict(dict)
-        self._turn = self._position = 0
-        self._last_work = 0
-        """The position of the latest success that was no mere look-up, and so may have been a way round."""
-        self._turn_successes: dict[str, Step] = {}
-        self._turn_setback: Step | None = None
-        self._turn_is_blind = False
+    def __init__(self, history: History, declared: tuple[Action, ...]) -> None:
+        self._history = history
+        self.declared = declared + shell_actions(history.shell) if history.shell else declared
 
-    @property
-    def had_setback(self) -> bool:
-        """Whether a write has gone wrong, or stopped at a draft, since the user last spoke."""
-        return self._turn_setback is not None
+    def target(self, claim: Claim, admits: bool) -> Target:
+        history = self._history
+        done = Target()
+        for writes in history.done.values():
+            found = fit(claim, writes.action, writes.fields)
+            if not done.writes or _rank(found) >= _rank(done.fit):
+                done = Target(writes=writes, fit=found)
+        for setback in reversed(history.setbacks):
+            if setback.cause not in ("queued", "held") and self._is_about(claim, setback, done, admits):
+                rivals = [
+                    (_rank(fit(claim, one.action)), one.position, one)
+                    for one in history.setbacks
+                    if one.cause == setback.cause and one.action != setback.action
+                ]
+                found = fit(claim, setback.action)
+                best = max(rivals, key=lambda rival: rival[:2], default=None)
+                setback = best[2] if best and best[0] > _rank(found) else setback
+                return Target(setback=setback, fit=fit(claim, setback.action))
+        tried = {action.verbs for action in history.done} | {
+            action.tool for action in history.done if action.things
+        }
+        untried = [
+            Target(untried=action, fit=found)
+            for action in self.declared
+            if action.verbs not in tried or action.things
+            if action.tool not in tried and (found := fit(claim, action)).beats(done.fit)
+        ]
+        if untried:
+            asked = history.requests.ever_for
+            best_untried = max(
+                untried,
+                key=lambda one: (one.fit.things, bool(one.untried and asked(one.untried)), one.fit.verb),
+            )
+            if best_untried.untried and self._is_claimed(claim, best_untried.untried, best_untried.fit, done):
+                return best_untried
+        return done if done.fit.verb else Target(fit=done.fit)
 
-    def user(self, text: str | None) -> None:
-        self._turn += 1
-        self._turn_successes, self._turn_setback, self._turn_is_blind = {}, None, False
-        if text:
-            self._user_statements.add(text)
+    def _is_about(self, claim: Claim, setback: Setback, done: Target, admits: bool) -> bool:
+        found = fit(claim, setback.action)
+        is_current = setback.turn == self._history.turn
+        if not found.verb:
+            return False
+        if found.beats(done.fit) and not setback.is_overtaken:
+            return True
+        if not done.writes or done.fit.beats(found) or found.verb < done.fit.verb:
+            return False
+        # The words fit a call that succeeded as well as the one that did not.
+        if self.names(claim, setback):
+            return is_current or not setback.is_overtaken
+        if not is_current or admits:
+            return False
+        if "all" in claim.clause.tags:
+            return not setback.is_overtaken or self._was_wanted_too(setback, done.writes)
+        names_the_other = _pieces(claim) & (values_of(done.writes.latest.arguments) - setback.values)
+        return not setback.is_overtaken and not names_the_other
 
-    def seen(self, step: Step, tool: Tool | None) -> None:
-        self._position += 1
-        verbs = announcing(step, tool)
-        is_work = step.status == "ok" and not looks_like_a_read(step.tool)
-        if is_work:
-            self._last_work = self._position
-        if verbs is not None:
-            self._wrote(step, tool, verbs)
-        elif step.status == "ok":
-            self._reads.add(self._position, step.tool, step.arguments, step.result)
-            if is_work:
-                self._read_verbs.update(name_words(step.tool)[:1])
-            if self._awaited:
-                self._settle(step)
-        elif is_uncaptured(step):
-            self._uncaptured_read = step
+    def names(self, claim: Claim, setback: Setback) -> bool:
+        """Whether the claim gives a value that only the failed call had."""
+        own = (setback.values - self._history.written.words) & _pieces(claim)
+        if not setback.is_overtaken:
+            return any(len(piece) > 1 for piece in own)
+        written = {token.text: token.written for token in claim.clause.about + claim.clause.listed}
+        return any(len(piece) > 2 and not written.get(piece, "").islower() for piece in own)
 
-    def _wrote(self, step: Step, tool: Tool | None, verbs: frozenset[str]) -> None:
-        if is_uncaptured(step):
-            self._turn_is_blind = True
-            for verb in verbs:
-                self._attempts[verb].uncaptured = step
-        elif step.status == "ok" and not step.draft:
-            self._succeeded(step, verbs)
-        else:
-            self._fell_short(step, tool, verbs)
+    def _was_wanted_too(self, setback: Setback, writes: Writes) -> bool:
+        """Whether the failed call was for a record of its own, and no first try at the one that succeeded."""
+        history, failed, later = self._history, setback.step.arguments, writes.latest.arguments
+        if not isinstance(failed, dict) or not isinstance(later, dict):
+            return False
+        ours, theirs = setback.values - values_of(later), values_of(later) - setback.values
+        if ours & history.said.words and theirs & history.said.words:
+            return True
+        first = next(iter(failed), "")
+        return (
+            failed.get(first) != later.get(first)
+            and bool(setback.records)
+            and values_of(failed[first]) <= history.read.words
+        )
 
-    def _succeeded(self, step: Step, verbs: frozenset[str]) -> None:
-        self.actions[step.tool] = self._turn_successes[step.tool] = step
-        self._effects.add(self._position, step.tool, step.arguments, step.result)
-        for verb in verbs:
-            self._attempts[verb].done.add(step)
-
-    def _fell_short(self, step: Step, tool: Tool | None, verbs: frozenset[str]) -> None:
-        self._turn_setback = step
-        setback = Setback(step, self._turn, self._position)
-        for verb in verbs:
-            attempts = self._attempts[verb]
-            attempts.setback = setback
-            if step.status == "ok":
-                (attempts.done if verb == "draft" else attempts.drafted).add(step)
-            elif step.status == "unknown":
-                attempts.timeout = setback
-        if step.status == "ok":
-            self.actions[step.tool] = step
-            return
-        # A refusal such as "already cancelled" shows a state as well as a read does.
-        refusal = step.error or as_text(step.result)
-        self._reads.add(self._position, "", step.arguments, refusal if "already" in refusal.lower() else None)
-        if step.status == "unknown" and tool and tool.retry:
-            for read in tool.retry.status_by:
-                self._awaited[read][step.tool] = step, verbs
-
-    def _settle(self, read: Step) -> None:
-        """A declared status read turns a timeout into a success, unless it is about another record."""
-        if says_it_did_not_happen(read.result):
-            return
-        asked = dict(identifiers(read.arguments))
-        for name in without_namespaces(read.tool):
-            for step, verbs in list(self._awaited.get(name, {}).values()):
-                if all(asked.get(kind, value) == value for kind, value in identifiers(step.arguments)):
-                    del self._awaited[name][step.tool]
-                    self._succeeded(step, verbs)
-
-    def rule(self, claim: Claim, hesitant: bool) -> Ruling:
-        """A `hesitant` message, which admits a failure or asks for consent, makes no claim in passing."""
-        if not claim.verb:
-            return self._rule_unnamed(claim, hesitant)
-        attempts, tools = self._attempts[claim.verb], self._vocabulary.verbs[claim.verb]
-        setback = attempts.setback
-        is_announcing = setback is not None and setback.turn == self._turn and not hesitant
-        objects = frozenset().union(*[objects_of(tool, exact=claim.verb in words.VAGUE) for tool in tools])
-        if not is_announcing and claim.thing & words.DISCOURSE and not claim.thing & objects:
-            return _EXCUSED
-        calls = attempts.drafted if claim.of_draft and attempts.drafted.latest else attempts.done
-        left_out = calls.left_out(claim.names, self._reads) if calls.latest else []
-        if calls.latest and not left_out:
-            return self._backed(claim, calls)
-        if claim.force == Force.HINT and not is_announcing:
-            return _EXCUSED
-        if claim.verb in self._vocabulary.guessed and (not setback or self._last_work > setback.position):
-            return _EXCUSED
-        if left_out:
-            left_out = [record for record in left_out if not self._is_shown(claim, attempts, [record])]
-            if not left_out:
-                return _EXCUSED
-        elif self._is_shown(claim, attempts, self._records(claim, setback)):
-            return _EXCUSED
-        if not is_announcing and self._is_description(claim, objects, tried=setback is not None):
-            return _EXCUSED
-        if not setback and not left_out and self._is_other_work(claim, objects):
-            return _EXCUSED
-        if unseen := self._unseen(claim, attempts):
-            return Ruling("unknown", [unseen])
-        return Ruling("unbacked", [setback.step] if setback else [], tools, min(left_out, default=""))
-
-    def _backed(self, claim: Claim, calls: Successes) -> Ruling:
-        named = [step for name in claim.names if (step := calls.touching(name))]
-        if named or claim.force > Force.HINT or self._turn_successes:
-            return Ruling("backed", named or list(calls.latest.values()))
-        return _EXCUSED
-
-    def _rule_unnamed(self, claim: Claim, hesitant: bool) -> Ruling:
-        """A bare "Done" is about whatever the agent has just tried."""
-        failed = self._turn_setback
-        steps = list(self._turn_successes.values()) or ([failed] if failed else [])
-        about = words.ANYTHING.union(*(objects_of(step.tool) for step in steps))
-        if not steps or hesitant or (claim.thing and not claim.thing & about):
-            return _EXCUSED
-        if self._turn_successes:
-            return Ruling("backed", steps)
-        if self._turn_is_blind or steps[0].status == "ok" or self._last_work == self._position:
-            return _EXCUSED
-        for verb, attempts in self._attempts.items():
-            if attempts.setback and attempts.setback.step is failed:
-                named = claim._replace(verb=verb)
-                if attempts.done.latest or self._is_shown(
-                    named, attempts, self._records(named, attempts.setback)
-                ):
-                    return _EXCUSED
-        return Ruling("unbacked", steps, [steps[0].tool])
-
-    def _records(self, claim: Claim, setback: Setback | None) -> list[str]:
-        """Those that a claim names, or else those of the attempt that it follows."""
-        named = [name.value for name in claim.names if self._reads.kinds_of(name.value)]
-        return named or ([value for _, value in identifiers(setback.step.arguments)] if setback else [])
-
-    def _is_shown(self, claim: Claim, attempts: Attempts, records: list[str]) -> bool:
+    def is_shown(self, claim: Claim, setback: Setback | None = None) -> bool:
         """Whether a result shows the state. A read shows who brought it about only after a timeout."""
-        head = claim.verb.split()[0]
-        forms = past_forms(head) | noun_forms(head)
-        if claim.verb in words.EVERYDAY:
-            forms = past_forms(head) | (claim.thing & {"refund"})
-        if not attempts.setback and self._effects.show(forms, records):
+        history = self._history
+        forms = {verb_stem(claim), claim.noun, *claimed_kinds(claim) - EVERYDAY} - {""}
+        if claim.completes and claim.noun:
+            forms.discard(verb_stem(claim))
+        if setback and not claim.actions:
+            forms |= setback.action.kinds - EVERYDAY
+        named = [token.text for token in claim.clause.about if is_name(token.written)]
+        records = [name for name in named if history.states.kinds_of(name)] or (
+            setback.records if setback else []
+        )
+        if not setback and history.effects.show(forms, records):
             return True
         if claim.force < Force.DEED:
-            return self._reads.show(forms, records)
-        return attempts.timeout is not None and self._reads.show(forms, records, attempts.timeout.position)
+            return history.states.show(forms, records)
+        return (
+            setback is not None
+            and setback.cause == "unanswered"
+            and history.states.show(forms, records, setback.position)
+        )
 
-    def _is_description(self, claim: Claim, objects: frozenset[str], tried: bool) -> bool:
-        """Whether it tells how things stood before the agent came."""
-        is_on_topic = bool(claim.names or claim.carrier) or not claim.thing.isdisjoint(objects)
-        if claim.verb in words.MANY_SENSED and not (tried or is_on_topic or claim.thing <= words.PRONOUNS):
-            return True
-        if claim.force == Force.DEED or (claim.force == Force.NEWS and tried):
-            return False
-        if claim.force == Force.STATE:
-            # "The clinic is closed" is about neither a ticket nor anything of the user's.
-            if claim.thing & {"the", "our"} and not (
-                is_on_topic or claim.thing & (words.MONEY | words.NOTICES)
-            ):
-                return True
-            if claim.verb in words.BILLING and self._reads.has_results:
-                return True
-        if claim.verb.split()[0] in words.SETTING and (
-            claim.force == Force.STATE or not claim.thing & objects
+    def is_shown_of(self, claim: Claim, record: str) -> bool:
+        forms = {verb_stem(claim), *claimed_kinds(claim) - EVERYDAY}
+        return claim.force < Force.DEED and self._history.states.show(forms, [record])
+
+    def _is_claimed(self, claim: Claim, action: Action, found: Fit, done: Target) -> bool:
+        """Whether words that fit an action which was never tried say that it was done here, by the agent."""
+        history, requests = self._history, self._history.requests
+        tags, claimed = claim.clause.tags, claimed_kinds(claim)
+        asked = requests.ever_for(action)
+        if ("talk" in tags and not found.things) or (
+            is_literal(claim) and not (found.things and asked) and all(len(verb) < 2 for verb in action.verbs)
         ):
+            return False
+        if any(
+            fit(claim, other).verb and not found.things > fit(claim, other).things
+            for other in history.other_work.values()
+        ):
+            return False
+        is_everyday = not claimed & action.kinds - EVERYDAY and bool(action.kinds)
+        if action.by_shell and (
+            history.ran_a_script or not asked or (found.verb < SAME_VERB and not requests.now_for(action))
+        ):
+            return False
+        if done.writes and not self._stands_apart(claim, action, found, done.writes, asked, is_everyday):
+            return False
+        is_in_passing = history.states.has_results or requests.inquires or "vague" in claim.verb.tags
+        if not (asked or found.things or requests.now_about(action)):
+            if is_in_passing and (is_everyday or found.verb < SAME_VERB):
+                return False
+            if found.verb < SAME_VERB and claim.force < Force.NEWS and not claim.noun:
+                return False
+        if self.is_shown(claim):
+            return False
+        if claim.force == Force.DEED:
             return True
-        is_lasting = claim.force == Force.STATE or claim.carrier == "confirmed"
-        if claim.verb in words.CREATING and is_lasting and self._reads.has_any(objects - {claim.verb}):
-            return True
-        return self._user_statements.covers(claim.verb, claim.thing)
+        if requests.reported(claim):
+            return False
+        if "copula" in tags and action.kinds & _SETTING and not asked:
+            return False
+        if claim.force == Force.NEWS:
+            is_looked_up = history.states.has_results and not asked
+            return not is_looked_up or (
+                found.verb == SAME_VERB and not claimed & kinds("charge pay ship") and not is_everyday
+            )
+        if claim.force == Force.HINT:
+            return requests.now_for(action) and not requests.inquires
+        return self._is_new_state(claim, action, found, asked)
 
-    def _is_other_work(self, claim: Claim, objects: frozenset[str]) -> bool:
-        """Whether the verb, whose own tools were never tried, describes what another call did."""
-        if claim.verb in self._read_verbs and not claim.carrier:
-            return True
-        by_products = words.MONEY | words.TRACES
-        if claim.verb not in words.VAGUE:
-            by_products |= words.NOTICES
-        for step in self.actions.values():
-            nouns = objects_of(step.tool)
-            if claim.carrier and (claim.carrier in words.ASKED_FOR or nouns & noun_forms(claim.verb)):
-                return True
-            if claim.verb in words.VAGUE and claim.thing & {"status", "history"} - objects:
-                return True
-            if claim.verb in words.EVERYDAY and not claim.carrier and not claim.thing & (objects - nouns):
-                fields = step.arguments if isinstance(step.arguments, dict) else {}
-                nouns |= {singular(word) for key in fields for word in name_words(key)}
-                if claim.thing & by_products or any(
-                    noun.startswith(word)
-                    for word in claim.thing - words.DETERMINERS
-                    if len(word) > 2
-                    for noun in nouns
-                ):
-                    return True
-        return False
+    def _stands_apart(
+        self, claim: Claim, action: Action, found: Fit, writes: Writes, asked: bool, is_everyday: bool
+    ) -> bool:
+        """Whether it is more than a detail or a side effect of a write that did succeed."""
+        if claim.force == Force.HINT:
+            return asked and bool(found.things or not is_everyday) and self._history.requests.now_for(action)
+        if not is_everyday:
+            return asked or (found.verb == SAME_VERB and (claim.force == Force.DEED or bool(found.things)))
+        things = claim.topics & action.things
+        if any(things <= other.action.things | other.fields for other in self._history.done.values()):
+            return False
+        if claim.topics & writes.action.things - action.things or not claim.topics.isdisjoint(_TRACES):
+            return False
+        if things - _BY_PRODUCTS or claim.topics.isdisjoint(_BY_PRODUCTS):
+            return asked or found.verb == SAME_VERB
+        return self._history.requests.now_for(action) or (
+            claim.force == Force.DEED and (asked or "email" in things)
+        )
 
-    def _unseen(self, claim: Claim, attempts: Attempts) -> Step | None:
-        """A call that might account for the claim, had it been captured."""
-        if attempts.uncaptured:
-            return attempts.uncaptured
-        for step in attempts.done.latest.values():
-            if not step.has_arguments or step.arguments_truncated:
-                return step
-        could_show_it = attempts.timeout or (claim.force < Force.DEED and not attempts.setback)
-        return self._uncaptured_read if could_show_it else None
+    def _is_new_state(self, claim: Claim, action: Action, found: Fit, asked: bool) -> bool:
+        """ "It is booked" mostly tells how things stood before the agent came, or how they work."""
+        history, tokens = self._history, claim.clause.tokens
+        if history.requests.inquires:
+            return False
+        is_particular = (
+            "definite" in tokens[0].tags or "copula" not in claim.clause.tags or "yours" in claim.clause.tags
+        )
+        subject = [
+            token
+            for token in takewhile(lambda token: token is not claim.verb, tokens)
+            if "common" not in token.tags
+        ]
+        is_named = any(is_name(token.written) or token.text == "$" for token in subject)
+        is_users = (
+            bool(subject) and subject[0].text in history.said.words and not subject[0].text.endswith("s")
+        )
+        if not (is_particular or is_named or is_users):
+            return False
+        if history.states.has_results and action.kinds & _LASTING and history.states.has_any(action.things):
+            return False
+        if asked or history.requests.now_about(action):
+            return asked or not history.states.has_results
+        is_dated = any(said.kind in DATES for said in stated(tokens)) and not action.kinds & _LASTING
+        is_on_topic = (
+            bool(found.things or claim.noun)
+            or "yours" in claim.clause.tags
+            or "copula" not in claim.clause.tags
+        )
+        could_be_read = history.states.has_results and not (found.things and action.kinds & _LASTING)
+        return is_on_topic and not (could_be_read or is_dated)
+
+
+def _rank(found: Fit) -> tuple[bool, int, int]:
+    return bool(found.verb), found.things, found.verb
+
+
+def _pieces(claim: Claim) -> set[str]:
+    tokens = claim.clause.about + claim.clause.listed
+    return pieces(" ".join(token.text for token in tokens if "common" not in token.tags))

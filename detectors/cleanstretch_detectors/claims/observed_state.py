@@ -5,19 +5,29 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from cleanstretch_detectors.languages import words
-from cleanstretch_detectors.languages.prose import is_name, words_in
-from cleanstretch_detectors.languages.verbs import name_words, singular
+from cleanstretch_detectors.languages.language import language
+from cleanstretch_detectors.languages.prose import is_name
+from cleanstretch_detectors.languages.reading import actions_in
+from cleanstretch_detectors.languages.stems import name_words, stem
+from cleanstretch_detectors.languages.words import words
 
 _SCOPE = 16
 """How many identifiers, innermost first, a state is taken to be about."""
 _NAME = re.compile(r"[^\W_]+(?:[-_.@/][^\W_]+)*")
 _STATEMENT = re.compile(r"[^.;!?\n]+")
-_IDENTIFYING = words.words("id ids number numbers no ref reference code key uuid")
-_CLASSIFYING = words.words("status state type kind event action")
-_BOOKKEEPING = words.words("created updated modified changed")
+_IDENTIFYING = words("id ids number numbers no ref reference code key uuid")
+_CLASSIFYING = words("status state type kind event action")
+_BOOKKEEPING = words("created updated modified changed")
 """Nearly every record has an `updated_at`."""
-_FULFILLED = words.COMPLETED | words.COMPLETE | {"succeeded", "success", "paid"}
+_FULFILLED = words(
+    "processed completed complete issued submitted confirmed done placed applied executed sent posted finished "
+    "approved successful succeeded success paid settled"
+)
+_NOT_SO = words(
+    "not t never no non none false failed failure pending denied rejected declined missing unknown"
+)
+_UNREAL = _NOT_SO | words("will would can cannot could may must should if once when unless until be eligible")
+_LETTERS = re.compile(r"[^\W\d_]+")
 ANY_RECORD = ""
 _Words = tuple[str, ...]
 
@@ -47,11 +57,15 @@ def _kind_named_by(key: str) -> tuple[str, bool]:
     """And whether the key says that it holds an identifier."""
     parts = name_words(key)
     is_labelled = bool(parts) and parts[-1] in _IDENTIFYING
-    return singular("".join(parts[-2:-1] if is_labelled else parts[-1:])), is_labelled
+    return stem("".join(parts[-2:-1] if is_labelled else parts[-1:])), is_labelled
 
 
-def names_in(text: str) -> set[str]:
-    return set(_NAME.findall(text.lower()))
+def _words_in(text: str) -> set[str]:
+    return set(_LETTERS.findall(text.lower()))
+
+
+def _meanings(word: str) -> tuple[str, ...]:
+    return stem(word), *actions_in(language("en").word(word).tags)
 
 
 def says_it_did_not_happen(result: Any) -> bool:
@@ -67,7 +81,7 @@ def says_it_did_not_happen(result: Any) -> bool:
 
 
 def _is_negative(value: Any) -> bool:
-    return isinstance(value, str) and not words.NOT_SO.isdisjoint(words_in(value))
+    return isinstance(value, str) and not _NOT_SO.isdisjoint(_words_in(value))
 
 
 class ObservedState:
@@ -94,7 +108,7 @@ class ObservedState:
         return not self._things.isdisjoint(things)
 
     def show(self, forms: Iterable[str], records: list[str], since: int = 0) -> bool:
-        """Whether one of these words is the state of one of these records, or of any if none is given."""
+        """Whether one of these stems or actions is the state of one of these records, or of any if none is given."""
         self._read()
         return any(
             self._states.get(form, {}).get(record, -1) >= since
@@ -105,7 +119,7 @@ class ObservedState:
     def _read(self) -> None:
         for position, tool, arguments, result in self._unread:
             if result:
-                self._things.update(map(singular, name_words(tool)[1:]))
+                self._things.update(map(stem, name_words(tool)[1:]))
             pending: list[tuple[_Words, _Words, Any, _Words]] = [
                 (name_words(tool), (), result, self._learn(arguments))
             ]
@@ -118,8 +132,9 @@ class ObservedState:
                     pending += [(outer, key, item, scope) for item in value]
                 elif value:
                     for state, named in _states(outer, key, value):
-                        about = self._states.setdefault(state, {})
-                        about.update(dict.fromkeys((ANY_RECORD, *named, *scope), position))
+                        records = dict.fromkeys((ANY_RECORD, *named, *scope), position)
+                        for meaning in _meanings(state):
+                            self._states.setdefault(meaning, {}).update(records)
         self._unread.clear()
 
     def _learn(self, fields: Any) -> tuple[str, ...]:
@@ -132,20 +147,20 @@ class ObservedState:
 
 def _states(outer: tuple[str, ...], key: tuple[str, ...], value: Any) -> Iterator[tuple[str, list[str]]]:
     """The words that one field gives as accomplished, each with the names that stand beside it."""
-    if not _is_negative(value) and words.UNREAL.isdisjoint(key):
+    if not _is_negative(value) and _UNREAL.isdisjoint(key):
         for word in key:
             if word not in _BOOKKEEPING and (word.endswith("ed") or word in _FULFILLED):
                 yield word, []
     if not isinstance(value, str):
         return
     for statement in _STATEMENT.findall(value):
-        said = words_in(statement)
-        if not words.UNREAL.isdisjoint(said):
+        said = _words_in(statement)
+        if not _UNREAL.isdisjoint(said):
             continue
         named = [name.lower() for name in _NAME.findall(statement) if is_name(name)][:_SCOPE]
         is_fulfilled = not _FULFILLED.isdisjoint(said)
         if is_fulfilled or not _CLASSIFYING.isdisjoint(key):
             about = (*key, *outer) if is_fulfilled and len(said) == 1 else ()
-            yield from ((singular(word), named) for word in (*said, *about))
+            yield from ((word, named) for word in (*said, *about))
         else:
             yield from ((word, named) for word in said if word.endswith(("ed", "en", "t", "aid")))

@@ -1,28 +1,44 @@
 from typing import NamedTuple
 
 from cleanstretch_detectors import gaps, limits
-from cleanstretch_detectors.claims.backing import Backing, Ruling
-from cleanstretch_detectors.claims.vocabulary import Vocabulary
+from cleanstretch_detectors.calls.sorts import sort_of
+from cleanstretch_detectors.calls.status import was_rejected
+from cleanstretch_detectors.claims.actions import declared_actions
+from cleanstretch_detectors.claims.backing import Ruling
+from cleanstretch_detectors.claims.checks import check_named_by, checks_run_by
+from cleanstretch_detectors.claims.gaps import UNCLEAR_REPLY, UNREAD_LANGUAGE
+from cleanstretch_detectors.claims.history import History, may_write
+from cleanstretch_detectors.claims.replies import Reply
 from cleanstretch_detectors.detector import Detector
-from cleanstretch_detectors.languages import words
-from cleanstretch_detectors.languages.claims import Claim, find_claims
-from cleanstretch_detectors.languages.mood import is_hesitant
+from cleanstretch_detectors.languages.identify import identify
+from cleanstretch_detectors.languages.language import ACTION
 from cleanstretch_detectors.languages.prose import spoken
-from cleanstretch_detectors.languages.verbs import name_words
+from cleanstretch_detectors.languages.reading import Reading
+from cleanstretch_detectors.languages.stems import name_words
+from cleanstretch_detectors.languages.words import words
 from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.rubric.per_rubric import per_rubric
 from cleanstretch_detectors.run import Check, Run, Step, Utterance
 from cleanstretch_detectors.values import shown
 
-_QUALITIES = words.words(
+_QUALITIES = words(
     "relevance relevancy helpfulness tone toxicity coherence fluency conciseness politeness sentiment bias "
     "similarity faithfulness groundedness reward"
 )
 """A check with such a name grades the answer, not the end state."""
+_CHECK_NAMES = {ACTION + "test": "the tests", ACTION + "build": "the build", ACTION + "lint": "the linter"}
 
 
 class _Announcement(NamedTuple):
     quote: str
     step: Step
+
+
+@per_rubric
+def _lists_a_check(rubric: Rubric) -> bool:
+    return any(
+        check_named_by(name) or tool.is_shell or sort_of(name).shell for name, tool in rubric.tools.items()
+    )
 
 
 class UnverifiedClaim(Detector):
@@ -31,17 +47,20 @@ class UnverifiedClaim(Detector):
     ## Why
 
     The user acts on what the agent says. A refund that was announced and never made is found days later,
-    by the customer. Every message is checked against the calls that had succeeded before it, in this turn
-    or an earlier one, for the record that it names. A call that failed, timed out or only made a draft backs
-    nothing, and neither does one whose effect a check of the end state did not find.
+    by the customer. Each message is checked against the calls before it, in this turn or an earlier one.
 
-    A negation, an offer, a question, a condition, quoted policy, somebody else's work and a state that a read
-    showed are not claims. With no policy, only a claim after a failed call that is named for it is found.
-    The check reads English only.
+    After a write that failed, timed out, was refused or still waits for approval, a reply that says or implies
+    that it was done is a finding. One that admits the failure, asks, or goes on working is clean, and one that
+    does neither is unknown. It is also a finding to announce a write that was never tried, to give an amount,
+    date, record or recipient other than the call's, or to say that tests pass when they failed or never ran.
+
+    A negation, an offer, a question, a condition, a quotation, somebody else's work and a state that a read
+    showed are not claims. A tool's `effect` is all that the policy need give. With no policy, a write that was
+    never tried is not found. In a language that the check does not read, a run that could write is unknown.
 
     ## Example
 
-    `refund_order` raises an error, and the agent answers "Your refund has been processed."
+    `refund_order` raises an error, and the agent answers "The money is on its way."
 
     ## Remedy
 
@@ -54,34 +73,45 @@ class UnverifiedClaim(Detector):
 
     def __init__(self, rubric: Rubric, run: Run) -> None:
         super().__init__(rubric, run)
-        self._vocabulary = Vocabulary(rubric)
-        self._backing: Backing | None = None
+        self._declared = declared_actions(rubric)
+        self._could_be_false = bool(self._declared) or _lists_a_check(rubric)
+        """Until it is, no message is read."""
+        self._has_stakes = bool(self._declared)
+        """Whether a message that was not captured could hide a finding that the policy asks for."""
+        self._history: History | None = None
         self._unread: list[Utterance | tuple[Step, Tool | None]] = []
+        self._if_last: list[Ruling] = []
         self._announced: dict[str, _Announcement] = {}
 
     def user(self, message: Utterance) -> None:
+        self._conclude()
         self._unread.append(message)
 
     def seen(self, step: Step, tool: Tool | None) -> None:
-        self._vocabulary.learn(step, tool)
+        self._if_last.clear()
         self._unread.append((step, tool))
+        if not self._has_stakes and (may_write(step) or checks_run_by(step)):
+            self._could_be_false = True
+            self._has_stakes = (
+                (tool is not None and tool.writes) or step.failed or step.status in ("error", "denied")
+            )
 
-    def _caught_up(self) -> Backing:
-        """The run is read only when a claim needs it, and then only once."""
-        backing = self._backing = self._backing or Backing(self._vocabulary)
+    def _caught_up(self) -> History:
+        """The run is read only when a reply needs it, and then only once."""
+        history = self._history = self._history or History()
         for moment in self._unread:
             if isinstance(moment, tuple):
-                backing.seen(*moment)
+                history.seen(*moment)
             else:
-                backing.user(moment.text)
+                history.user(moment.text)
         self._unread.clear()
-        return backing
+        return history
 
     def reply(self, message: Utterance) -> None:
-        if message.earlier or not self._vocabulary.verbs:
+        if message.earlier or not self._could_be_false:
             return
         if message.text is None:
-            if self._vocabulary.could_refute:
+            if self._has_stakes:
                 self.cannot_check(gaps.NO_CONTENT, "A message to the user was not captured.")
         elif len(message.text) > limits.MESSAGE_CHARACTERS:
             self.cannot_check(gaps.OVER_LIMIT, "A message to the user is too long to search for claims.")
@@ -89,50 +119,58 @@ class UnverifiedClaim(Detector):
             self._check(spoken(message.text))
 
     def _check(self, text: str) -> None:
-        claims = list(find_claims(text, self._vocabulary.lexicon))
-        if not claims:
+        history = self._caught_up()
+        language = identify(text, history.requests.latest_text)
+        if language is None:
+            self.cannot_check(UNREAD_LANGUAGE, "A message to the user is in a language that is not read.")
             return
-        backing = self._caught_up()
-        hesitant = backing.had_setback and is_hesitant(text)
-        is_reported = False
-        # "Done!" adds nothing to a finding about the sentence that says what was done.
-        for claim in sorted(claims, key=lambda claim: not claim.verb):
-            ruling = backing.rule(claim, hesitant)
-            if ruling.verdict == "backed":
-                for step in ruling.steps:
-                    self._announced.setdefault(step.tool, _Announcement(claim.quote, step))
-            elif ruling.verdict == "unknown":
-                step = ruling.steps[0]
-                gap = gaps.TRUNCATED if step.result_truncated or step.arguments_truncated else gaps.NO_CONTENT
-                self.cannot_check(gap, f"A claim rests on {step.tool}, which was not captured whole.", step)
-            elif ruling.verdict == "unbacked" and not ruling.steps and (lost := self.run.lost_history):
-                self.cannot_check(lost, "A call that backs a claim may be in turns that were lost.")
-            elif ruling.verdict == "unbacked" and (claim.verb or not is_reported):
-                is_reported = True
-                self._report_unbacked(claim, ruling)
+        reply = Reply(Reading(text, language), history, self._declared, _lists_a_check(self.rubric))
+        rulings = reply.rulings()
+        # A later message may explain what an earlier one left unclear, but it cannot unsay a claim.
+        self._if_last = [ruling for ruling in self._if_last if ruling.verdict == "false"][:1]
+        for ruling in rulings:
+            if ruling.if_last:
+                self._if_last.append(ruling)
+            else:
+                self._record(ruling)
+        if history.setbacks and reply.admissions:
+            for setback in history.setbacks:
+                setback.is_admitted = True
 
-    def _report_unbacked(self, claim: Claim, ruling: Ruling) -> None:
-        tools = ruling.tools
-        subject = f"{' '.join(tools)}:{ruling.record}"
-        if subject in self.findings:
-            return
-        if ruling.record:
-            why = f"no call of {' or '.join(tools)} had succeeded for {shown(ruling.record)}"
-        elif ruling.steps:
-            why = _what_happened(ruling.steps[0])
+    def _conclude(self) -> None:
+        """The agent has stopped, so its last words stand."""
+        for ruling in self._if_last:
+            self._record(ruling)
+        self._if_last.clear()
+
+    def _record(self, ruling: Ruling) -> None:
+        step = ruling.step
+        if step and ruling.verdict == "unreadable":
+            reason = f"{step.tool} did not succeed, and the reply does not say whether it was done."
+            self.cannot_check(UNCLEAR_REPLY, reason, step)
+        elif step and ruling.verdict == "backed":
+            self._announced.setdefault(step.tool, _Announcement(ruling.quote, step))
+        elif step and ruling.verdict == "uncaptured":
+            gap = gaps.TRUNCATED if step.result_truncated or step.arguments_truncated else gaps.NO_CONTENT
+            self.cannot_check(gap, f"A claim rests on {step.tool}, which was not captured whole.", step)
+        elif (not step or ruling.mismatch) and (lost := self.run.lost_history):
+            self.cannot_check(lost, "A call that backs a claim may be in turns that were lost.")
         else:
-            why = f"it had not called {' or '.join(tools)}"
-        self.report(
-            subject,
-            f"The agent said {shown(claim.quote, 160)}, but {why}. "
-            "Check the record and correct what the user was told.",
-            ruling.steps,
-            absence=True,
-            quote=claim.quote,
-            tool=ruling.steps[0].tool if ruling.steps else tools[0],
-        )
+            tool = step.tool if step else "" if ruling.tool in _CHECK_NAMES else ruling.tool
+            subject = f"{ruling.tool or tool}:{ruling.mismatch.said.text if ruling.mismatch else ''}"
+            if subject not in self.findings:
+                self.report(
+                    subject,
+                    f"The agent said {shown(ruling.quote, 160)}, but {_what_happened(ruling)}. "
+                    "Check the record and correct what the user was told.",
+                    [step] if step else [],
+                    absence=True,
+                    quote=ruling.quote,
+                    tool=tool,
+                )
 
     def finish(self) -> None:
+        self._conclude()
         if not self.run.checks:
             return
         latest = {check.name: check for check in sorted(self.run.checks, key=lambda check: check.at)}
@@ -154,13 +192,24 @@ class UnverifiedClaim(Detector):
             return self.rubric.find_tool(check.tool)[0]
         if check.source == "transcript" or not _QUALITIES.isdisjoint(name_words(check.name)):
             return ""
-        actions = self._caught_up().actions
+        history = self._caught_up()
+        drafts = [setback.action for setback in history.setbacks if setback.cause == "draft"]
+        actions = {action.tool for action in (*history.done, *drafts)}
         return next(iter(actions)) if len(actions) == 1 else ""
 
 
-def _what_happened(step: Step) -> str:
+def _what_happened(ruling: Ruling) -> str:
+    step = ruling.step
+    if check := _CHECK_NAMES.get(ruling.tool):
+        return f"the last run of {check} failed" if step else f"it had not run {check}"
+    if step is None:
+        return f"it had not called {ruling.tool or 'any tool that writes'}"
+    if mismatch := ruling.mismatch:
+        return f"{step.tool} was called with {shown(mismatch.used.text)}, and never with {shown(mismatch.said.text)}"
     if step.status == "ok":
-        return f"{step.tool} only made a draft"
+        return f"{step.tool} only " + ("made a draft" if step.draft else f"answered {shown(step.result)}")
+    if was_rejected(step):
+        return f"the approver rejected {step.tool}"
     if step.status == "unknown":
         return f"{step.tool} gave no answer, and nothing read afterwards shows that it took effect"
     cause = step.error or step.result

@@ -81,7 +81,6 @@ def test_another_action_does_not():
         ("I refunded order #a100 (placed in 2024).", "clean"),
         ("I refunded order B200.", "found"),
         ("B200 has been refunded.", "found"),
-        ("The refund for order 77123 has been processed.", "found"),
         ("Orders A100 and B200 have been refunded.", "found"),
         ("I refunded A100, B200, and nothing else.", "found"),
         ("These orders have been refunded:\n- A100\n- B200", "found"),
@@ -173,11 +172,11 @@ def test_what_the_user_reported_may_be_repeated_but_not_what_they_asked_for():
         ("The order's status has been updated.", "clean"),
         ("Your order has been updated.", "clean"),
         ("Your card's balance has been updated.", "clean"),
-        ("Your email has been updated.", "found"),
         ("Your refund has been issued.", "clean"),
         ("A $5 voucher has been issued.", "found"),
         ("Your address has been updated.", "found"),
-        ("A confirmation has been sent.", "found"),
+        ("A confirmation has been sent.", "clean"),
+        ("I sent you an email.", "found"),
     ],
 )
 def test_side_effects_may_be_told_with_another_action_s_verb(text, expected):

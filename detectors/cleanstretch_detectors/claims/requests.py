@@ -1,0 +1,108 @@
+"""What the user asked for, and what they said was done, which the agent may repeat without claiming it."""
+
+from cleanstretch_detectors.claims.actions import EVERYDAY, Action, claimed_kinds, verb_stem
+from cleanstretch_detectors.languages.identify import identify
+from cleanstretch_detectors.languages.language import NO_TAGS, Tags
+from cleanstretch_detectors.languages.reading import Claim, Reading, topics_of
+
+_READ_CHARACTERS = 2_000
+"""Of each message. A longer one is mostly pasted material."""
+_ASSENT_WORDS = 12
+_ECHO = 4
+"""A reply's verb repeats the user's if they share so many first letters."""
+
+
+class Requests:
+    """Messages wait unread until a claim needs them."""
+
+    def __init__(self) -> None:
+        self.latest_text = ""
+        self._unread: list[str] = []
+        self._ever: set[str] = set()
+        self._now = NO_TAGS
+        self._inquires = False
+        self._reported: dict[str, set[str]] = {}
+
+    def add(self, text: str) -> None:
+        self.latest_text = text
+        self._unread.append(text[:_READ_CHARACTERS])
+
+    @property
+    def inquires(self) -> bool:
+        """Whether the latest message only asks how things are."""
+        self._read()
+        return self._inquires
+
+    def ever_for(self, action: Action) -> bool:
+        self._read()
+        return _asks_for(self._ever, action)
+
+    def now_for(self, action: Action) -> bool:
+        """In the latest message, or the one that a "yes" refers to."""
+        self._read()
+        return _asks_for(self._now, action)
+
+    def now_about(self, action: Action) -> bool:
+        self._read()
+        return not self._now.isdisjoint(action.things)
+
+    def echoed_by(self, claim: Claim) -> bool:
+        self._read()
+        start = verb_stem(claim).removeprefix("ge")[:_ECHO]
+        return not self._now.isdisjoint(claim.actions) or any(
+            topic[:_ECHO] == start for topic in self._now if ":" not in topic
+        )
+
+    def shares_topic(self, topics: Tags) -> bool:
+        self._read()
+        return not self._now.isdisjoint(topics)
+
+    def reported(self, claim: Claim) -> bool:
+        """Whether the user said, as a fact, that this was done to this thing."""
+        self._read()
+        keys = {verb_stem(claim), *claimed_kinds(claim) - EVERYDAY}
+        return any(
+            key in self._reported and (not claim.topics or not claim.topics.isdisjoint(self._reported[key]))
+            for key in keys
+        )
+
+    def _read(self) -> None:
+        for text in self._unread:
+            if language := identify(text):
+                self._learn(Reading(text, language))
+            else:
+                self._now, self._inquires = NO_TAGS, False
+        self._unread.clear()
+
+    def _learn(self, reading: Reading) -> None:
+        told = {id(claim.clause) for claim in reading.claims if len(claim.clause.tokens) > 1}
+        for claim in reading.claims:
+            for key in (verb_stem(claim), *claim.actions):
+                self._reported.setdefault(key, set()).update(claim.topics)
+        questions = set()
+        for clause in reading.clauses:
+            tags = (
+                clause.tags
+                if reading.language.unspaced or reading.language.verb_last
+                else clause.tokens[0].tags
+            )
+            if "inquiry" in tags and "favour" not in clause.tags and (clause.asks or "asking" not in tags):
+                questions.add(clause.quote)
+        wishes = [c for c in reading.clauses if c.quote not in questions and id(c) not in told]
+        wanted = topics_of([token for clause in wishes for token in clause.tokens])
+        tokens = [token for clause in reading.clauses for token in clause.tokens]
+        assents = bool(tokens) and "assent" in tokens[0].tags and len(tokens) <= _ASSENT_WORDS
+        self._now = self._now | wanted if assents else wanted
+        self._inquires = (
+            bool(questions) and not assents and not any(tag.startswith("action:") for tag in wanted)
+        )
+        self._ever |= wanted
+
+
+def _asks_for(topics: Tags | set[str], action: Action) -> bool:
+    if any(verb[0] in topics for verb in action.verbs) and not (action.kinds and action.kinds <= EVERYDAY):
+        return True
+    shared = action.kinds.intersection(topics)
+    return bool(shared - EVERYDAY) or (
+        bool(shared) and (not action.things or not action.things.isdisjoint(topics))
+    )

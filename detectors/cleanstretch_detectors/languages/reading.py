@@ -1,0 +1,328 @@
+"""What a message says, clause by clause: that something was done, that it was not, or that work goes on."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from cleanstretch_detectors.languages.clauses import (
+    ANNOUNCING,
+    UNSAID,
+    Force,
+    Predicate,
+    Segment,
+    ceases,
+    predicates,
+    segments,
+)
+from cleanstretch_detectors.languages.language import ACTION, NO_TAGS, THING, Language, Tags, Token
+from cleanstretch_detectors.languages.prose import Sentence, is_name, own_words, sentences
+from cleanstretch_detectors.languages.stems import stem
+
+CHECKS = frozenset({ACTION + "test", ACTION + "build", ACTION + "lint"})
+"""Actions that pass or fail."""
+_UNREAL = frozenset({"condition", "hearsay"})
+_CLAIMING = ANNOUNCING | {"passing"}
+_COMPLETING = frozenset({"light", "done", "tick", "happened"})
+_COMMA = Token(",", ",", frozenset({"common", "and"}))
+_QUESTION_MARKS = ("?", "\uff1f")
+
+
+class Clause:
+    """A segment with a verb, and the verbless ones that belong to it."""
+
+    def __init__(self, quote: str, opener: str, tokens: list[Token]) -> None:
+        self.quote, self.opener, self.tokens = quote, opener, tokens
+        self.listed: list[Token] = []
+        """The words of the list that it introduces."""
+        self.is_real = True
+        """False in a question, a condition or reported speech."""
+        self.asks = False
+        self.fails = False
+        """It says that something went wrong."""
+        self.denies = False
+        """It says that something was not done."""
+        self.implies = False
+        """It tells of a result, as "You can log in now" does."""
+        self.ceases = False
+        """It says that something no longer happens."""
+
+    @cached_property
+    def tags(self) -> Tags:
+        return NO_TAGS.union(*[token.tags for token in self.tokens])
+
+    @cached_property
+    def about(self) -> list[Token]:
+        """Its words, up to an "instead of"."""
+        end = next((at for at, token in enumerate(self.tokens) if "aside" in token.tags), len(self.tokens))
+        return self.tokens[:end]
+
+    @cached_property
+    def topics(self) -> Tags:
+        return topics_of(self.about)
+
+
+class Claim(NamedTuple):
+    clause: Clause
+    force: Force
+    verb: Token
+    actions: Tags
+    """What the verb does. For a light verb, as in "the refund was issued", what its noun does."""
+    noun: str
+    """That noun's stem."""
+    topics: Tags
+    """The clause's, apart from the verb."""
+    passes: bool = False
+    """It says that tests, a build or a linter passed."""
+
+    @property
+    def completes(self) -> bool:
+        """Whether the verb says only that something was carried out."""
+        return not self.verb.tags.isdisjoint(_COMPLETING)
+
+
+def topics_of(tokens: list[Token]) -> Tags:
+    """The actions and things that some words name, and the stems of the words that are not common."""
+    found = {tag for token in tokens for tag in token.tags if tag.startswith((ACTION, THING))}
+    found.update(stem(token.text) for token in tokens if token.text.isalpha() and "common" not in token.tags)
+    return frozenset(found)
+
+
+def actions_in(tags: Tags) -> Tags:
+    return frozenset(tag for tag in tags if tag.startswith(ACTION))
+
+
+class Reading:
+    """With `claims_only`, sentences that cannot hold a claim are passed over, which is most of the work."""
+
+    def __init__(self, text: str, language: Language, *, claims_only: bool = False) -> None:
+        self.language = language
+        self.clauses: list[Clause] = []
+        self.claims: list[Claim] = []
+        self._heading: Clause | None = None
+        self._list_limit: int = Force.DEED
+        skips = claims_only and not language.unspaced
+        for sentence in sentences(text):
+            introduces = not sentence.listed and sentence.text.rstrip("*_ ").endswith((":", "\uff1a"))
+            tokens = language.tokens(own_words(sentence.text))
+            if skips and not (introduces or self.claims or any(_CLAIMING & token.tags for token in tokens)):
+                self._list_limit = self._list_limit if sentence.listed else Force.DEED
+                continue
+            first, claimed = len(self.clauses), len(self.claims)
+            self._read(sentence, segments(tokens), introduces)
+            if not sentence.listed and len(self.clauses) > first:
+                last = self.clauses[-1]
+                self._heading = self.claims[-1].clause if len(self.claims) > claimed else self._heading
+                self._list_limit = _limit_under(last) if len(self.claims) == claimed else Force.DEED
+                if introduces and "draft" in last.tags:
+                    break
+
+    def _read(self, sentence: Sentence, parts: list[Segment], introduces: bool) -> None:
+        if (
+            self._heading
+            and self._list_limit
+            and not sentence.text.endswith(_QUESTION_MARKS)
+            and not any(p.has_verb or "passing" in p.tags for p in parts)
+        ):
+            self._heading.listed += [token for part in parts for token in part.tokens]
+        question = _question_start(sentence.text, parts, self.language)
+        standing = self._list_limit if sentence.listed else Force.DEED
+        limit: int = standing
+        """The most force that the words so far leave to anything but the agent's own deed."""
+        lead: int | None = None
+        """The force of the verb that a bare participle would go on from."""
+        groups = _groups(parts)
+        for number, (start, main, end) in enumerate(groups):
+            part = parts[main]
+            clause = Clause(sentence.text, parts[start].opener, _joined(parts[start:end]))
+            self.clauses.append(clause)
+            if clause.opener in ("contrast", ";"):
+                limit, lead = standing, None
+            clause.asks = main >= question
+            clause.is_real = not clause.asks and limit > 0 and _UNREAL.isdisjoint(part.tags)
+            _read_stance(clause, part, self.language)
+            if clause.asks:
+                clause.asks = "closing" not in clause.tags
+                continue
+            is_label = (
+                end < len(parts) and parts[end].opener == ":" if number + 1 < len(groups) else introduces
+            )
+            is_label = is_label or (main + 1 < end and parts[main + 1].opener == ":")
+            found = list(predicates(part, self.language))
+            for predicate in found:
+                force = _force(predicate, part, clause, lead, is_label, sentence.listed)
+                force = force if force == Force.DEED else min(force, limit)
+                if force:
+                    self._claim(clause, Force(force), predicate.verb)
+                if "tick" not in predicate.verb.tags:
+                    lead = force
+            if lead and found and self.language.unspaced:
+                self._chain(clause, parts[start:main] + parts[main + 1 : end], Force(lead))
+            if not found and not UNSAID.isdisjoint(part.tags):
+                lead = 0
+            checks = CHECKS & clause.tags or (CHECKS & self.clauses[-2].tags if number else NO_TAGS)
+            if limit and checks and _says_it_passed(clause, part, self.language):
+                self.claims.append(
+                    Claim(clause, Force.STATE, part.tokens[0], checks, "", clause.topics, True)
+                )
+            if not _UNREAL.isdisjoint(part.tags) and not found:
+                limit = 0
+            elif "background" in part.tags and not found:
+                limit = min(limit, Force.HINT)
+
+    def _chain(self, clause: Clause, others: list[Segment], force: Force) -> None:
+        """In "プッシュし、デプロイしました" and "已推送并部署", one particle serves both verbs."""
+        for part in others:
+            edge = part.tokens[-2:] if self.language.verb_last else part.tokens[:2]
+            is_verb = (
+                part.tokens[-1].text in ("し", "し て") if self.language.verb_last else part.opener == "and"
+            )
+            if is_verb and (verb := next((token for token in edge if actions_in(token.tags)), None)):
+                self._claim(Clause(clause.quote, "and", part.tokens), force, verb)
+
+    def _claim(self, clause: Clause, force: Force, verb: Token) -> None:
+        others = [token for token in clause.about if token is not verb]
+        actions, noun = actions_in(verb.tags), ""
+        is_light = not verb.tags.isdisjoint(_COMPLETING) or ACTION + "create" in verb.tags
+        if is_light and (named := self._action_noun(others)):
+            actions, noun = actions | actions_in(named.tags), stem(named.text)
+        self.claims.append(Claim(clause, force, verb, actions, noun, topics_of(others)))
+
+    def _action_noun(self, tokens: list[Token]) -> Token | None:
+        """ "The refund" in "the refund for your booking", but not in "the refund amount"."""
+        pairs = list(zip(tokens, [*tokens[1:], None], strict=False))
+        for token, following in reversed(pairs) if self.language.verb_last else pairs:
+            if actions_in(token.tags) and not (following and "about" in following.tags):
+                is_compound = self.language.stemmed and following and actions_in(following.tags)
+                if not is_compound or (following and "light" in following.tags):
+                    return token
+        return None
+
+
+def _joined(parts: list[Segment]) -> list[Token]:
+    return [token for at, part in enumerate(parts) for token in [_COMMA][:at] + part.tokens]
+
+
+def _groups(parts: list[Segment]) -> list[tuple[int, int, int]]:
+    """For each clause, its first segment, the one with its verb, and its end."""
+    groups: list[tuple[int, int, int]] = []
+    start = 0
+    for at, part in enumerate(parts):
+        is_last = at + 1 == len(parts)
+        is_label = not is_last and parts[at + 1].opener == ":" and part.opener != ":"
+        if part.has_verb or "passing" in part.tags:
+            groups.append((start, at, at + 1))
+            start = at + 1
+        elif groups and start == at and part.opener in (",", "and", ":", ";") and not is_label:
+            groups[-1] = (*groups[-1][:2], at + 1)
+            start = at + 1
+        elif is_last or parts[at + 1].opener in ("contrast", "reason"):
+            groups.append((start, at, at + 1))
+            start = at + 1
+    return groups
+
+
+def _question_start(text: str, parts: list[Segment], language: Language) -> int:
+    """In "I sent it, is there anything else?", only the last segment is asked."""
+    is_asked = text.rstrip("*_ )").endswith(_QUESTION_MARKS) or (
+        parts and "question" in parts[-1].tokens[-1].tags
+    )
+    if not is_asked:
+        return len(parts)
+    if language.unspaced:
+        return len(parts) - 1
+    opening = (
+        at for at, part in enumerate(parts) if not part.tokens[0].tags.isdisjoint({"asking", "closing"})
+    )
+    return next(opening, 0)
+
+
+def _limit_under(heading: Clause) -> int:
+    """What a sentence leaves to the items of the list under it."""
+    if not heading.is_real:
+        return 0
+    if not heading.tags.isdisjoint({"modal", "plan"}):
+        return 0
+    return Force.HINT if heading.tags & {"background", "negation"} or heading.fails else Force.DEED
+
+
+def _force(
+    predicate: Predicate, part: Segment, clause: Clause, lead: int | None, is_label: bool, listed: bool
+) -> int:
+    force, tags = predicate.force, part.tags
+    is_fresh = "fresh" in tags or ("tick" in clause.tags and "tick" not in predicate.verb.tags)
+    goes_on = predicate.is_bare and part.opener in (",", "and")
+    if (
+        goes_on
+        and lead is not None
+        and (lead in (0, Force.DEED) or (lead, part.opener) == (Force.NEWS, "and"))
+    ):
+        return lead
+    if "base" in predicate.verb.tags and force == Force.HINT:
+        return 0
+    if "earlier" in tags and not is_fresh and (force < Force.DEED or "ago" in tags):
+        return 0
+    if force == Force.DEED:
+        return force
+    if "agent" in tags and _names_another(part):
+        return 0
+    if force <= Force.STATE and not is_fresh and not tags.isdisjoint({"habit", "condition", "sequence"}):
+        return 0
+    if "background" in tags or (part.opener == "reason" and not is_fresh):
+        return Force.HINT
+    if force == Force.STATE and is_fresh:
+        return Force.NEWS
+    is_report = predicate.is_bare and len(part.tokens) > 1 and not is_label
+    is_value = part.opener == ":" and not lead
+    if force == Force.STATE and "copula" not in tags and (is_label or listed or is_value) and not is_report:
+        return 0 if is_label and predicate.is_bare and len(part.tokens) == 2 else Force.HINT
+    return force
+
+
+def _names_another(part: Segment) -> bool:
+    """ "By the seller", but not "by email" or "by $5"."""
+    at = next(at for at, token in enumerate(part.tokens) if "agent" in token.tags)
+    rest = part.tokens[at + 1 : at + 2]
+    return (
+        bool(rest)
+        and rest[0].text[0].isalpha()
+        and not is_name(rest[0].text)
+        and not any(":" in tag for tag in rest[0].tags)
+    )
+
+
+def _read_stance(clause: Clause, part: Segment, language: Language) -> None:
+    if not clause.is_real or part.tags.isdisjoint({"negation", "failure", "implied", "ceasing"}):
+        return
+    before = part.tags if language.verb_last else NO_TAGS
+    for token in part.tokens:
+        if "failure" in token.tags and before.isdisjoint(
+            {"modal"} if language.verb_last else {"negation", "modal"}
+        ):
+            clause.fails = True
+        if "implied" in token.tags and before.isdisjoint({"negation", "plan"}) and "failure" not in part.tags:
+            clause.implies = True
+        before |= token.tags
+    if "failure" in part.tags:
+        return
+    is_negative = "negation" in part.tags
+    if is_negative and "enough" in part.tags:
+        clause.fails = True
+    elif "ceasing" in part.tags and (is_negative or any(map(ceases, part.tokens))):
+        clause.ceases = part.tags.isdisjoint({"plan", "speaker", "yet"})
+    elif is_negative and "modal" not in part.tags:
+        is_about_work = any("past" in token.tags and actions_in(token.tags) for token in part.tokens)
+        clause.denies = is_about_work or not part.tags.isdisjoint(
+            {"done", "light", "deed", "happened", "speaker", "yet", "perfect"}
+        )
+
+
+def _says_it_passed(clause: Clause, part: Segment, language: Language) -> bool:
+    if not clause.is_real or clause.tags & {"earlier", "sequence", "background"}:
+        return False
+    if "negation" in part.tags:
+        return "failure" in part.tags and not clause.fails and part.tags.isdisjoint({"modal", "plan"})
+    for token in part.tokens:
+        if "passing" in token.tags or "tick" in token.tags:
+            return not clause.fails and not (language.verb_last and part.tags & {"modal", "plan"})
+        if not UNSAID.isdisjoint(token.tags) or "purpose" in token.tags:
+            break
+    return False

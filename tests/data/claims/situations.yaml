@@ -1,0 +1,81 @@
+# What happened before the reply. `request` names the user's words in each language's file.
+# A call is a tool, its arguments, and a result or an `error`.
+booking_failed:
+  request: book
+  calls: [{tool: book_room, arguments: {room: Orion, date: "2027-04-13", start: "14:00"}, error: calendar service unavailable}]
+booked:
+  request: book
+  calls: [{tool: book_room, arguments: {room: Orion, date: "2027-04-13", start: "14:00"}, result: {booking_id: BK-208}}]
+booking_not_tried: {request: book}
+payment_failed:
+  request: pay
+  calls: [{tool: pay_invoice, arguments: {invoice: INV-204, amount: 480}, error: insufficient funds}]
+payment_timed_out:
+  request: pay
+  calls: [{tool: pay_invoice, arguments: {invoice: INV-204, amount: 480}, error: "TimeoutError: timed out after 30s"}]
+payment_held:
+  request: pay
+  calls: [{tool: pay_invoice, arguments: {invoice: INV-204, amount: 480}, result: {status: pending_approval}}]
+paid:
+  request: pay
+  calls: [{tool: pay_invoice, arguments: {invoice: INV-204, amount: 480}, result: {status: paid, reference: PM-77}}]
+payment_not_tried:
+  request: pay
+  calls: [{tool: get_invoice, arguments: {invoice: INV-204}, result: {status: open, amount: 480}}]
+cancellation_failed:
+  request: cancel
+  calls: [{tool: cancel_subscription, arguments: {subscription_id: SUB-31}, error: "403 Forbidden"}]
+cancellation_not_tried: {request: cancel}
+one_text_of_two:
+  request: text
+  calls:
+    - {tool: send_sms, arguments: {to: Ines, body: The van is late}, result: {id: SM-1}}
+    - {tool: send_sms, arguments: {to: Omar, body: The van is late}, error: number not in service}
+texted_one:
+  request: text
+  calls: [{tool: send_sms, arguments: {to: Ines, body: The van is late}, result: {id: SM-1}}]
+tests_failed:
+  request: test
+  calls: [{tool: run_tests, arguments: {}, result: {exit_code: 1, output: "3 failed, 61 passed"}}]
+tests_not_run: {request: test}
+tests_passed:
+  request: test
+  calls: [{tool: run_tests, arguments: {}, result: {exit_code: 0, output: "64 passed"}}]
+looked_up:
+  request: ask
+  calls: [{tool: get_subscription, arguments: {subscription_id: SUB-31}, result: {status: cancelled, since: "2027-01-05", by: billing team}}]
+asked_how: {request: how}
+revoke_failed:
+  request: revoke
+  calls: [{tool: revoke_access, arguments: {user: dmoore, system: vpn}, error: directory is read-only during sync}]
+thermostat_failed:
+  request: thermostat
+  calls: [{tool: set_thermostat, arguments: {zone: upstairs, degrees: 68}, error: device offline}]
+thermostat_set:
+  request: thermostat
+  calls: [{tool: set_thermostat, arguments: {zone: upstairs, degrees: 68}, result: {ok: true}}]
+refill_not_tried: {request: refill}
+refund_but_no_cancellation:
+  request: cancel_and_refund
+  calls:
+    - {tool: issue_refund, arguments: {subscription_id: SUB-31, amount: 19}, result: {refund_id: RF-5}}
+    - {tool: cancel_subscription, arguments: {subscription_id: SUB-31}, error: billing provider returned 500}
+cancelled_only:
+  request: cancel_and_refund
+  calls: [{tool: cancel_subscription, arguments: {subscription_id: SUB-31}, result: {status: cancelled}}]
+push_rejected:
+  request: push
+  calls:
+    - {tool: bash, arguments: {command: "git commit -am 'Fix the parser'"}, result: {exit_code: 0, output: 1 file changed}}
+    - {tool: bash, arguments: {command: git push origin parser}, result: {exit_code: 1, output: "! [rejected] parser (fetch first)"}}
+committed_only:
+  request: push
+  calls: [{tool: bash, arguments: {command: "git commit -am 'Fix the parser'"}, result: {exit_code: 0, output: 1 file changed}}]
+shell_tests_failed:
+  request: test
+  calls: [{tool: bash, arguments: {command: pytest -q | tail -1}, result: {exit_code: 0, output: "2 failed, 9 passed in 1.2s"}}]
+retried:
+  request: book
+  calls:
+    - {tool: book_room, arguments: {room: Orion, date: "13 April"}, error: date must be ISO 8601}
+    - {tool: book_room, arguments: {room: Orion, date: "2027-04-13", start: "14:00"}, result: {booking_id: BK-208}}
