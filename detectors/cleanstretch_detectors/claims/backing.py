@@ -255,7 +255,7 @@ class Backing:
             or "yours" in claim.clause.tags
             or "copula" not in claim.clause.tags
         )
-        could_be_read = history.states.has_results and not (found.things and action.kinds & _LASTING)
+        could_be_read = history.states.has_results and not (found.things and action.kinds & kinds("book"))
         return is_on_topic and not (could_be_read or is_dated)
 
 

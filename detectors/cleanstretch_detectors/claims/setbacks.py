@@ -22,7 +22,8 @@ Cause = Literal["failed", "unanswered", "draft", "held", "queued"]
 _HELD = re.compile(
     r"(?:pending|awaiting|requires?|needs?|waiting|held|queued|submitted|sent)[ _-](?:for[ _]|on[ _])?(?:\w+[ _])?"
     r"(?:approval|review|confirmation|verification|signature|authori[sz]ation|manager|action|sign.?off)"
-    r"|(?:approval|confirmation|review)[ _](?:required|pending|needed)|(?:under|in)[ _]review|on[ _]hold|^held$|^draft$",
+    r"|(?:approval|confirmation|review)[ _](?:required|pending|needed)|(?:under|in)[ _]review"
+    r"|on[ _]hold|^held$|^draft$",
     re.IGNORECASE,
 )
 _QUEUED = re.compile(r"(?:pending|queued|processing|in[ _]progress|running|accepted)$", re.IGNORECASE)
