@@ -71,7 +71,7 @@ def test_the_sample_is_seeded_and_labelled_runs_go_first(pipeline, judge, monkey
         ("--detector", "write_before_verify"),
         ("--tool", "get_order"),
         ("--since", "2027-01-04"),
-        ("--until", "2027-01-04"),
+        ("--until", "2027-01-03"),
     ],
 )
 def test_filters_choose_what_runs_lists_whether_labelled_or_not(pipeline, judge, command, tmp_path, options):

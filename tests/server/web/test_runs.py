@@ -9,6 +9,10 @@ from tests.server.web.history import DAY
 CUT = NOW - 3 * DAY
 
 
+def day_of(run):
+    return f"{datetime.fromtimestamp(run.start_ns // 10**9, UTC):%Y-%m-%d}"
+
+
 def listed(page):
     return [link.removeprefix("/runs/") for link in page.values("href", having="data-item")]
 
@@ -27,7 +31,9 @@ def listed(page):
             f"since={datetime.fromtimestamp(CUT // 10**9, UTC):%Y-%m-%dT%H:%M}",
             lambda run: run.start_ns >= CUT,
         ),
-        ("until=2027-01-10", lambda run: run.start_ns < datetime(2027, 1, 10, tzinfo=UTC).timestamp() * 1e9),
+        ("until=2027-01-10T00:00", lambda run: day_of(run) < "2027-01-10"),
+        ("until=2027-01-10", lambda run: day_of(run) <= "2027-01-10"),
+        ("since=2027-01-10&until=2027-01-10&utm_source=chat", lambda run: day_of(run) == "2027-01-10"),
     ],
 )
 async def test_the_pages_of_a_filter_hold_its_runs_once_each(filled, monkeypatch, query, wanted):
@@ -48,3 +54,9 @@ async def test_the_form_offers_what_the_ledger_has_and_keeps_the_choice(filled):
     )
     assert page.values("value", having="selected") == ["retired-agent", "run_sql"]
     assert "/runs?agent=retired-agent&tool=run_sql&path=fail&outcome=pass" in page.values("href")
+
+
+async def test_the_api_takes_a_day_as_the_page_does(filled):
+    answer = await (await filled.client.get("/api/runs?since=2027-01-10&until=2027-01-10")).json()
+    wanted = [run.run_id for run in reversed(filled.pipeline.receipts()) if day_of(run) == "2027-01-10"]
+    assert [run["run_id"] for run in answer["runs"]] == wanted != []

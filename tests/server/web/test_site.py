@@ -50,6 +50,7 @@ async def test_text_from_a_trace_stays_text_on_every_page(tmp_path):
         ("/live", "Nothing is running"),
         ("/runs", "No run has closed yet"),
         ("/tools", "No tool has been called"),
+        ("/tools?agent=nope", "No closed run of nope has called a tool"),
         ("/review", "Nothing waits for review"),
         ("/action?agent=support-agent&action=refund_order", "No production run yet"),
     ],
@@ -66,7 +67,8 @@ async def test_an_empty_page_says_so(site, path, says):
         ("/runs?since=yesterday", 400, "`since` must be a time"),
         ("/runs?until=0001-01-01T00:00%2B05:00", 400, "`until` must be a time"),
         ("/runs?path=good", 400, "pass, fail or unknown"),
-        ("/runs?agnet=x", 400, "agnet"),
+        ("/runs?agnet=x", 400, "no field 'agnet'. Did you mean 'agent'?"),
+        ("/review?week=soon", 400, "'week' must be a date"),
         ("/action?agent=support-agent", 400, "action"),
         ("/action?agent=nobody&action=x", 404, "There is no agent 'nobody'"),
         ("/review?week=0001-01-01", 400, "no sample"),
@@ -74,6 +76,25 @@ async def test_an_empty_page_says_so(site, path, says):
 )
 async def test_a_bad_address_gets_a_page_that_names_the_cause(site, path, status, says):
     assert says in (await site.read(path, status)).text
+
+
+async def test_fields_that_other_programs_add_to_a_link_change_nothing(filled):
+    for path, page in (await filled.crawl(most_runs=1)).items():
+        added = f"{path}{'&' if '?' in path else '?'}utm_source=chat&fbclid=1&ref=mail&source=x"
+        assert (await filled.read(added)).values("href") == page.values("href")
+
+
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        ({"reason": "x" * 4001}, "The field 'reason' is too long. It can have 4000 characters at most."),
+        ({"decision": "maybe"}, "The field 'decision' cannot be 'maybe'."),
+        ({"why": ""}, "There is no field 'why'."),
+    ],
+)
+async def test_a_refused_field_is_named_in_plain_words(site, fields, says):
+    body = {"decision": "dismissed", "reason": "No harm.", "owner": "support-lead", "all": True} | fields
+    assert await (await site.client.post("/api/reviews", json=body)).json() == {"error": says}
 
 
 @pytest.mark.parametrize("value", ["%00", "%ff", "%ed%a0%80", "%1f", "%f4%8f%bf%bf", "-", "9" * 200])

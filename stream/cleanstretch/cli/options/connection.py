@@ -12,6 +12,7 @@ import typer
 
 from cleanstretch.ledger.context import KEY_FILE, LEDGER_FILE, open_folder
 from cleanstretch.model.errors import CleanstretchError, InputError, NotFoundError, RefusedError
+from cleanstretch.server.api.field_errors import in_plain_words
 from cleanstretch.server.api.operation import Caller, Operation, Q, R
 
 DEFAULT_DATA = Path("cleanstretch-data")
@@ -62,7 +63,7 @@ def connect(data: Path, url: str | None, token: str | None, policy: Path | None 
             # Constraints are checked on decoding, and a command's arguments deserve the same check.
             checked = msgspec.convert(msgspec.to_builtins(question), operation.request)
         except msgspec.ValidationError as cause:
-            raise InputError(str(cause)) from None
+            raise InputError(in_plain_words(cause)) from None
         return operation.handle(caller, checked)
 
     return call

@@ -1,6 +1,7 @@
 """The filters on runs. A field added here becomes a parameter of the API, a field of the page and an option."""
 
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from msgspec import Meta, Struct, structs
@@ -28,7 +29,8 @@ class RunFilter(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=
         Meta(title="From (UTC)", description="Runs that began then or later. UTC by default."),
     ] = None
     until: Annotated[
-        datetime | None, Meta(title="To (UTC)", description="Runs that began earlier. UTC by default.")
+        datetime | None,
+        Meta(title="To (UTC)", description="Runs that began earlier. A date alone includes its day."),
     ] = None
 
     def period(self) -> tuple[int, int]:
@@ -55,6 +57,9 @@ class FilterField(NamedTuple):
         if self.is_time:
             try:
                 moment = datetime.fromisoformat(typed.strip())
+                with suppress(ValueError):  # It has a time of day.
+                    if self.name == "until" and date.fromisoformat(typed.strip()):
+                        moment += timedelta(1)
                 return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
             except (ValueError, OverflowError):
                 raise InputError(

@@ -16,7 +16,7 @@ def owner_of(caller: Caller, given: str) -> str:
     """A token's name wins over one that the request gives."""
     owner = caller.name or given.strip()
     if not owner:
-        raise InputError("Say who decides: give `owner`, or use a named token.")
+        raise InputError("Say who decides: name an owner, or use a named token.")
     return owner
 
 
@@ -27,5 +27,5 @@ def prose(caller: Caller, text: str) -> str:
 
 def reason_of(caller: Caller, given: str) -> str:
     if not given.strip():
-        raise InputError("Say why: give `reason`.")
+        raise InputError("Say why: the reason is empty.")
     return prose(caller, given)

@@ -7,8 +7,10 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, RunFilter
 from cleanstretch.model.errors import InputError
 from cleanstretch.server.api import operations
+from cleanstretch.server.api.field_errors import in_plain_words
 from cleanstretch.server.api.openapi import description
 from cleanstretch.server.api.operation import Operation
 from cleanstretch.server.routes.middleware import authorize
@@ -40,12 +42,15 @@ async def _serve(operation: Operation[Any, Any], request: web.Request) -> web.Re
     try:
         if operation.method == "GET":
             fields = query_fields(request)
+            if issubclass(operation.request, RunFilter):
+                times = (one for one in FILTER_FIELDS if one.is_time and one.name in fields)
+                fields |= {one.name: one.parse(fields[one.name]) for one in times}
         else:
             fields = msgspec.json.decode(await request.read(), type=dict[str, Any])
         question = msgspec.convert(
             fields | dict(request.match_info), operation.request, strict=operation.method == "POST"
         )
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"The request cannot be read: {error}") from None
+        raise InputError(in_plain_words(error)) from None
     body = await asyncio.to_thread(lambda: msgspec.json.encode(operation.handle(caller, question)))
     return web.Response(body=body, content_type="application/json")

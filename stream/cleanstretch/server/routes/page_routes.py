@@ -1,6 +1,7 @@
 """Serves the built-in pages."""
 
 import asyncio
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,15 @@ import msgspec
 from aiohttp import web
 
 from cleanstretch.model.errors import InputError
+from cleanstretch.server.api.field_errors import in_plain_words
 from cleanstretch.server.api.operation import Caller
 from cleanstretch.server.routes.api_routes import query_fields, route_of
 from cleanstretch.server.routes.middleware import LISTENING, STATION, host_of, principal_with
 from cleanstretch.server.web.page import Page, Visit
 from cleanstretch.server.web.rendering import Asset, assets, render
 from cleanstretch.server.web.site import PAGES
+
+_MISSPELT = 0.8
 
 
 def add_pages(app: web.Application) -> None:
@@ -25,16 +29,27 @@ def add_pages(app: web.Application) -> None:
 
 async def _serve(page: Page[Any], request: web.Request) -> web.Response:
     principal = principal_with(request, "read")
-    try:
-        fields = msgspec.convert(query_fields(request) | dict(request.match_info), page.fields, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"The address cannot be read: {error}") from None
+    fields = _fields_of(page, query_fields(request) | dict(request.match_info))
     listening = request.app[LISTENING]
     scheme = "https" if listening.tls else "http"
     urls = f"{scheme}://{host_of(request)}:{listening.otlp_http_port}", f"{scheme}://{request.host}"
     visit = Visit(Caller(request.app[STATION], principal.name), "review" in principal.rights, *urls)
     html = await asyncio.to_thread(lambda: render(visit, page.view(visit, fields)))
     return web.Response(text=html, content_type="text/html")
+
+
+def _fields_of(page: Page[Any], given: dict[str, str]) -> Any:
+    """Mail and chat programs add fields of their own to a link. A misspelt filter would show the wrong runs."""
+    known = page.fields.__struct_fields__
+    for name in given.keys() - known:
+        for meant in get_close_matches(name.lower(), known, n=1, cutoff=_MISSPELT):
+            raise InputError(f"This page has no field {name!r}. Did you mean {meant!r}?")
+    try:
+        return msgspec.convert(
+            {name: given[name] for name in known if name in given}, page.fields, strict=False
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(in_plain_words(error)) from None
 
 
 async def _send(asset: Asset, request: web.Request) -> web.Response:

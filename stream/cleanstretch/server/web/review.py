@@ -16,7 +16,7 @@ _CROSSINGS_PER_PAGE = 25
 _WEEK = timedelta(7)
 
 
-class ReviewFields(Struct, forbid_unknown_fields=True):
+class ReviewFields(Struct):
     agent: str = ""
     environment: str = ""
     detector: str = ""

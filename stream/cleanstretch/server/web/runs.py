@@ -23,9 +23,7 @@ _WEIGHT = {"line": 0, "fault": 1, "note": 2}
 
 
 RunsFields: Any = msgspec.defstruct(
-    "RunsFields",
-    [(name, str, "") for name in (*RunFilter.__struct_fields__, "cursor")],
-    forbid_unknown_fields=True,
+    "RunsFields", [(name, str, "") for name in (*RunFilter.__struct_fields__, "cursor")]
 )
 """Every field as it was typed."""
 
