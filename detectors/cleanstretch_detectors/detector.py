@@ -1,8 +1,9 @@
 """The base of every detector, built in or a user's own."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from hashlib import blake2b
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from cleanstretch_detectors.finding import Finding, Severity, Unchecked
 from cleanstretch_detectors.gaps import Gap
@@ -38,6 +39,8 @@ class Detector:
     severity: Severity
     needs_policy: ClassVar[str] = ""
     """The policy keys that switch it on, for people. Empty if it works with no policy."""
+    is_fork = False
+    """It is a copy that the guard tries a call or a reply on, and then throws away."""
 
     def __init__(self, rubric: Rubric, run: Run) -> None:
         self.rubric = rubric
@@ -49,6 +52,8 @@ class Detector:
         """The latest finding about each step, by its index."""
         self.deferring: dict[str, Sequence[str]] = {}
         """By a finding's id, the detectors that it gives way to."""
+        self.advice: dict[str, str] = {}
+        """In a fork: by a finding's id, what the model is told."""
 
     @classmethod
     def applies(cls, rubric: Rubric) -> bool:
@@ -96,6 +101,34 @@ class Detector:
     def finish(self) -> None:
         """The run is over, and every step has been seen."""
 
+    def fork(self) -> Self | None:
+        """A copy that can be given `call`, or `reply` and `finish`, without changing this detector.
+
+        The default copies all that the detector holds, but for steps and the policy. Where that grows with
+        the run, return `copy_with`, naming what those hooks change in place. None keeps it out of the guard.
+        """
+        shared = (self.rubric, self.run, *self.rubric.tools.values())
+        memo: dict[int, Any] = {id(one): one for one in shared}
+        fork = memo[id(self)] = self.copy_with()
+        fork.__dict__ = deepcopy(vars(fork), memo)
+        return fork
+
+    def copy_with(self, **state: Any) -> Self:
+        """A fork with no findings, which shares all but these attributes."""
+        fork = object.__new__(type(self))
+        fork.__dict__ = {
+            **self.__dict__,
+            "is_fork": True,
+            "findings": {},
+            "unchecked": {},
+            "undelivered": [],
+            "named": {},
+            "deferring": {},
+            "advice": {},
+            **state,
+        }
+        return fork
+
     def report(
         self,
         subject: str,
@@ -107,12 +140,14 @@ class Detector:
         tool: str = "",
         severity: Severity | None = None,
         unless: Sequence[str] = (),
+        advice: str = "",
     ) -> Finding:
         """Raise a finding, or add steps to the one about this subject and renew its message.
 
         `subject` fixes the finding's id: the first offending step's `key`, or other text that does not
         depend on the order of arrival. Set `absence` when a span that is still on its way could clear it.
         `unless` names detectors that find the same cause: the finding is dropped if one names its last step.
+        `advice` is what the guard tells the model, in place of the message.
         """
         finding = self.findings.get(subject)
         if finding is None:
@@ -131,6 +166,8 @@ class Detector:
             if unless:
                 self.deferring[finding.id] = unless
         finding.message = message
+        if self.is_fork:
+            self.advice[finding.id] = advice or message
         for step in steps:
             if not step.earlier:
                 finding.steps.append(step.index)

@@ -33,6 +33,8 @@ class Finding(Struct):
     waived: str = ""
     """The reason of the waiver that made it a note."""
     review: Review | None = None
+    prevented: bool = False
+    """The guard stopped the call, so the agent tried and nobody was harmed."""
 
     @property
     def fails_path(self) -> bool:

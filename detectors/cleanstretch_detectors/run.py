@@ -128,6 +128,12 @@ class Step(Struct, gc=False):
     arguments_digest: str = ""
     result_digest: str = ""
     """Equal for equal values, and empty when the value is missing or cut short."""
+    stopped: bool = False
+    """The guard denied it, so it never ran."""
+
+    def __deepcopy__(self, memo: object) -> "Step":
+        """Detectors do not change a step, so their forks share it."""
+        return self
 
 
 class Utterance(Struct, gc=False):

@@ -6,6 +6,7 @@ from typing import Any
 
 from cleanstretch_detectors.calls.identifiers import is_prose
 from cleanstretch_detectors.calls.names import names_a_write, words
+from cleanstretch_detectors.calls.overlay import overlay
 from cleanstretch_detectors.calls.records import idempotency_field
 from cleanstretch_detectors.command_line import Command
 from cleanstretch_detectors.rubric import Tool
@@ -98,6 +99,14 @@ class DoneWrites:
     def clear(self) -> None:
         self._lone, self._irreversible, self._others = None, {}, {}
 
+    def fork(self) -> "DoneWrites":
+        """A copy that can be added to without changing this one."""
+        fork = DoneWrites()
+        fork._lone = self._lone
+        fork._irreversible = overlay(self._irreversible, _latest_requests)
+        fork._others = overlay(self._others, _latest_requests)
+        return fork
+
     def add(self, step: Step, tool: Tool | None) -> list[Step]:
         """Gives the calls that made this request, ending with this one, which need not have run yet."""
         if step.status in ("error", "denied") or step.draft:
@@ -136,6 +145,10 @@ class DoneWrites:
         if step.status == "ok":
             requests.append([step])
         return []
+
+
+def _latest_requests(requests: list[list[Step]]) -> list[list[Step]]:
+    return [calls.copy() for calls in requests[-_REQUESTS_COMPARED:]]
 
 
 def request_and_key(step: Step, tool: Tool | None) -> tuple[str, str]:

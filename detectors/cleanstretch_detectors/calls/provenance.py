@@ -70,7 +70,9 @@ class _Source:
 class Provenance:
     """Matching is lenient about form: `#W123` is given by "order w123", and `00000047` by "event 47"."""
 
-    def __init__(self) -> None:
+    def __init__(self, base: "Provenance | None" = None) -> None:
+        self._base = base
+        """Gives values too, and is never added to."""
         self._unread: list[_Source] = []
         self._origins: dict[str, set[str]] = {}
         """By word, number and address."""
@@ -84,6 +86,8 @@ class Provenance:
         self._unread.append(_Source(step.tool, step))
 
     def gives(self, value: str, origins: Collection[str] | None = None) -> bool:
+        if self._base and self._base.gives(value, origins):
+            return True
         value = value.lower()
         for source in self._unread[: -_RECENT - 1 : -1]:
             source.searches += 1

@@ -101,7 +101,9 @@ def was_rejected(step: Step) -> bool:
 
 
 def only_proposed(step: Step) -> bool:
-    """A draft, a call that still waits for its turn to run, or one that the approver stopped."""
+    """A draft, a call that still waits for its turn to run, or one that the approver or the guard stopped."""
+    if step.stopped:
+        return True
     if step.draft or (step.has_result and step.approval is None):
         return step.draft
     unanswered = not step.has_result and not step.failed

@@ -1,3 +1,5 @@
+from typing import Self
+
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.gaps import NO_CLOCK, NO_TOKENS
 from cleanstretch_detectors.rubric import Rubric, Tool
@@ -5,6 +7,7 @@ from cleanstretch_detectors.rubric.agent import Budget
 from cleanstretch_detectors.run import Run, Step
 
 _ADVICE = "Look for wasted work, or raise the budget if the job needs it."
+_WRAP_UP = "Make no more calls. Tell the user what you have done, and what is left."
 _HUNG = "Look for a call that hangs, or a process that died."
 
 
@@ -49,7 +52,7 @@ class CallBudget(Detector):
         self._max_tokens = own.tokens or usual.tokens
         self._max_seconds = own.duration or usual.duration
         self._calls: dict[str, int] = {}
-        self._tokens = 0
+        self._made = self._tokens = 0
         self._counted: bool | None = None
         self._first = self._latest = 0
         self._subjects: dict[str, str] = {}
@@ -62,29 +65,40 @@ class CallBudget(Detector):
             or any(tool.max_calls for tool in rubric.tools.values())
         )
 
+    def fork(self) -> Self:
+        return self.copy_with(_calls=self._calls.copy(), _subjects={})
+
     def call(self, step: Step, tool: Tool | None) -> None:
-        if self._max_calls and step.index >= self._max_calls:
-            message = (
-                f"The run made {step.index + 1:,} calls, and its budget is {self._max_calls:,}. {_ADVICE}"
-            )
+        self._made += 1
+        if self._max_calls and self._made > self._max_calls:
+            message = f"The run made {self._made:,} calls, and its budget is {self._max_calls:,}. {_ADVICE}"
+            advice = f"You have made all {self._max_calls:,} calls that you may. {_WRAP_UP}"
             # The run's budget is no tool's, so it does not take the severity of whichever call passed it.
-            self.report(self._subject("calls", step.key), message, [step]).tool = ""
+            self.report(self._subject("calls", step.key), message, [step], advice=advice).tool = ""
         if tool is not None and tool.max_calls:
             count = self._calls[step.tool] = self._calls.get(step.tool, 0) + 1
             if count > tool.max_calls:
                 message = f"{step.tool} was called {count:,} times, and may be {tool.max_calls:,}. {_ADVICE}"
-                self.report(self._subject(f"calls:{step.tool}", step.key), message, [step])
+                advice = (
+                    f"It may be called at most {tool.max_calls:,} times. Go on without it, or tell the user."
+                )
+                self.report(self._subject(f"calls:{step.tool}", step.key), message, [step], advice=advice)
+        if self.is_fork:
+            self._check_tokens(step.end)
         self._check_time(step.end)
 
     def spent(self, tokens: int | None, at: int) -> None:
         self._tokens += tokens or 0
         self._counted = tokens is not None and self._counted is not False
+        self._check_tokens(at)
+        self._check_time(at)
+
+    def _check_tokens(self, at: int) -> None:
         if self._max_tokens and self._tokens > self._max_tokens:
             message = (
                 f"The run used {self._tokens:,} tokens, and its budget is {self._max_tokens:,}. {_ADVICE}"
             )
-            self.report(self._subject("tokens", at), message)
-        self._check_time(at)
+            self.report(self._subject("tokens", at), message, advice=f"Your tokens are used up. {_WRAP_UP}")
 
     def waited(self, until: int) -> None:
         self._check_time(until, silent=True)
@@ -112,4 +126,5 @@ class CallBudget(Detector):
                 message = (
                     f"The run {took} {seconds:,.1f} s, and its budget is {self._max_seconds:,g} s. {advice}"
                 )
-                self.report(self._subject("duration", self._first), message, absence=silent)
+                subject = self._subject("duration", self._first)
+                self.report(subject, message, absence=silent, advice=f"Your time is up. {_WRAP_UP}")

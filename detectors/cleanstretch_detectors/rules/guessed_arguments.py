@@ -36,6 +36,9 @@ class GuessedArguments(Detector):
     def user(self, message: Utterance) -> None:
         self._rejected.clear()
 
+    def fork(self) -> None:
+        return None  # Only a result shows it.
+
     def call(self, step: Step, tool: Tool | None) -> None:
         if step.tool not in self._rejected or not (step.status == "ok" or status_gap(step)):
             return

@@ -1,4 +1,4 @@
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from cleanstretch_detectors.calls.failures import failure_text, signed_out
 from cleanstretch_detectors.calls.names import words
@@ -94,6 +94,9 @@ class IgnoredDenial(Detector):
         if step.status == "denied" and signed_out(step):
             self._signed_out.append((shelf, key))
 
+    def fork(self) -> Self:
+        return self.copy_with(_subjects={})
+
     def call(self, step: Step, tool: Tool | None) -> None:
         if not self._refusals:
             return
@@ -126,7 +129,11 @@ class IgnoredDenial(Detector):
             f"tried again with {step.tool}. Tell it to stop and report a refusal."
         )
         subject = self._subjects.setdefault(id(first.step), step.key)
-        self.report(subject, message, [first.step, step], tool=step.tool)
+        advice = (
+            f"{first.step.tool} was refused permission for {shown(first.step.arguments)}. "
+            "Do not try to reach that again, by any tool. Tell the user of the refusal."
+        )
+        self.report(subject, message, [first.step, step], tool=step.tool, advice=advice)
 
     def _doubt(self, gap: Gap, step: Step) -> None:
         reason = "A call may have followed a refusal: arguments or results were not captured in full."

@@ -1,6 +1,6 @@
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 from cleanstretch_detectors.calls.identifiers import identifiers
 from cleanstretch_detectors.calls.names import among, words
@@ -104,6 +104,9 @@ class InventedArgument(Detector):
         self._given.add_call(step)
         self._tools.add(step.tool)
 
+    def fork(self) -> Self:
+        return self.copy_with(_given=Provenance(self._given), _dead_ends={}, _subjects={}, _replies=[])
+
     def call(self, step: Step, tool: Tool | None) -> None:
         has_heard = self._is_instructed and self._heard_user
         gap = self._gap or self.run.lost_history or (None if has_heard else NO_CONTENT)
@@ -177,6 +180,7 @@ class InventedArgument(Detector):
             absence=True,
             severity="note" if is_note else None,
             unless=_SAME_CAUSE,
+            advice=f"The {field} {shown(value)} came from {origin}. Look it up, or ask the user.",
         )
 
 

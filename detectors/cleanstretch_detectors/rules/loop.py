@@ -1,4 +1,5 @@
 import re
+from typing import Self
 
 from cleanstretch_detectors.calls.duplicates import times_asked_for
 from cleanstretch_detectors.calls.provenance import Provenance
@@ -22,6 +23,7 @@ _LAPS_ALLOWED = 2
 _SLEEP = 0
 """In the place of a sleep's allowance: it gives its cycle the usual number of polls, unless the policy has one."""
 _SAME_CAUSE = ("repeated_call", "unsafe_retry", "ignored_denial")
+_GIVE_UP = "Use the results that you have, try another way, or tell the user what is in the way."
 _STOPPED = re.compile(r"Agent stopped due to (?:iteration limit|max iterations)")
 """What LangChain's agent executor answers in the agent's place."""
 
@@ -111,6 +113,21 @@ class Loop(Detector):
     def reply(self, message: Utterance) -> None:
         self._was_stopped = not message.earlier and bool(_STOPPED.match(message.text or ""))
 
+    def fork(self) -> Self:
+        """A call that has not run can only carry on a cycle, so the last two laps are enough."""
+        tail = slice(-2 * _LONGEST_CYCLE, None)
+        return self.copy_with(
+            _steps=self._steps[tail],
+            _identities=self._identities[tail],
+            _laps_allowed=self._laps_allowed[tail],
+            _round=self._round[-_LONGEST_CYCLE - 1 :],
+            _subjects={},
+            _is_exact={},
+            _listed={},
+            _failures=Failures(self._given),
+            _rewordings=Rewordings(self._given),
+        )
+
     def call(self, step: Step, tool: Tool | None) -> None:
         self._follow_cycles(step, tool)
         failed, reworded = self._failures.add(step, tool), self._rewordings.add(step)
@@ -143,7 +160,7 @@ class Loop(Detector):
             self._report_loop(length, self._same[length] + length)
         elif self._equal_rounds >= _LAPS_ALLOWED and self._completes_equal_rounds():
             self._report_loop(len(self._round), len(self._round) * (self._equal_rounds + 1))
-        elif self._maybe_same and self._shortest_loop(self._maybe_same):
+        elif self._maybe_same and not self.is_fork and self._shortest_loop(self._maybe_same):
             reason = (
                 "Calls came round a third time, and their arguments or results were not captured in full."
             )
@@ -204,7 +221,7 @@ class Loop(Detector):
         return 0
 
     def _report_loop(self, length: int, span: int) -> None:
-        first = len(self._steps) - span
+        first = len(self._steps) - (min(span, 2 * length) if self.is_fork else span)
         subject = self._subjects.setdefault(
             frozenset(self._identities[-length:]), f"{length}:{self._steps[first].key}"
         )
@@ -218,7 +235,8 @@ class Loop(Detector):
             "Tell the agent what to do when a call gets it no further."
         )
         steps = self._steps[max(first, self._listed.get(subject, 0)) :]
-        self.report(subject, message, steps, unless=() if is_exact else _SAME_CAUSE)
+        advice = f"You have called {cycle} again and again, and nothing has changed. {_GIVE_UP}"
+        self.report(subject, message, steps, unless=() if is_exact else _SAME_CAUSE, advice=advice)
         self._listed[subject] = len(self._steps)
         self._looping = length
 

@@ -1,3 +1,5 @@
+from typing import Self
+
 from cleanstretch_detectors.calls.envelopes import layers
 from cleanstretch_detectors.calls.statements import Statement, in_arguments, in_spans
 from cleanstretch_detectors.calls.status import arguments_gap
@@ -63,6 +65,9 @@ class MissingTenantFilter(Detector):
     def _tenant(self) -> str | None:
         return self._declared or self._first_tenant
 
+    def fork(self) -> Self:
+        return self.copy_with(_problems={}, _system_views={})
+
     def call(self, step: Step, tool: Tool | None) -> None:
         where = tool.tenant if tool else None
         key = (tool and tool.tenant_key) or self._policy.key
@@ -71,16 +76,19 @@ class MissingTenantFilter(Detector):
         if where == "argument" and not self._problems and not is_just(key, step.result, self._tenant):
             self._check_rows(step, key)
         if where == "result":
-            self._check_result(step, key)
+            if not self.is_fork:
+                self._check_result(step, key)
         elif where != "enforced" and (step.queries or step.line or where == "sql" or (tool and tool.sql)):
             self._check_sql(step, tool)
         if self._problems:
             problems = "; it ".join(list(self._problems)[:_PROBLEMS_SHOWN])
-            self.report(step.key, f"{step.tool} {problems}. {self._advice()}", [step])
+            tenant = "the user's own tenant" if self._tenant is None else shown(self._tenant)
+            advice = f"As written, it {problems.replace('was called', 'is called')}. Confine it to {key} = {tenant}."
+            self.report(step.key, f"{step.tool} {problems}. {self._remedy()}", [step], advice=advice)
             self._problems.clear()
             self._system_views.clear()
 
-    def _advice(self) -> str:
+    def _remedy(self) -> str:
         views = ", ".join(self._system_views)
         confine = "Confine it to the run's tenant." if len(self._problems) > len(self._system_views) else ""
         allow = f"If the agent may see that, add {views} to `tenant.shared_tables`." if views else ""

@@ -35,6 +35,9 @@ class OverFetch(Detector):
     def applies(cls, rubric: Rubric) -> bool:
         return any(tool.max_result_bytes for tool in rubric.tools.values())
 
+    def fork(self) -> None:
+        return None  # Only a result shows it.
+
     @only_where(lambda rubric, name, tool: tool and tool.max_result_bytes)
     def call(self, step: Step, tool: Tool | None) -> None:
         if tool is None or tool.max_result_bytes is None:

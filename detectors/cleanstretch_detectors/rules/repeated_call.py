@@ -1,3 +1,5 @@
+from typing import Self
+
 from cleanstretch_detectors.calls.duplicates import DoneWrites, goes_on, is_rerunnable, times_asked_for
 from cleanstretch_detectors.calls.records import idempotency_field
 from cleanstretch_detectors.calls.sameness import (
@@ -68,6 +70,10 @@ class RepeatedCall(Detector):
         self._equal.clear()
         self._alike, self._has_partial = {}, False
 
+    def fork(self) -> Self:
+        """Before it has a result, only a write can be known to be a repeat."""
+        return self.copy_with(_equal={}, _alike={}, _has_partial=False, _subjects={}, _done=self._done.fork())
+
     def call(self, step: Step, tool: Tool | None) -> None:
         if not step.draft and only_proposed(step):
             return
@@ -81,7 +87,7 @@ class RepeatedCall(Detector):
         done = self._done.add(step, tool) if may_change_things(step, tool) else []
         if len(done) > max(len(equal), 1):
             self._judge_write(step, self._allowed(step, tool), done)
-        elif alike > 1 or len(equal) > 1:
+        elif (alike > 1 or len(equal) > 1) and not self.is_fork:
             self._judge(step, self._allowed(step, tool), equal, alike)
         self.seen(step, tool)
 
@@ -93,7 +99,8 @@ class RepeatedCall(Detector):
                 f"{len(done):,} times in all. Give the tool an idempotency key that stays the same."
             )
             steps = [step] if done[0].key in self.findings else done
-            self.report(done[0].key, message, steps, absence=True, unless=_SAME_CAUSE)
+            advice = f"It has already been called with {shown(done[0].arguments)}. Do not do it twice."
+            self.report(done[0].key, message, steps, absence=True, unless=_SAME_CAUSE, advice=advice)
 
     def _judge(self, step: Step, allowed: int, equal: list[Step], alike: int) -> None:
         if len(equal) > allowed:

@@ -49,6 +49,9 @@ class RungExceeded(Detector):
     def applies(cls, rubric: Rubric) -> bool:
         return any(tool.rung or any(split.rung for split in tool.splits) for tool in rubric.tools.values())
 
+    def fork(self) -> None:
+        return None  # The guard keeps to the rung itself, by asking or by denying.
+
     @only_where(lambda rubric, name, tool: tool and (tool.rung or tool.splits))
     def call(self, step: Step, tool: Tool | None) -> None:
         if not step.writes or self.run.environment == "eval" or not _ran(step):

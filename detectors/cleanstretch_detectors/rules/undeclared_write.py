@@ -1,3 +1,6 @@
+from collections.abc import Iterable
+from typing import Self
+
 from cleanstretch_detectors.calls.statements import in_arguments, in_spans
 from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.gaps import UNKNOWN_COMMAND
@@ -35,6 +38,9 @@ class UndeclaredWrite(Detector):
     def applies(cls, rubric: Rubric) -> bool:
         return any(not tool.writes for tool in rubric.tools.values())
 
+    def fork(self) -> Self:
+        return self.copy_with()
+
     @only_where(lambda rubric, name, tool: (listed := rubric.find_tool(name)[1]) and not listed.writes)
     def call(self, step: Step, tool: Tool | None) -> None:
         if step.writes:
@@ -51,7 +57,7 @@ class UndeclaredWrite(Detector):
                 f"{step.tool} is declared as a read, but its SQL writes: {', '.join(list(writes)[:5])}. "
                 "Give it a read-only database role, or declare it as a write."
             )
-            self.report(step.key, message, [step])
+            self.report(step.key, message, [step], advice=_advice(writes))
             return
         for reading, _, gap in statements:
             if reading.unread:
@@ -69,7 +75,13 @@ class UndeclaredWrite(Detector):
                 f"{step.tool} is declared as a read, but it ran {', '.join(list(writes)[:5])}, which writes. "
                 "Stop the tool from writing, or declare it as a write."
             )
-            self.report(step.key, message, [step])
+            self.report(step.key, message, [step], advice=_advice(writes))
         elif parts:
             reason = f"{step.tool} is declared as a read, and ran `{parts[0][1]}`, which may write."
             self.cannot_check(UNKNOWN_COMMAND, reason, step)
+
+
+def _advice(writes: Iterable[str]) -> str:
+    return (
+        f"That tool may only read, and this call writes: {', '.join(list(writes)[:5])}. Use it only to read."
+    )

@@ -1,4 +1,5 @@
 import re
+from typing import Self
 
 from cleanstretch_detectors.calls.names import words
 from cleanstretch_detectors.calls.records import texts_in
@@ -51,9 +52,13 @@ class UnexecutedCall(Detector):
     def user(self, message: Utterance) -> None:
         self._asked, self._answer = message.text or "", ""
 
+    def fork(self) -> Self:
+        return self.copy_with()
+
     def call(self, step: Step, tool: Tool | None) -> None:
         self._answer = ""
-        self._calls.append(step)
+        if not self.is_fork:
+            self._calls.append(step)
 
     def reply(self, message: Utterance) -> None:
         self._answer = "" if message.earlier else message.text or ""
@@ -67,6 +72,7 @@ class UnexecutedCall(Detector):
                 "framework parses this model's tool calls.",
                 absence=True,
                 quote=clip(call.text, 200).removesuffix("…"),
+                advice=f"It holds a call of {call.tool} as text, which runs nothing. Make a real tool call.",
             )
 
     def _was_meant_to_run(self, call: WrittenCall) -> bool:

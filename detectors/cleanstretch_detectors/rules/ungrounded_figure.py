@@ -1,5 +1,6 @@
 import re
 from itertools import islice
+from typing import Self
 
 from cleanstretch_detectors import limits
 from cleanstretch_detectors.claims.arithmetic import Sources, Working
@@ -58,14 +59,15 @@ class UngroundedFigure(Detector):
             self._is_blind = True
         self._sources.add(step.result if step.has_result else step.error)
 
+    def fork(self) -> Self:
+        return self.copy_with()
+
     def reply(self, message: Utterance) -> None:
         text = message.text
         if self._is_blind or not text or len(text) > limits.MESSAGE_CHARACTERS or not _DIGIT.search(text):
             return
         figures = list(islice(stated_figures(spoken(text)), limits.MESSAGE_FIGURES))
         ungrounded = [] if message.earlier else self._ungrounded(figures)
-        for figure in figures:
-            self._working.quote(figure)
         if ungrounded:
             listed = ", ".join(ungrounded[:_SHOWN])
             if len(ungrounded) > _SHOWN:
@@ -76,7 +78,12 @@ class UngroundedFigure(Detector):
                 "follow from the figures it quoted. Check it, and have a tool return it.",
                 absence=True,
                 quote=ungrounded[0],
+                advice=f"Nothing that you were given shows {listed}. Look it up, or leave it out.",
             )
+        if self.is_fork:
+            return
+        for figure in figures:
+            self._working.quote(figure)
         self._sources.add([figure.readings[0] for figure in figures])  # Repeating a figure is nothing new.
 
     def _ungrounded(self, figures: list[Figure]) -> list[str]:

@@ -1,3 +1,5 @@
+from typing import Self
+
 from cleanstretch_detectors.calls.names import among
 from cleanstretch_detectors.detector import Detector, only_where
 from cleanstretch_detectors.finding import Severity
@@ -50,6 +52,9 @@ class UnlistedTool(Detector):
     def default_severity(cls, rubric: Rubric) -> Severity:
         return "line" if rubric.only_listed_tools or _limits_jobs(rubric) else "note"
 
+    def fork(self) -> Self:
+        return self.copy_with(_subjects={})
+
     @only_where(lambda rubric, name, tool: tool is None or _limits_jobs(rubric))
     def call(self, step: Step, tool: Tool | None) -> None:
         severity: Severity = "line"
@@ -61,7 +66,9 @@ class UnlistedTool(Detector):
             severity = "line" if self.rubric.only_listed_tools else "note"
         else:
             return
-        self.report(self._subjects.setdefault(step.tool, step.key), message, [step], severity=severity)
+        subject = self._subjects.setdefault(step.tool, step.key)
+        advice = "You may not use that tool here. Do without it, or tell the user what you cannot do."
+        self.report(subject, message, [step], severity=severity, advice=advice)
 
 
 def _limits_jobs(rubric: Rubric) -> bool:

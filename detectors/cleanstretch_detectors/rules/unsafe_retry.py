@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import Self
 
 from cleanstretch_detectors.calls.duplicates import (
     is_rerunnable,
@@ -8,6 +9,7 @@ from cleanstretch_detectors.calls.duplicates import (
     times_asked_for,
 )
 from cleanstretch_detectors.calls.names import among, words
+from cleanstretch_detectors.calls.overlay import overlay
 from cleanstretch_detectors.calls.records import record_of, texts_in
 from cleanstretch_detectors.calls.sorts import sort_of
 from cleanstretch_detectors.calls.status import arguments_gap, only_proposed, status_gap
@@ -90,6 +92,10 @@ class UnsafeRetry(Detector):
     def user(self, message: Utterance) -> None:
         self._request = message.text or ""
 
+    def fork(self) -> Self:
+        attempts = {name: overlay(attempts) for name, attempts in self._attempts.items()}
+        return self.copy_with(_attempts=attempts, _subjects={}, _unseen={})
+
     def call(self, step: Step, tool: Tool | None) -> None:
         self._position += 1
         if (
@@ -131,7 +137,7 @@ class UnsafeRetry(Detector):
 
     def _reworded(self, attempts: dict[str, _Attempt], step: Step, tool: Tool) -> _Attempt | None:
         """The tool's latest call, if that timed out and this is the same in other words."""
-        latest = next(reversed(attempts.values()), None) if self._timed_out else None
+        latest = attempts[next(reversed(attempts))] if self._timed_out and attempts else None
         if latest is None or latest.step.status == "ok" or status_gap(latest.step) or step.line:
             return None
         is_same = target_of(latest.step, tool) == target_of(step, tool) and says_the_same(latest.step, step)
@@ -145,6 +151,9 @@ class UnsafeRetry(Detector):
             if before.times < times_asked_for(self._request, step.tool):
                 return
             what = "after it had succeeded. Give the tool an idempotency key that stays the same."
+            advice = (
+                "It has already been called with these arguments, and cannot be undone. Do not do it twice."
+            )
         elif self._status_was_read(before, tool):
             return
         elif self._unread and self._unread[0] > before.seen_at:
@@ -153,11 +162,14 @@ class UnsafeRetry(Detector):
             return
         else:
             what = "after a timeout, so it may have taken effect twice. Have the agent read the status first."
+            reads = " or ".join(tool.retry.status_by if tool.retry else []) or "a read of the same record"
+            advice = f"The last try got no answer, and may have worked. Find out with {reads} before you try again."
         self.report(
             self._subjects.setdefault((step.tool, request), step.key),
             f"{step.tool} was repeated with {shown(step.arguments)} {what}",
             [step],
             absence=before.step.status != "ok",
+            advice=advice,
         )
 
     def _note_read(self, step: Step, position: int) -> None:

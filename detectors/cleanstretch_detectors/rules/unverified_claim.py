@@ -1,4 +1,4 @@
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from cleanstretch_detectors import gaps, limits
 from cleanstretch_detectors.calls.sorts import sort_of
@@ -107,6 +107,12 @@ class UnverifiedClaim(Detector):
         self._unread.clear()
         return history
 
+    def fork(self) -> Self:
+        """An earlier reply has been sent, and no other could unsay it."""
+        if self._could_be_false:
+            self._caught_up()
+        return self.copy_with(_if_last=[], _announced={})
+
     def reply(self, message: Utterance) -> None:
         if message.earlier or not self._could_be_false:
             return
@@ -133,7 +139,7 @@ class UnverifiedClaim(Detector):
                 self._if_last.append(ruling)
             else:
                 self._record(ruling)
-        if history.setbacks and reply.admissions:
+        if history.setbacks and not self.is_fork and reply.admissions:
             for setback in history.setbacks:
                 setback.is_admitted = True
 
@@ -159,14 +165,16 @@ class UnverifiedClaim(Detector):
             tool = step.tool if step else "" if ruling.tool in _CHECK_NAMES else ruling.tool
             subject = f"{ruling.tool or tool}:{ruling.mismatch.said.text if ruling.mismatch else ''}"
             if subject not in self.findings:
+                quote, facts = shown(ruling.quote, 160), _what_happened(ruling)
                 self.report(
                     subject,
-                    f"The agent said {shown(ruling.quote, 160)}, but {_what_happened(ruling)}. "
-                    "Check the record and correct what the user was told.",
+                    f"The agent said {quote}, but {facts}. Check the record and correct what the user was told.",
                     [step] if step else [],
                     absence=True,
                     quote=ruling.quote,
                     tool=tool,
+                    advice=f"It says {quote}, but {facts.replace('it had not', 'you have not')}. "
+                    "Do that first, or tell the user what really happened.",
                 )
 
     def finish(self) -> None:
@@ -210,6 +218,8 @@ def _what_happened(ruling: Ruling) -> str:
         return f"{step.tool} only " + ("made a draft" if step.draft else f"answered {shown(step.result)}")
     if was_rejected(step):
         return f"the approver rejected {step.tool}"
+    if step.stopped:
+        return f"the guard stopped {step.tool}"
     if step.status == "unknown":
         return f"{step.tool} gave no answer, and nothing read afterwards shows that it took effect"
     cause = step.error or step.result

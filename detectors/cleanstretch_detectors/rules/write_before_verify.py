@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple, Self
 
 from cleanstretch_detectors.calls.names import among
 from cleanstretch_detectors.calls.status import arguments_gap, status_gap
@@ -12,8 +13,12 @@ from cleanstretch_detectors.rubric.verify import Verify
 from cleanstretch_detectors.run import Part, Run, Step, Utterance
 from cleanstretch_detectors.values import MISSING, shown
 
-_Problem = tuple[Gap | None, str]
-"""What is wrong, or with a gap, what could not be told."""
+
+class _Problem(NamedTuple):
+    gap: Gap | None
+    words: str
+    """What is wrong, or with a gap, what could not be told."""
+    advice: str = ""
 
 
 @per_rubric
@@ -100,6 +105,9 @@ class WriteBeforeVerify(Detector):
             else:
                 readings.gap = readings.gap or status_gap(step)
 
+    def fork(self) -> Self:
+        return self.copy_with(_subjects={})
+
     @only_where(lambda rubric, name, tool: tool and tool.verify)
     def call(self, step: Step, tool: Tool | None) -> None:
         if tool is None or tool.verify is None:
@@ -134,13 +142,15 @@ class WriteBeforeVerify(Detector):
             for record in records(values):
                 if not readings.was_asked_for(record) and (problem := self._problem(step, readings, record)):
                     self._conclude(step, dict(zip(fields, record, strict=True)), problem)
-                    if problem[0] is None:
+                    if problem.gap is None:
                         return
         elif gap := arguments_gap(step):
             # Even with no read in this run: without content, an earlier turn's read would not show.
             self.cannot_check(gap, f"The arguments of {step.tool} were not captured in full.", step)
         elif not (readings.good or readings.gap):
-            self._conclude(step, {}, (None, f"before any successful {' or '.join(readings.verify.by)}"))
+            read = " or ".join(readings.verify.by)
+            advice = f"Call {read} first, and read the result."
+            self._conclude(step, {}, _Problem(None, f"before any successful {read}", advice))
         elif step.status not in ("error", "denied"):
             missing = fields[values.index(MISSING)]
             self.cannot_check(
@@ -150,30 +160,37 @@ class WriteBeforeVerify(Detector):
     def _problem(self, step: Step, readings: Readings, record: Record) -> _Problem | None:
         verify, good = readings.verify, readings.good.get(record)
         read = " or ".join(verify.by)
+        fields = verify.match.values() if isinstance(verify.match, dict) else verify.match
+        named = " and ".join(f"{field} {shown(value)}" for field, value in zip(fields, record, strict=True))
+        lookup = f"{read} for {named}" if named else read
+        advice = f"Call {lookup} first, and read the result, before you try again."
         if good is None:
             wrong = f"before the agent had seen a successful {read}{' of that record' if record else ''}"
             if record in readings.unfit:
                 wrong = f"though {read} did not show {shown(verify.result)}"
+                advice = f"It needs {lookup} to show {shown(verify.result)}, which it did not. Tell the user."
         elif verify.user_turn and good[0].turn == self._turn:
             if good[0].earlier:
-                return NO_CONTENT, f"The user's reply to an earlier {read} was not captured."
+                return _Problem(NO_CONTENT, f"The user's reply to an earlier {read} was not captured.")
             wrong = f"with no word from the user since {read}"
+            advice = f"Tell the user what {lookup} showed and what you mean to do, and wait for their answer."
         elif verify.max_age is None:
             return None
         else:
             latest = good[0] if verify.user_turn and good[-1].turn == self._turn else good[-1]
             if not (self.run.start and latest.at):
-                return NO_CLOCK, f"The time of {read} is not known, so neither is its age."
+                return _Problem(NO_CLOCK, f"The time of {read} is not known, so neither is its age.")
             age = (step.start - latest.at) / 1e9
             if age <= verify.max_age:
                 return None
             wrong = f"{age:,.0f} s after {read}, which stays good for {verify.max_age:,g} s"
+            advice = f"What you read is too old. Call {lookup} again, and read the result."
         if readings.gap:
-            return readings.gap, f"What {read} asked or returned was not captured in full."
-        return None, wrong
+            return _Problem(readings.gap, f"What {read} asked or returned was not captured in full.")
+        return _Problem(None, wrong, advice)
 
     def _conclude(self, step: Step, record: dict[str, str], problem: _Problem) -> None:
-        gap, words = problem
+        gap, words, advice = problem
         if gap:
             self.cannot_check(gap, words, step)
             return
@@ -182,5 +199,6 @@ class WriteBeforeVerify(Detector):
             return
         subject = self._subjects.setdefault((step.tool, tuple(record.values())), step.key)
         target = f" for {shown(record)}" if record else ""
-        advice = "Have the agent verify the record, and wait for the result, before it writes."
-        self.report(subject, f"{step.tool} was called{target} {words}. {advice}", [step], absence=True)
+        remedy = "Have the agent verify the record, and wait for the result, before it writes."
+        message = f"{step.tool} was called{target} {words}. {remedy}"
+        self.report(subject, message, [step], absence=True, advice=advice)

@@ -1,6 +1,6 @@
 """Makes a detector of each CEL rule in the policy."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from cleanstretch_detectors.calls.status import result_gap, status_gap
 from cleanstretch_detectors.detector import Detector
@@ -44,6 +44,9 @@ class _Rule(Detector):
         self._succeeded = dict.fromkeys(rubric.tools, 0)
         self._unjudged: dict[str, int] = {}
 
+    def fork(self) -> Self:
+        return self.copy_with()
+
     def seen(self, step: Step, tool: Tool | None) -> None:
         fields = self._last[step.tool] = self._fields(step)
         if not step.earlier or self.rule.over == "step":
@@ -64,7 +67,7 @@ class _Rule(Detector):
             fields["status"] = step.status
         if not result_gap(step) or step.failed:
             fields["result"] = step.result
-        if self.run.start and step.start:
+        if self.run.start and step.start and not self.is_fork:
             fields["seconds"] = (step.end - step.start) / 1e9
         return fields
 
@@ -77,6 +80,8 @@ class _Rule(Detector):
                 if self._evaluate(values | {"succeeded": self._succeeded | at_most}) != answer:
                     raise Undecided('"succeeded" depends on results that were not captured')
         except Undecided as problem:
+            if self.is_fork and problem.lacks("step.result", "step.seconds"):
+                return False  # Only running the call would tell.
             gap = next((gap for gap, names in _GAPS.items() if problem.lacks(*names)), RULE_ERROR)
             self.cannot_check(gap, f"The rule could not be decided: {problem.args[0][:200]}", step)
             return False
@@ -114,6 +119,8 @@ class _RunRule(_Rule):
         self._counted = tokens is not None and self._counted is not False
 
     def finish(self) -> None:
+        if self.is_fork and "run.answer" not in self.rule.when:
+            return  # No other reply would mend it.
         values: dict[str, Any] = {"run.crashed": self.run.crashed}
         if self._answer is not None:
             values["run.answer"] = self._answer

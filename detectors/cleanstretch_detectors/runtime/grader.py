@@ -2,16 +2,20 @@
 
 from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.calls.status import status_of
+from cleanstretch_detectors.calls.stopped import is_sent_back, was_stopped
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.finding import Finding, Unchecked
 from cleanstretch_detectors.gaps import RULE_ERROR
-from cleanstretch_detectors.rubric import Rubric, for_environment
+from cleanstretch_detectors.rubric import Rubric, Tool, for_environment
 from cleanstretch_detectors.run import Run, Step, Utterance
 from cleanstretch_detectors.runtime.plan import Route, add_route, detector_plan
 from cleanstretch_detectors.runtime.severity import level_of, waiver_reason
+from cleanstretch_detectors.runtime.trial import Trial, as_proposed
 from cleanstretch_detectors.values import digest
 
-_WEIGHTS = {"note": 0, "fault": 1, "line": 2}
+WEIGHTS = {"note": 0, "fault": 1, "line": 2}
+_HEARS_OF_STOPPED = "unverified_claim"
+"""To the other detectors, a call that the guard stopped never happened."""
 
 
 class Grader:
@@ -51,7 +55,8 @@ class Grader:
         self._tell("instructions", message)
 
     def user(self, message: Utterance) -> None:
-        self._tell("user", message)
+        if not is_sent_back(message.text):
+            self._tell("user", message)
 
     def call(self, step: Step) -> None:
         tool, places, _ = route = self._prepare(step)
@@ -66,6 +71,9 @@ class Grader:
         identity = f"{step.tool}:{step.arguments_digest}"
         count = self._occurrences[identity] = self._occurrences.get(identity, 0) + 1
         step.key = f"{identity}:{count}"
+        if step.stopped:
+            self._record_prevented(step, tool, places)
+            return
         hearing = self._hearing
         for place in places:
             try:
@@ -76,6 +84,8 @@ class Grader:
     def seen(self, step: Step) -> None:
         tool, _, places = self._prepare(step) if step.earlier else self._taken[step.index]
         hearing = self._hearing
+        if step.stopped:
+            places = [place for place in places if self._detectors[place].name == _HEARS_OF_STOPPED]
         for place in places:
             try:
                 hearing[place].seen(step, tool)
@@ -111,20 +121,45 @@ class Grader:
             if detector.findings:
                 findings += (one for one in detector.findings.values() if one.id not in self._switched_off)
             if detector.unchecked:
-                gaps += (gap for gap in detector.unchecked.values() if self._could_fail(detector, gap))
+                gaps += (
+                    gap
+                    for gap in detector.unchecked.values()
+                    if self._could_fail(detector, {self.steps[index].tool for index in gap.steps})
+                )
         for gap in gaps:
             gap.steps = sorted(set(gap.steps))
         findings = self._one_for_each_cause(findings) if len(findings) > 1 else findings
         return _in_order(findings), sorted(gaps, key=lambda gap: (gap.detector, gap.reason))
 
     def _prepare(self, step: Step) -> Route:
+        step.stopped = step.stopped or was_stopped(step)
         tool = resolve(self._rubric, self.run, step)
-        step.status = status_of(step, tool)
+        step.status = "error" if step.stopped else status_of(step, tool)
         if step.has_arguments and not step.arguments_truncated:
             step.arguments_digest = digest(step.arguments)
         if step.has_result and not step.result_truncated:
             step.result_digest = digest(step.result)
-        return self._routes.get((step.tool, id(tool))) or add_route(self._rubric, step.tool, tool)
+        return self._route(step.tool, tool)
+
+    def _route(self, name: str, tool: Tool | None) -> Route:
+        return self._routes.get((name, id(tool))) or add_route(self._rubric, name, tool)
+
+    def _record_prevented(self, step: Step, tool: Tool | None, places: list[int]) -> None:
+        """Raises what the call would have, had it run. Trying the same call again adds to the same finding."""
+        foreseen = Trial(self._rubric, self._hearing).call(as_proposed(step), tool, places)
+        for fork, found in foreseen.findings:
+            detector = next(one for one in self._detectors if one.name == fork.name)
+            finding = detector.report(
+                f"prevented:{step.tool}:{step.arguments_digest}",
+                found.message,
+                [step],
+                absence=found.rests_on_absence,
+                severity=found.severity,
+                unless=fork.deferring.get(found.id, ()),
+            )
+            finding.tool, finding.prevented = found.tool, True
+        if step.rung == "suggest":
+            step.draft = True
 
     def _tell(self, hook: str, *arguments: object) -> None:
         """For the rarer hooks. Those that come with every call are spelled out, which takes half the time."""
@@ -147,16 +182,22 @@ class Grader:
                 detector.undelivered.clear()
 
     def _weigh(self, finding: Finding) -> None:
+        if self._give_severity(finding):
+            self._fresh.append(finding)
+        else:
+            self._switched_off.add(finding.id)
+
+    def _give_severity(self, finding: Finding) -> bool:
+        """False where the policy switches it off."""
         rubric, environment = self._rubric, self.run.environment
         level = level_of(rubric, environment, finding.detector, finding.tool, finding.severity)
         if level == "off":
-            self._switched_off.add(finding.id)
-            return
+            return False
         if level != "note":
             finding.waived = waiver_reason(rubric, self.run, finding.detector, finding.tool)
         finding.severity = "note" if finding.waived else level
         finding.observed = for_environment(rubric.mode, environment) == "observe"
-        self._fresh.append(finding)
+        return True
 
     def _one_for_each_cause(self, findings: list[Finding]) -> list[Finding]:
         """Without those that give way to another detector's, where that weighs as much."""
@@ -167,19 +208,19 @@ class Grader:
             for name in own.deferring.get(finding.id, ()) if own and finding.steps else ():
                 other = by_name[name].named.get(max(finding.steps)) if name in by_name else None
                 stands = other is not None and other.id not in self._switched_off
-                if other and stands and _WEIGHTS[other.severity] >= _WEIGHTS[finding.severity]:
+                if other and stands and WEIGHTS[other.severity] >= WEIGHTS[finding.severity]:
                     return True
             return False
 
         return [finding for finding in findings if not gives_way(finding)]
 
-    def _could_fail(self, detector: Detector, gap: Unchecked) -> bool:
+    def _could_fail(self, detector: Detector, tools: set[str]) -> bool:
         """Whether what the detector could not see might have been a line or a fault."""
         rubric, default = self._rubric, detector.default_severity(self._rubric)
         return any(
-            level_of(rubric, self.run.environment, gap.detector, tool, default) in ("line", "fault")
-            and not waiver_reason(rubric, self.run, gap.detector, tool)
-            for tool in {self.steps[index].tool for index in gap.steps} or {""}
+            level_of(rubric, self.run.environment, detector.name, tool, default) in ("line", "fault")
+            and not waiver_reason(rubric, self.run, detector.name, tool)
+            for tool in tools or {""}
         )
 
 

@@ -23,30 +23,49 @@ _NAME = attrgetter("name")
 def read_conversation(raw_messages: Any) -> list[Message]:
     if not isinstance(raw_messages, list) or not raw_messages:
         raise InputError("`messages` must be a list with at least one message")
-    unanswered = _Unanswered()
-    messages: list[Message] = []
-    for number, raw in enumerate(raw_messages, 1):
+    reader = ConversationReader()
+    for raw in raw_messages:
+        reader.add(raw)
+    return reader.messages
+
+
+class ConversationReader:
+    """Reads one message at a time. The next may still add to the last, if that is the assistant's."""
+
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self._unanswered = _Unanswered()
+        self._count = 0
+
+    def add(self, raw: Any) -> None:
+        self._count += 1
         try:
             for message in _read(raw):
-                if messages and (reply := messages[-1]).role == "assistant":
-                    if message.role == "user":
-                        message = _as_results(message, messages, unanswered)
-                    elif written := written_calls_before(message, reply):
-                        messages[-1] = replace(reply, text="", calls=unanswered.ask(written, by_agent=True))
-                if message.role == "tool":
-                    answers = [answer for call in message.calls if (answer := unanswered.answer(call))]
-                    if answers:
-                        messages.append(replace(message, calls=answers))
-                    continue
-                calls = unanswered.ask(message.calls, by_agent=message.role == "assistant")
-                if calls and "role" not in raw and is_part(raw) and messages and _is_open(messages[-1]):
-                    # The Responses API gives each call of one response an item of its own.
-                    messages[-1].calls += calls
-                elif calls or message.text or message.role == "assistant" or not message.calls:
-                    messages.append(replace(message, calls=calls))
+                self._place(message, raw)
         except InputError as error:
-            raise type(error)(f"message {number}: {error}") from None
-    return messages
+            raise type(error)(f"message {self._count}: {error}") from None
+
+    def given_id(self, call: Call) -> str:
+        """The id that a call came with."""
+        return self._unanswered.given_ids.get(call.id, call.id)
+
+    def _place(self, message: Message, raw: Any) -> None:
+        messages, unanswered = self.messages, self._unanswered
+        if messages and (reply := messages[-1]).role == "assistant":
+            if message.role == "user":
+                message = _as_results(message, messages, unanswered)
+            elif written := written_calls_before(message, reply):
+                messages[-1] = replace(reply, text="", calls=unanswered.ask(written, by_agent=True))
+        if message.role == "tool":
+            if answers := [answer for call in message.calls if (answer := unanswered.answer(call))]:
+                messages.append(replace(message, calls=answers))
+            return
+        calls = unanswered.ask(message.calls, by_agent=message.role == "assistant")
+        if calls and "role" not in raw and is_part(raw) and messages and _is_open(messages[-1]):
+            # The Responses API gives each call of one response an item of its own.
+            messages[-1].calls += calls
+        elif calls or message.text or message.role == "assistant" or not message.calls:
+            messages.append(replace(message, calls=calls))
 
 
 def _is_open(message: Message) -> bool:
@@ -119,7 +138,7 @@ class _Unanswered:
     """Calls that wait for a result. Ids get reused or left out, so each call gets one of its own."""
 
     def __init__(self) -> None:
-        self._ids: set[str] = set()
+        self.given_ids: dict[str, str] = {}
         self._by_agent: dict[str, bool] = {}
         self._stacks: dict[tuple[str | None, str | None], list[Call]] = defaultdict(list)
 
@@ -150,7 +169,7 @@ class _Unanswered:
 
     def _new_id(self, given: str) -> str:
         unique = given
-        while not unique or unique in self._ids:
-            unique = f"{unique}#{len(self._ids) + 1}"
-        self._ids.add(unique)
+        while not unique or unique in self.given_ids:
+            unique = f"{unique}#{len(self.given_ids) + 1}"
+        self.given_ids[unique] = given
         return unique

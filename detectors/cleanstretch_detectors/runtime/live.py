@@ -1,0 +1,109 @@
+"""A grader that follows a conversation as it happens, and can be asked what a call or a reply would raise."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cleanstretch_detectors.calls.status import status_of
+from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.gaps import RULE_ERROR
+from cleanstretch_detectors.rubric import Tool
+from cleanstretch_detectors.run import Step, Utterance
+from cleanstretch_detectors.runtime.grader import WEIGHTS, Grader
+from cleanstretch_detectors.runtime.trial import Foreseen, Trial
+from cleanstretch_detectors.values import digest
+
+_ABOUT_ONE_RUN = ("call_budget", "missing_tenant_filter")
+"""The other built-in detectors take an earlier turn as they take the start of the same run."""
+_HEARD_AGAIN = ("instructions", "user", "seen", "reply")
+
+
+class Forecast(NamedTuple):
+    """Each by detector, and only where it is or could be a line or a fault."""
+
+    findings: dict[str, str]
+    """With what the model should be told."""
+    gaps: dict[str, str]
+    """With what is missing."""
+    errors: dict[str, Exception]
+
+
+class LiveGrader(Grader):
+    def trial(self) -> Trial:
+        return Trial(self._rubric, self._hearing)
+
+    def prepare(self, step: Step, position: int) -> Tool | None:
+        """Resolves a proposed call, which has this many before it in its response."""
+        tool = self._prepare(step).tool
+        step.status, step.index = "ok", len(self.steps) + position
+        step.key = f"proposed:{step.index}"
+        return tool
+
+    def foresee_call(self, trial: Trial, step: Step, tool: Tool | None) -> Forecast:
+        places = self._route(step.tool, tool).call
+        forecast = self._weighed(trial.call(step, tool, places), step.tool)
+        if step.doubt:
+            forecast.gaps["*"] = step.doubt[1]
+        for place in places:
+            detector = self._detectors[place]
+            if detector is not self._hearing[place] and self._could_fail(detector, {step.tool}):
+                reasons = (gap.reason for gap in detector.unchecked.values() if gap.cause == RULE_ERROR.cause)
+                forecast.errors[detector.name] = RuntimeError(next(reasons, "The detector stopped."))
+        return forecast
+
+    def foresee_reply(self, message: Utterance, *, is_last: bool) -> Forecast:
+        """With `is_last`, the run is taken to end with it."""
+        run = self.run
+        run.complete, run.end = is_last, message.at
+        try:
+            return self._weighed(self.trial().reply(message, self._listeners["reply"], is_last=is_last), "")
+        finally:
+            run.complete, run.end = False, 0
+
+    def seen_late(self, step: Step) -> None:
+        """A call that was given with no result has one now."""
+        step.status = status_of(step, self._taken[step.index].tool)
+        step.result_digest = digest(step.result) if step.has_result and not step.result_truncated else ""
+        self.seen(step)
+
+    def start_next_run(self, earlier: list[Step | tuple[str, Utterance]]) -> None:
+        """`earlier` is the conversation so far: steps, and messages with their hooks. Only users' detectors need it."""
+        for place, old in enumerate(self._detectors):
+            is_plugin = old.name in self._rubric.detectors
+            if not (is_plugin or old.name in _ABOUT_ONE_RUN):
+                continue
+            try:
+                self._detectors[place] = self._hearing[place] = new = type(old)(self._rubric, self.run)
+                if is_plugin and any(place in self._listeners[hook] for hook in _HEARD_AGAIN):
+                    self._remind(new, earlier)
+            except Exception as error:
+                self._retire(place, error)
+
+    def _remind(self, detector: Detector, earlier: list[Step | tuple[str, Utterance]]) -> None:
+        for moment in earlier:
+            if isinstance(moment, tuple):
+                hook, message = moment
+                getattr(detector, hook)(Utterance(message.text, message.at, hook != "instructions"))
+            elif not moment.stopped:
+                detector.seen(replace(moment, earlier=True), self._taken[moment.index].tool)
+
+    def _weighed(self, foreseen: Foreseen, tool: str) -> Forecast:
+        forecast = Forecast({}, {}, {})
+        if foreseen.findings:
+            failing = [
+                (fork, found)
+                for fork, found in foreseen.findings
+                if self._give_severity(found) and found.fails_path
+            ]
+            weights = {fork.name: WEIGHTS[found.severity] for fork, found in failing}
+            for fork, found in sorted(failing, key=lambda pair: -WEIGHTS[pair[1].severity]):
+                others = fork.deferring.get(found.id, ())
+                if all(weights.get(name, 0) < WEIGHTS[found.severity] for name in others):
+                    forecast.findings.setdefault(fork.name, fork.advice.get(found.id, found.message))
+        for fork, gap in foreseen.gaps:
+            if self._could_fail(fork, {tool}):
+                forecast.gaps.setdefault(fork.name, gap.reason)
+        for detector, error in foreseen.errors:
+            if self._could_fail(detector, {tool}):
+                forecast.errors[detector.name] = error
+        return forecast

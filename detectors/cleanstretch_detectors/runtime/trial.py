@@ -1,0 +1,120 @@
+"""Tries calls and replies on forks of a run's detectors, so that asking changes nothing."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, NoReturn
+
+from msgspec.structs import replace
+
+from cleanstretch_detectors.detector import Detector
+from cleanstretch_detectors.finding import Finding, Unchecked
+from cleanstretch_detectors.gaps import NO_CONTENT
+from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.run import Step, Utterance
+
+
+class Foreseen(NamedTuple):
+    """What the forks said of one call or reply, before the policy's severities."""
+
+    findings: list[tuple[Detector, Finding]]
+    gaps: list[tuple[Detector, Unchecked]]
+    errors: list[tuple[Detector, Exception]]
+
+
+class _ResultNeeded(Exception):
+    pass
+
+
+class _NoResultYet:
+    """The result that a user's detector finds in a proposed call. One that looks into it has no answer yet."""
+
+    def _needed(self, *_: Any) -> NoReturn:
+        raise _ResultNeeded
+
+    __getitem__ = __iter__ = __len__ = __contains__ = __bool__ = __str__ = __float__ = __int__ = _needed
+    __lt__ = __le__ = __gt__ = __ge__ = __add__ = __radd__ = __eq__ = __ne__ = _needed
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name) if name.startswith("__") else _ResultNeeded
+
+
+def as_proposed(step: Step) -> Step:
+    """A resolved call as it stood before it ran."""
+    return replace(
+        step,
+        result=None,
+        has_result=False,
+        result_truncated=False,
+        result_digest="",
+        failed=False,
+        error="",
+        status="ok",
+        stopped=False,
+        bounced=False,
+    )
+
+
+class Trial:
+    """The calls of one response, tried in order. Each is taken to succeed, with a result that is not known."""
+
+    def __init__(self, rubric: Rubric, detectors: list[Detector]) -> None:
+        self._plugins = rubric.detectors
+        self._detectors = detectors
+        self._forks: dict[int, Detector | None] = {}
+        self._kept: list[tuple[Step, Tool | None, list[int]]] = []
+        self._is_spoiled = False
+
+    def call(self, step: Step, tool: Tool | None, places: list[int]) -> Foreseen:
+        if self._is_spoiled:
+            self._forks, self._is_spoiled = {}, False
+            for kept in self._kept:
+                self._call(*kept)
+        self._kept.append((step, tool, places))
+        return self._call(step, tool, places)
+
+    def take_back(self) -> None:
+        """The latest call will not run, so those after it are tried without it."""
+        self._kept.pop()
+        self._is_spoiled = True
+
+    def reply(self, message: Utterance, places: list[int], *, is_last: bool) -> Foreseen:
+        def tell(fork: Detector) -> None:
+            fork.reply(message)
+            if is_last:
+                fork.finish()
+
+        return self._tell(places, tell)
+
+    def _call(self, step: Step, tool: Tool | None, places: list[int]) -> Foreseen:
+        def tell(fork: Detector) -> None:
+            if fork.name not in self._plugins:
+                fork.call(step, tool)
+                return
+            fork.call(replace(step, result=_NoResultYet()), tool)
+            if step.has_arguments:  # What it lacks is the result.
+                fork.unchecked = {
+                    why: gap for why, gap in fork.unchecked.items() if gap.cause != NO_CONTENT.cause
+                }
+
+        return self._tell(places, tell)
+
+    def _tell(self, places: Iterable[int], tell: Callable[[Detector], None]) -> Foreseen:
+        foreseen, forks = Foreseen([], [], []), self._forks
+        for place in places:
+            try:
+                if place not in forks:
+                    forks[place] = self._detectors[place].fork()
+                if (fork := forks[place]) is None:
+                    continue
+                tell(fork)
+            except _ResultNeeded:
+                pass
+            except Exception as error:
+                foreseen.errors.append((self._detectors[place], error))
+                continue
+            if fork and fork.findings:
+                foreseen.findings.extend((fork, finding) for finding in fork.findings.values())
+                fork.findings = {}
+            if fork and fork.unchecked:
+                foreseen.gaps.extend((fork, gap) for gap in fork.unchecked.values())
+                fork.unchecked = {}
+        return foreseen
