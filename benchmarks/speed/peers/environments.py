@@ -13,6 +13,8 @@ REQUIREMENTS = {
     "phoenix": ["arize-phoenix==20.26.1", "opentelemetry-sdk<1.45", "opentelemetry-instrumentation>=0.50b0"],
     "tracelint": ["tracelint==0.14.0"],
     "dunetrace": ["dunetrace==0.5.7"],
+    "governance": ["agent-governance-toolkit-core==5.0.0"],
+    "invariant": ["invariant-ai==0.3.5"],
 }
 
 
