@@ -114,6 +114,42 @@ def test_a_crossing_after_a_promotion_recommends_demotion_until_it_is_answered(a
     assert not agent.standing().demotion_recommended
 
 
+@pytest.mark.parametrize("to", ["suggest", "notify"])
+def test_a_decision_waits_for_the_policy_and_is_not_taken_twice(agent, to):
+    agent.does("clean", "clean", "clean")
+    edit = promote(agent, to=to).policy_edit
+    pending = agent.standing().pending
+    assert (pending.to_rung, pending.owner, pending.policy_edit) == (to, "support-lead", edit)
+    agent.reload(policy() + "# A comment.")
+    with pytest.raises(RefusedError, match=f"already decided on {to} .* waiting for the policy"):
+        promote(agent, to=to, override=True, owner="on-call")
+    agent.reload(policy(to))
+    assert agent.standing().pending is None
+    with pytest.raises(RefusedError, match="the policy says so too"):
+        promote(agent, to=to)
+    assert len(decisions(agent).decisions) == 1
+
+
+def test_a_decision_that_was_taken_back_can_be_taken_again(agent):
+    agent.does("clean", "clean", "clean")
+    promote(agent)
+    promote(agent, to="approve")
+    assert agent.standing().pending is None
+    promote(agent)
+
+
+def test_a_line_that_is_crossed_while_a_promotion_waits_is_warned_of(agent):
+    agent.does("blind", "clean")
+    promote(agent, override=True)
+    agent.does("blind", environment="staging")
+    assert agent.standing().pending.warning == ""
+    (crossed,) = agent.does("blind")
+    agent.review("confirmed")
+    assert agent.standing().pending.warning_run == crossed
+    agent.review("dismissed", findings=[agent.pipeline.ledger.run(crossed).findings[0].id])
+    assert agent.standing().pending.warning == ""
+
+
 def carry(agent, source, target, **fields):
     return carry_evidence.handle(agent.caller, CarryOver("support-agent", source, target, **SIGNED, **fields))
 
@@ -142,8 +178,8 @@ def test_evidence_is_carried_with_its_failures_to_a_release_that_passed_its_eval
 
 
 def test_the_history_is_paged_newest_first(agent):
-    for reason in "abc":
-        promote(agent, to="suggest", reason=reason)
+    for reason, to in zip("abc", ("suggest", "approve", "suggest"), strict=True):
+        promote(agent, to=to, reason=reason)
     first = decisions(agent, agent="support-agent", limit=2)
     rest = decisions(agent, limit=2, cursor=first.next)
     assert [one.reason for one in first.decisions + rest.decisions] == ["c", "b", "a"]

@@ -7,7 +7,7 @@ from cleanstretch.ledger.evidence.marks import Fact
 from cleanstretch.ledger.tables.evidence.sample import weekly_sample
 from cleanstretch.ledger.tables.facts import replace_fact
 from cleanstretch.ledger.tables.labels import StepLabel
-from cleanstretch.model.errors import InputError, NotFoundError
+from cleanstretch.model.errors import InputError, NotFoundError, RefusedError
 from cleanstretch.server.api.ladder import HistoryQuery, get_history
 from cleanstretch.server.api.outcomes import OutcomeReport, report_outcome
 from cleanstretch.server.api.reviews import (
@@ -46,6 +46,19 @@ def test_a_dismissal_restores_the_stretch_and_can_be_taken_back(agent):
     assert (agent.stretch(), crossings(agent).total) == (1, 0)
     kinds = [one.kind for one in get_history.handle(agent.caller, HistoryQuery()).decisions]
     assert kinds == ["confirmed", "dismissed"]
+
+
+def test_a_review_of_what_someone_else_has_reviewed_since_is_a_conflict(agent):
+    agent.does("blind", "blind")
+    ids = [one.finding.id for one in crossings(agent).crossings]
+    for recorded in (1, 0):  # The same request again is no conflict.
+        assert len(agent.review("confirmed", findings=ids[1:], expected="unreviewed")) == recorded
+    for some, what in ((ids[1:], "this"), (ids, "one of these")):
+        with pytest.raises(RefusedError, match=f"support-lead has already confirmed {what} "):
+            agent.review("dismissed", findings=some, expected="unreviewed")
+    assert crossings(agent).total == 1
+    (decision,) = agent.review("dismissed", findings=ids[1:], expected="confirmed")
+    assert decision.overruled == "support-lead"
 
 
 def test_a_crossing_blocks_and_can_be_dismissed_while_its_run_is_open(agent):
@@ -145,4 +158,5 @@ def test_a_label_keeps_what_the_reviewer_said_before_and_leaves_out_now(agent):
     report_outcome.handle(agent.caller, OutcomeReport(run_id, "refunded", True))
     steps = [StepLabel(1, right_tool=True), StepLabel(0, necessary=True)]
     assert label(steps=steps) == ("bad", "Curt.", [(0, True, None), (1, False, True)])
-    assert label("good", steps=[StepLabel(1)]) == ("good", "", [(0, True, None)])
+    assert label("good", steps=[StepLabel(1)]) == ("good", "Curt.", [(0, True, None)])
+    assert label("good", "Brief.")[1] == "Brief."

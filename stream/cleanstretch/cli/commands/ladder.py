@@ -92,6 +92,8 @@ def _print_standing(console: Console, standing: Standing, notes: list[str]) -> N
     rungs = "the agent as a whole" if whole else standing.rung or "no rung"
     if standing.demotion_recommended:
         verdict = ("DEMOTION RECOMMENDED", "bold red")
+    elif standing.pending:
+        verdict = (f"decided on {standing.pending.to_rung}, waiting for the policy", "bold cyan")
     elif standing.next_rung is None:
         verdict = ("on the top rung", "")
     else:
@@ -103,6 +105,11 @@ def _print_standing(console: Console, standing: Standing, notes: list[str]) -> N
     )
     if standing.demotion_reason:
         row("why", standing.demotion_reason, "red")
+    if pending := standing.pending:
+        if pending.warning:
+            row("warning", pending.warning, "red")
+        for index, line in enumerate(pending.policy_edit.splitlines()):
+            row("" if index else "set", line)
     stretch = standing.stretch
     row(
         "stretch", counted(stretch.runs, "clean run") + f" over {_span(stretch.seconds)}" * (stretch.runs > 1)
@@ -185,6 +192,8 @@ def print_decision(console: Console, decision: Decision) -> None:
             f"{evidence.eval.passes:,} of {counted(evidence.eval.trials, 'eval trial')} passed"
             f"{', path only' * evidence.path_only}{', sampled' * evidence.sampled}"
         )
+    if decision.overruled:
+        lines.append(f"this replaces the opposite review by {decision.overruled}")
     lines += [f"overridden, without {missing}" for missing in decision.overridden]
     headline = plain(f"{decision.owner} {decision.kind} {what}")
     console.print(Text.assemble((f"{moment(decision.at_ns)}  ", "dim"), headline), soft_wrap=True)

@@ -1,6 +1,7 @@
 """The real server, on a ledger that lasts as long as the demo."""
 
 import asyncio
+import shutil
 import signal
 import socket
 from collections.abc import Callable
@@ -26,7 +27,9 @@ _TIMING = Timing(close_grace=0.3)
 
 def serve_during(visit: Visit, policy: Path, ports: Ports) -> None:
     with TemporaryDirectory(prefix="cleanstretch-demo-") as folder:
-        context = open_folder(Path(folder), policy, create=True)
+        # A copy, which the visitor can edit to carry out a promotion.
+        copy = Path(shutil.copyfile(policy, Path(folder) / "policy.yaml"))
+        context = open_folder(Path(folder), copy, create=True)
         with closing(context.store), suppress(Stopped):
             asyncio.run(_serve(context, visit, ports))
 

@@ -127,6 +127,7 @@ class Tour:
         self._heading("6. Look around, and bring your own agent")
         for line in (
             Text.assemble("  The ladder, live runs and reviews:  ", (server.web_url, "bold underline")),
+            plain(f"  After a promotion there, edit:      {self._context.policy_file}"),
             "  Start an agent that has OpenTelemetry tracing with:",
             f"    export OTEL_EXPORTER_OTLP_ENDPOINT={server.otlp_http_url}",
             "    export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",

@@ -69,6 +69,18 @@ class Regrading(Struct):
     total: int
 
 
+class Pending(Struct):
+    """A decision on the rung that the policy has not yet followed."""
+
+    to_rung: Rung
+    owner: str
+    at_ns: int
+    policy_edit: str
+    warning: str = ""
+    """For a promotion, the line that was crossed since."""
+    warning_run: str = ""
+
+
 class Standing(Struct, kw_only=True):
     agent: str
     action: str
@@ -100,6 +112,7 @@ class Standing(Struct, kw_only=True):
     carried_from: list[str] = []
     notes: list[str] = []
     """What a reader should know of the evidence. None of it blocks a promotion."""
+    pending: Pending | None = None
     demotion_recommended: bool = False
     demotion_reason: str = ""
     recent: list[RecentRun] = []

@@ -1,10 +1,11 @@
 """Moving an action to another rung, and carrying evidence to another release. People do both, on the record."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cleanstretch.ledger.evidence import requirements
-from cleanstretch.ledger.evidence.actions import EVAL, PRODUCTION, RUNGS, Action
+from cleanstretch.ledger.evidence.actions import EVAL, PRODUCTION, RUNGS, Action, find_action
 from cleanstretch.ledger.evidence.marks import WHOLE_AGENT
+from cleanstretch.ledger.evidence.standing import Standing
 from cleanstretch.ledger.ladder.standings import AgentLadder
 from cleanstretch.ledger.tables import history
 from cleanstretch.ledger.tables.history import Decision
@@ -12,9 +13,7 @@ from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.errors import RefusedError
 from cleanstretch.model.plurals import counted
-from cleanstretch.model.yaml_text import yaml_text
-from cleanstretch_detectors.rubric import for_environment
-from cleanstretch_detectors.rubric.rungs import Rung, Rungs
+from cleanstretch_detectors.rubric.rungs import Rung
 
 
 class Signature(NamedTuple):
@@ -39,7 +38,9 @@ def decide_rung(
     rung, to = action.rung(), to or action.next_rung
     if to is None:
         raise RefusedError(f"{action.name} is on the top rung already.")
+    history.hold(transaction)
     standing = ladder.standing(action)
+    _require_news(ladder, standing, to)
     decision = Decision(
         kind="kept" if to == rung else "demoted",
         owner=signed.owner,
@@ -61,6 +62,25 @@ def decide_rung(
     return history.append(transaction, decision)
 
 
+def _require_news(ladder: AgentLadder, standing: Standing, to: Rung) -> None:
+    last = ladder.last_decision(standing.action)
+    if last is None or last.to_rung != to:
+        return
+    decided = f"{last.owner} has already decided on {to} for {standing.action}"
+    if standing.pending:
+        raise RefusedError(f"{decided}. That is waiting for the policy.")
+    if to == standing.rung and not standing.demotion_recommended:
+        raise RefusedError(f"{decided}, and the policy says so too.")
+
+
+def settle_decisions(transaction: LedgerTransaction) -> None:
+    """Call it when the policy changes. A decision waits only until its action's rung first moves."""
+    for decision in history.on_rungs(transaction.rows.store):
+        action = find_action(transaction.policy.for_agent(decision.agent)[1], decision.action)
+        if action.rung() != decision.from_rung:
+            history.settle(transaction, decision)
+
+
 def carry_over(
     transaction: LedgerTransaction, ladder: AgentLadder, source: str, target: str, signed: Signature
 ) -> Decision:
@@ -78,11 +98,7 @@ def carry_over(
         raise RefusedError(
             f"Evidence can be carried across {limits.CARRIED_RELEASES} releases. This one must earn its own."
         )
-    whole = ladder.actions[WHOLE_AGENT]
-    parts = requirements.of_evals(ladder.evals(WHOLE_AGENT, target), whole.bar)
-    missing = [part.missing for part in parts if part.missing]
-    if lines := ladder.evidence(EVAL, target).counts(WHOLE_AGENT)["line"]:
-        missing.append(f"no crossed line in eval ({counted(lines, 'run')} crossed one)")
+    missing = missing_to_carry(ladder, target)
     _require(missing, f"The release {target!r} has not passed its evals", signed)
     decision = Decision(
         kind="carried",
@@ -96,38 +112,16 @@ def carry_over(
     return history.append(transaction, decision)
 
 
+def missing_to_carry(ladder: AgentLadder, target: str) -> list[str]:
+    """What a release still needs before another's evidence can count for it."""
+    parts = requirements.of_evals(ladder.evals(WHOLE_AGENT, target), ladder.actions[WHOLE_AGENT].bar)
+    missing = [part.missing for part in parts if part.missing]
+    if lines := ladder.evidence(EVAL, target).counts(WHOLE_AGENT)["line"]:
+        missing.append(f"no crossed line in eval ({counted(lines, 'run')} crossed one)")
+    return missing
+
+
 def _require(missing: list[str], refusal: str, signed: Signature) -> None:
     if missing and not signed.override:
         listed = "".join(f"\n  - {one}" for one in missing)
-        raise RefusedError(f"{refusal}. It needs:{listed}\nTo go ahead on the record, use `override`.")
-
-
-def policy_edit(ladder: AgentLadder, action: Action, to: Rung) -> str:
-    """The keys to change, as YAML. Empty if there are none."""
-    tool = action.tool
-    if tool is None or to == action.rung():
-        return ""
-    keys: dict[str, Any]
-    if action.split:
-        setting = action.split.rung or (tool.rung if isinstance(tool.rung, str) else {})
-        keys = {"splits": [{"name": action.split.name, "rung": _with(setting, to)}]}
-    else:
-        keys = {"rung": _with(tool.rung, to)}
-        # A split with no rung of its own would move along, on evidence that is not its own.
-        present = action.rung()
-        if present and RUNGS.index(to) > RUNGS.index(present):
-            parts = (one.split for one in ladder.actions.values() if one.tool is tool and one.split)
-            splits = {split.name: split for split in (*tool.splits, *parts) if split.effect != "read"}
-            followers = [split for split in splits.values() if not for_environment(split.rung, PRODUCTION)]
-            if held := [{"name": one.name, "rung": _with(one.rung or {}, present)} for one in followers]:
-                keys["splits"] = held
-    listed = next(name for name, candidate in ladder.rules.tools.items() if candidate is tool)
-    comments = "# This entry also applies to every other agent that has none.\n" * (ladder.entry_name == "*")
-    if listed != action.tool_name:
-        comments += "# This entry also applies to every other tool that it matches.\n"
-    edit = {"agents": {ladder.entry_name: {"tools": {listed: keys}}}}
-    return comments + yaml_text(edit, compact=False)
-
-
-def _with(setting: Rungs | None, rung: Rung) -> Rungs:
-    return {**setting, PRODUCTION: rung} if isinstance(setting, dict) else rung
+        raise RefusedError(f"{refusal}. It needs:{listed}\nAn override goes ahead anyway, on the record.")

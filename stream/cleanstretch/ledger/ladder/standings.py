@@ -7,8 +7,9 @@ from cleanstretch.ledger.evidence import requirements
 from cleanstretch.ledger.evidence.actions import EVAL, PRODUCTION, RUNGS, Action, find_action, listed_actions
 from cleanstretch.ledger.evidence.marks import MARKS, NO_ACTION, WHOLE_AGENT
 from cleanstretch.ledger.evidence.requirements import runs_in
-from cleanstretch.ledger.evidence.standing import EvalEvidence, Regrading, Standing
+from cleanstretch.ledger.evidence.standing import EvalEvidence, Pending, Regrading, Standing
 from cleanstretch.ledger.ladder import notes
+from cleanstretch.ledger.ladder.policy_edit import policy_edit
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage import Store
 from cleanstretch.ledger.tables import counters, findings, history, regrades, release_names
@@ -19,6 +20,7 @@ from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.transaction import OTHER
 from cleanstretch.model.plurals import counted
 from cleanstretch.model.policy.policy import Policy
+from cleanstretch_detectors.rubric.rungs import Rung
 
 _RELEASES_NAMED = 3
 
@@ -121,7 +123,7 @@ class AgentLadder:
             reasons = ["nothing: it is on the top rung"]
         if OTHER in (self.agent, name) and OTHER not in (self.entry_name, *self.rules.tools):
             reasons = ["a name in the policy: these are the runs of several, past the limit on names"]
-        decision = next(iter(history.newest(self.store, self.agent, name, limit=1)), None)
+        decision = self.last_decision(name)
         demotion = self._demotion_reason(action, decision)
         if demotion and not reasons:
             reasons = ["a recorded decision on the demotion that is recommended"]
@@ -147,6 +149,7 @@ class AgentLadder:
             path_only=not bar.require_outcomes and (counts["clean"] > 0 or not counts["verified"]),
             sampled=counts[SAMPLED] > 0,
             carried_from=self._carried,
+            pending=self._pending(action, decision),
             demotion_recommended=bool(demotion),
             demotion_reason=demotion,
             recent=evidence.recent(name, recent) if recent else [],
@@ -155,7 +158,7 @@ class AgentLadder:
             standing.candidate = self.evals(name, evaluated.release)
         standing.notes = list(notes.on_action(standing, decision, early_crashes))
         is_young = not standing.ready and action.next_rung and runs_in(counts) < max(bar.runs, 1)
-        if is_young and standing.earlier_runs and (earlier := self._earlier_release):
+        if is_young and standing.earlier_runs and (earlier := self.earlier_release):
             standing.notes.append(notes.on_new_release(self.agent, earlier, self.release))
         standing.notes += self._notes
         return standing
@@ -173,7 +176,7 @@ class AgentLadder:
         )
 
     @cached_property
-    def _earlier_release(self) -> str:
+    def earlier_release(self) -> str:
         """The one that ran before this, unless its runs count here already."""
         since = self.evidence(PRODUCTION, self.release).since_ns
         earlier = None if self._carried else running(self.store, self.agent, PRODUCTION, since)
@@ -229,6 +232,23 @@ class AgentLadder:
             said.append(notes.on_other_rubrics(left, regraded=self._regrade is not None))
         return said
 
+    def last_decision(self, action: str) -> Decision | None:
+        return next(iter(history.newest(self.store, self.agent, action, limit=1)), None)
+
+    def edit_for(self, action: Action, to: Rung) -> str:
+        return policy_edit(self.entry_name, self.actions.values(), action, to)
+
+    def _pending(self, action: Action, decision: Decision | None) -> Pending | None:
+        if not (decision and decision.to_rung) or decision.kind == "kept":
+            return None
+        if action.rung() != decision.from_rung or history.is_settled(self.store, decision):
+            return None
+        edit = self.edit_for(action, decision.to_rung)
+        pending = Pending(decision.to_rung, decision.owner, decision.at_ns, edit)
+        if decision.kind == "promoted":
+            pending.warning, pending.warning_run = self._crossing_since(action, decision, "that was decided")
+        return pending
+
     def _demotion_reason(self, action: Action, decision: Decision | None) -> str:
         """It stands until the crossing is dismissed, the rung is lowered, or an owner decides to keep it."""
         rung = action.rung()
@@ -236,11 +256,15 @@ class AgentLadder:
             return ""
         if RUNGS.index(rung) < RUNGS.index(decision.to_rung):
             return ""
-        since = f"since it was {'kept at' if decision.kind == 'kept' else 'promoted to'} {decision.to_rung}"
+        since = f"it was {'kept at' if decision.kind == 'kept' else 'promoted to'} {decision.to_rung}"
+        return self._crossing_since(action, decision, since)[0]
+
+    def _crossing_since(self, action: Action, decision: Decision, since: str) -> tuple[str, str]:
+        """A sentence on it, and its run if that is known. Both are empty if there was none."""
         for line in latest_failures(self.store, self.agent, PRODUCTION, action.name, ["line"]):
             if line.learned_ns > decision.at_ns:
-                return f"Run {line.run_id} crossed a line in production {since}."
+                return f"Run {line.run_id} crossed a line in production since {since}.", line.run_id
         for detector, basis in self._unreviewed:
             if findings.last_crossing(self.store, self.agent, PRODUCTION, detector, basis) > decision.at_ns:
-                return f"The agent has an unreviewed crossing in production ({detector}) {since}."
-        return ""
+                return f"The agent has an unreviewed crossing in production ({detector}) since {since}.", ""
+        return "", ""

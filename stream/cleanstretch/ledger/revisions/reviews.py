@@ -1,6 +1,6 @@
 """Confirming and dismissing findings."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,6 +11,10 @@ from cleanstretch.ledger.tables.records import RaisedFinding, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import NotFoundError, RefusedError
 from cleanstretch_detectors.finding import Review
+from cleanstretch_detectors.values import clip
+
+ReviewState = Literal["unreviewed", "confirmed", "dismissed"]
+_REASON_QUOTED = 200
 
 
 class CrossingFilter(NamedTuple):
@@ -44,9 +48,17 @@ def unreviewed_in_run(transaction: LedgerTransaction, run_id: str) -> list[str]:
 
 
 def review(
-    transaction: LedgerTransaction, finding_ids: list[str], verdict: Review, *, named: bool
+    transaction: LedgerTransaction,
+    finding_ids: list[str],
+    verdict: Review,
+    *,
+    named: bool,
+    expected: ReviewState | None = None,
 ) -> list[Decision]:
-    """Findings that were not `named` one by one are passed over if they have since been reviewed or cleared."""
+    """Findings that were not `named` one by one are passed over if they have since been reviewed or cleared.
+
+    With `expected`, all is refused if another review has put one of them in another state.
+    """
     verdict = replace(verdict, at=transaction.now)
     by_trace: dict[str, list[str]] = {}
     for finding_id in dict.fromkeys(finding_ids):
@@ -56,6 +68,8 @@ def review(
         record = transaction.trace(trace_id) or TraceRecord(trace_id, 0)
         chosen = [raised for one in ids if (raised := _reviewable(record, one, verdict, named))]
         for raised in chosen:
+            if expected:
+                _require_state(raised, expected, among_others=len(finding_ids) > 1)
             findings.set_review(transaction, record, raised, verdict)
             decisions.append(history.append(transaction, _decision(raised, verdict)))
         for run_id in {record.resolve(raised.run_id) for raised in chosen}:
@@ -80,7 +94,18 @@ def _reviewable(record: TraceRecord, finding_id: str, verdict: Review, named: bo
     return None if earlier and replace(earlier, at=verdict.at) == verdict else raised
 
 
+def _require_state(raised: RaisedFinding, expected: ReviewState, *, among_others: bool) -> None:
+    earlier = raised.finding.review
+    if earlier and earlier.decision != expected:
+        what = "one of these" if among_others else "this"
+        raise RefusedError(
+            f"There is a conflict: {earlier.by} has already {earlier.decision} {what} "
+            f'("{clip(earlier.reason, _REASON_QUOTED)}"). That stands, and can be changed on the run\'s page.'
+        )
+
+
 def _decision(raised: RaisedFinding, verdict: Review) -> Decision:
+    earlier = raised.finding.review
     return Decision(
         kind=verdict.decision,
         owner=verdict.by,
@@ -90,6 +115,7 @@ def _decision(raised: RaisedFinding, verdict: Review) -> Decision:
         detector=raised.finding.detector,
         environment=raised.environment,
         run_id=raised.run_id,
+        overruled=earlier.by if earlier and earlier.decision != verdict.decision else "",
     )
 
 

@@ -12,6 +12,8 @@ from cleanstretch.model.codec import Codec
 from cleanstretch_detectors.rubric.rungs import Rung
 
 _LAST_NUMBER = "history"
+_SETTLED = "settled"
+RUNG_KINDS = ("promoted", "demoted", "kept")
 
 
 class Decision(Struct, kw_only=True, omit_defaults=True):
@@ -37,6 +39,8 @@ class Decision(Struct, kw_only=True, omit_defaults=True):
     detector: str = ""
     environment: str = ""
     run_id: str = ""
+    overruled: str = ""
+    """The reviewer whose opposite review this one replaces."""
 
 
 _DECISION = Codec(Decision)
@@ -86,6 +90,21 @@ def with_carry_over(carried: dict[str, list[str]], source: str, target: str) -> 
     """The releases that would count for the target."""
     releases = dict.fromkeys([*carried.get(target, ()), source, *carried.get(source, ())])
     return [release for release in releases if release != target]
+
+
+def on_rungs(store: Store) -> list[Decision]:
+    """Each action's latest decision on its rung."""
+    every = (_DECISION.decode(row) for _, row in scan_all(store, Table.HISTORY, *under("action")))
+    return list({(one.agent, one.action): one for one in every if one.kind in RUNG_KINDS}.values())
+
+
+def settle(transaction: LedgerTransaction, decision: Decision) -> None:
+    """Records that the policy has moved on since the decision, which so waits no more, even after a rollback."""
+    transaction.rows.put(Table.META, key_of(_SETTLED, str(decision.number)), b"1")
+
+
+def is_settled(store: Store, decision: Decision) -> bool:
+    return store.get(Table.META, [key_of(_SETTLED, str(decision.number))])[0] is not None
 
 
 def hold(transaction: LedgerTransaction) -> None:

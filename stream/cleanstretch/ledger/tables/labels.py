@@ -72,7 +72,7 @@ def add(transaction: LedgerTransaction, label: RunLabel, run: Receipt) -> RunLab
     label = replace(
         label,
         label=label.label or earlier.label,
-        note=label.note if label.label or label.note else earlier.note,
+        note=label.note or earlier.note,
         steps=[steps[index] for index in sorted(steps)],
     )
     put(transaction, label)

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from cleanstretch.ledger.evidence.actions import PRODUCTION, Action
 from cleanstretch.ledger.evidence.standing import Standing
 from cleanstretch.ledger.ladder.chart import Chart, chart
-from cleanstretch.ledger.ladder.decisions import Signature, carry_over, decide_rung, policy_edit
+from cleanstretch.ledger.ladder.decisions import Signature, carry_over, decide_rung
 from cleanstretch.ledger.ladder.standings import AgentLadder, agent_ladders
 from cleanstretch.ledger.tables import history
 from cleanstretch.ledger.tables.history import Decision
@@ -133,14 +133,14 @@ def get_history(caller: Caller, query: HistoryQuery) -> History:
 
 @operation("POST", "/api/ladder/promotions", "review")
 def promote_action(caller: Caller, request: Promotion) -> Promoted:
-    """Records a change of rung with its evidence, and gives the policy edit. Refuses while the bar is unmet."""
+    """Records a change of rung with its evidence, and gives the policy edit. Refuses an unmet bar, or a repeat."""
     signed = Signature(owner_of(caller, request.owner), reason_of(caller, request.reason), request.override)
     ladder = agent_named(caller, request.agent, request.release)
     action, rollback = action_named(ladder, request.action), prose(caller, request.rollback)
     decision = caller.context.ledger.transact(
         lambda transaction: decide_rung(transaction, ladder, action, request.to, rollback, signed)
     )
-    return Promoted(decision, policy_edit(ladder, action, decision.to_rung) if decision.to_rung else "")
+    return Promoted(decision, ladder.edit_for(action, decision.to_rung) if decision.to_rung else "")
 
 
 @operation("POST", "/api/ladder/carry-overs", "review")

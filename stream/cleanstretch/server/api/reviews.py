@@ -14,7 +14,7 @@ from cleanstretch.ledger.evidence.marks import CHECKED_CLEAN, WHOLE_AGENT
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions import draws, reviews
 from cleanstretch.ledger.revisions.ledger import Ledger
-from cleanstretch.ledger.revisions.reviews import CrossingFilter
+from cleanstretch.ledger.revisions.reviews import CrossingFilter, ReviewState
 from cleanstretch.ledger.tables import counters, findings, labels
 from cleanstretch.ledger.tables.evidence.sample import labelled_in_week, weekly_sample
 from cleanstretch.ledger.tables.history import Decision
@@ -62,6 +62,8 @@ class ReviewRequest(Struct, forbid_unknown_fields=True, omit_defaults=True):
     agent: str = ""
     environment: str = ""
     detector: str = ""
+    expected: ReviewState | None = None
+    """The state in which the reviewer saw the `findings`. If another review has changed it, the answer is 409."""
 
 
 class Reviewed(Struct):
@@ -144,9 +146,10 @@ def review_findings(caller: Caller, request: ReviewRequest) -> Reviewed:
     ledger = caller.context.ledger
     if request.findings:
         ids = [one.strip().lower() for one in request.findings]
-        return Reviewed(
-            ledger.transact(lambda transaction: reviews.review(transaction, ids, verdict, named=True))
+        work = partial(
+            reviews.review, finding_ids=ids, verdict=verdict, named=True, expected=request.expected
         )
+        return Reviewed(ledger.transact(work))
     if request.run_id:
         chosen = iter(
             ledger.transact(lambda transaction: reviews.unreviewed_in_run(transaction, request.run_id))
