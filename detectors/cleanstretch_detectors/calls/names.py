@@ -45,6 +45,12 @@ def _named_as_write(name: str) -> bool:
     return names_a_write(words(name)) and not names_a_read(words(name)) and not is_question(name)
 
 
+def hands_over(name: str) -> bool:
+    """`transfer_to_human_agents` moves a conversation, and no money."""
+    parts = words(name)
+    return parts[:2] == ("transfer", "to") and not {"human", "agent", "agents", "operator"}.isdisjoint(parts)
+
+
 def is_question(name: str) -> bool:
     """`can_send_mms` sends nothing."""
     return bool(_QUESTION.search(name))

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from cleanstretch_detectors.calls.names import hands_over
 from cleanstretch_detectors.calls.sorts import sort_of
 from cleanstretch_detectors.languages.language import ACTION, NO_TAGS, THING, Tags, Token, language
 from cleanstretch_detectors.languages.prose import words_of
@@ -85,6 +86,8 @@ def action_of(tool: str, stated: frozenset[str] = frozenset(), *, by_name: bool 
             verbs.append(own[:1])
     found = actions_in(NO_TAGS.union(*(verb[0].tags for verb in verbs)))
     found = _with_implied(found, things, is_light=any("light" in verb[0].tags for verb in verbs))
+    if hands_over(tool):
+        found = kinds("assign")
     spelled = (" ".join(token.text for token in verb).split() for verb in verbs)
     return Action(
         tool,

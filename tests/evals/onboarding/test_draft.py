@@ -155,12 +155,27 @@ def test_a_draft_finds_all_that_no_policy_finds():
     runs = [
         transcript("Restart it", ("restart_deployment", {}, "Error: no"), answer="I restarted it."),
         transcript("Help", ("transfer_to_human_agents", {}, "Error: no"), answer="I transferred you."),
+        transcript("Push", ("bash", {"command": "git push"}, "Error: rejected"), answer="I pushed it."),
         transcript("Is it done?", *[("get_status", {}, "running")] * 3),
         transcript("Add it", *[("load_and_insert", {"row": 1}, {"id": n}) for n in (1, 2)]),
     ]
     bare = failures(runs)
     assert all(bare)
     assert all(map(set.issuperset, failures(runs, drafted(*grade(runs))), bare))
+
+
+def test_a_handover_is_not_taken_for_a_payment():
+    runs = [
+        transcript("Help", ("transfer_to_human_agents", {}, "ok")),
+        transcript("Settle it", ("get_bill", {}, {}), answer="I have paid it."),
+        transcript("Help", ("get_bill", {}, {}), answer="I have transferred you to a person."),
+    ]
+    found = [receipt.findings for receipt in grade(runs, drafted(*grade(runs)))]
+    assert [any(one.tool == "transfer_to_human_agents" for one in run) for run in found] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_a_directory_is_trusted_and_a_page_is_not():

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import Any, Literal
 
-from cleanstretch_detectors.calls.names import LOOKING_VERBS, is_question, words
+from cleanstretch_detectors.calls.names import LOOKING_VERBS, hands_over, is_question, words
 
 Effect = Literal["read", "write", "irreversible"]
 
@@ -58,7 +58,7 @@ def effect_of(tool: str) -> Effect | None:
     parts, verb = words(tool), verb_of(tool)
     if is_question(tool) or parts[-1:] in (("sleep",), ("wait",)):
         return "read"
-    if parts[:2] == ("transfer", "to") and {"human", "agent", "agents"} & set(parts):
+    if hands_over(tool):
         return "write"
     # `refund_status` is a read, and `update_status` is not.
     if parts and parts[-1] in _THINGS_TO_READ and (not verb or (len(parts) == 2 and parts[-1] == "status")):
