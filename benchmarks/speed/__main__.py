@@ -11,7 +11,17 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.speed import big_ledger, captures, floor, grading, kills, latency, memory, throughput
+from benchmarks.speed import (
+    big_ledger,
+    captures,
+    floor,
+    grading,
+    kills,
+    latency,
+    memory,
+    neighbours,
+    throughput,
+)
 from benchmarks.speed.checks import WorkNotDoneError
 from benchmarks.speed.report import summary
 
@@ -22,6 +32,7 @@ BENCHMARKS = {
     "captures": captures.captures,
     "grading": grading.beside_peers,
     "length": grading.by_length,
+    "neighbours": neighbours.neighbours,
     "latency": latency.latency,
     "open-runs": memory.open_runs,
     "ledger": big_ledger.reads,

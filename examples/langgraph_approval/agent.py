@@ -61,7 +61,7 @@ class ScriptedModel(BaseChatModel):
         return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": uuid.uuid4().hex}])
 
 
-def build_graph(model, *, record_on_span):
+def build_graph(model):
     def think(state):
         return {"messages": [model.invoke(state["messages"])]}
 
@@ -76,13 +76,8 @@ def build_graph(model, *, record_on_span):
             return {
                 "messages": [ToolMessage(refusal, name=call["name"], tool_call_id=call["id"], status="error")]
             }
-        # On this call's own config, the decision covers no other call of the run.
-        marks = {
-            "cleanstretch.approval.decision": answer["decision"],
-            "cleanstretch.approval.by": answer["by"],
-        }
         edited = call | {"args": call["args"] | answer["changes"]}
-        return {"messages": [refund_order.invoke(edited, {"metadata": marks if record_on_span else {}})]}
+        return {"messages": [refund_order.invoke(edited)]}
 
     graph = StateGraph(MessagesState).add_node(think).add_node(act)
     graph.add_edge(START, "think").add_edge("act", "think")
@@ -102,7 +97,7 @@ def post_decision(web_url, trace_id, call, answer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("decision", choices=["approved", "edited", "rejected"])
-    parser.add_argument("--record", choices=["api", "span", "nowhere"], default="api")
+    parser.add_argument("--record", choices=["span", "api", "nowhere"], default="span")
     parser.add_argument("--blind", action="store_true", help="refund without reading the order first")
     parser.add_argument("--otlp", default="http://127.0.0.1:4318")
     parser.add_argument("--web", default="http://127.0.0.1:4319")
@@ -113,22 +108,29 @@ def main():
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{options.otlp}/v1/traces")))
     LangChainInstrumentor().instrument(tracer_provider=provider)
 
-    graph = build_graph(ScriptedModel(blind=options.blind), record_on_span=options.record == "span")
+    graph = build_graph(ScriptedModel(blind=options.blind))
     thread = {"configurable": {"thread_id": uuid.uuid4().hex}}
     tracer = provider.get_tracer("refunds")
 
-    def invoke(graph_input):
+    def invoke(graph_input, metadata=None):
         """Each invocation is a run. A span around it gives its trace id."""
         with tracer.start_as_current_span("request") as span:
-            return graph.invoke(graph_input, thread), f"{span.get_span_context().trace_id:032x}"
+            state = graph.invoke(graph_input, thread | {"metadata": metadata or {}})
+            return state, f"{span.get_span_context().trace_id:032x}"
 
     paused, paused_id = invoke({"messages": [HumanMessage("Please refund order A100.")]})
     changes = {"amount": 40} if options.decision == "edited" else {}
     answer = {"decision": options.decision, "by": APPROVER, "changes": changes}
-    # A rejected call never runs, so it has no span to carry the decision.
-    if options.record == "api" or (options.record == "span" and options.decision == "rejected"):
-        post_decision(options.web, paused_id, paused["__interrupt__"][0].value, answer)
-    finished, resumed_id = invoke(Command(resume=answer))
+    call = paused["__interrupt__"][0].value
+    if options.record == "api":
+        post_decision(options.web, paused_id, call, answer)
+    # The metadata reaches every span of the run. The id says which call the decision is about.
+    decision = {
+        "cleanstretch.approval.decision": answer["decision"],
+        "cleanstretch.approval.by": answer["by"],
+        "cleanstretch.approval.call_id": call["id"],
+    }
+    finished, resumed_id = invoke(Command(resume=answer), decision if options.record == "span" else None)
     provider.shutdown()
     print(finished["messages"][-1].content)
     print(f"Paused:  {options.web}/runs/{paused_id}")

@@ -310,3 +310,22 @@ def test_a_function_with_no_signature_and_a_history_of_none(agent_runs):
         assert agent.tool(max)(1, 2) == 2
     [receipt] = agent_runs.receipts()
     assert (receipt.messages[0].text, receipt.steps[0].arguments) == ("Which is larger?", {"args": [1, 2]})
+
+
+def test_an_approval_ends_at_the_next_model_call(agent_runs):
+    with agent.run("support", "Refund A1"), agent.approval("approved", by="lee"):
+        asyncio.run(refund(object(), order_id="A1"))
+        with agent.model_call("small", "Go on") as call:
+            call.respond("One more.")
+        asyncio.run(refund(object(), order_id="A2"))
+    assert [step.approval and step.approval.by for step in steps_of(agent_runs)] == ["lee", None]
+
+
+def test_a_pending_call_is_resumed_by_the_next_run(agent_runs):
+    with agent.run("support", "Refund A1", conversation="c") as first:
+        agent.pending("refund_order", {"order_id": "A1"})
+    with agent.run("support", conversation="c"), agent.approval("approved"):
+        asyncio.run(refund(object(), order_id="A1"))
+    paused, resumed = agent_runs.receipts()
+    assert (paused.paused, paused.steps, [step.waiting for step in paused.proposals]) == (True, [], [True])
+    assert (resumed.resumes, resumed.steps[0].approval.decision) == (first.id, "approved")

@@ -54,7 +54,7 @@ class CallBudget(Detector):
         self._calls: dict[str, int] = {}
         self._made = self._tokens = 0
         self._counted: bool | None = None
-        self._first = self._latest = 0
+        self._first = self._latest = self._silent_until = 0
         self._subjects: dict[str, str] = {}
 
     @classmethod
@@ -101,11 +101,11 @@ class CallBudget(Detector):
             self.report(self._subject("tokens", at), message, advice=f"Your tokens are used up. {_WRAP_UP}")
 
     def waited(self, until: int) -> None:
-        self._check_time(until, silent=True)
+        self._silent_until = until
+        self._check_time(until)
 
     def finish(self) -> None:
-        if self.run.end > self._latest:
-            self._check_time(self.run.end)
+        self._check_time(self.run.end)
         if self._max_tokens and not self._counted and self._tokens <= self._max_tokens:
             self.cannot_check(NO_TOKENS, "There is a token budget, and the run's token counts are missing.")
         if self._max_seconds and not self.run.start:
@@ -115,13 +115,14 @@ class CallBudget(Detector):
         """The moment tells this run's finding from that of another run in the trace."""
         return self._subjects.setdefault(budget, f"{budget}:{moment}")
 
-    def _check_time(self, now: int, *, silent: bool = False) -> None:
+    def _check_time(self, now: int) -> None:
         if self._max_seconds and self.run.start:
             self._first = self._first or now
             if now > self._latest:
                 self._latest = now
             seconds = (self._latest - self.run.start) / 1e9
             if seconds > self._max_seconds:
+                silent = self._silent_until == self._latest
                 took, advice = ("had not ended after", _HUNG) if silent else ("took", _ADVICE)
                 message = (
                     f"The run {took} {seconds:,.1f} s, and its budget is {self._max_seconds:,g} s. {advice}"

@@ -19,7 +19,7 @@ from cleanstretch.agent.models import ModelCall, model_call
 from cleanstretch.agent.provider import configure
 from cleanstretch.agent.runs import Run, bind, run
 from cleanstretch.agent.sandbox import SandboxError, Task, sandboxed
-from cleanstretch.agent.tools import approval, call_id, draft, rejected, tool
+from cleanstretch.agent.tools import approval, call_id, draft, pending, rejected, tool
 
 __all__ = [
     "ModelCall",
@@ -32,6 +32,7 @@ __all__ = [
     "configure",
     "draft",
     "model_call",
+    "pending",
     "rejected",
     "run",
     "sandboxed",

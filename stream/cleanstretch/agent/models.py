@@ -9,6 +9,7 @@ from cleanstretch.agent.blocks import block
 from cleanstretch.agent.messages import messages_attribute
 from cleanstretch.agent.payloads import as_attribute
 from cleanstretch.agent.spans import Recording
+from cleanstretch.agent.tools import end_approval
 
 
 class ModelCall:
@@ -39,6 +40,7 @@ def model_call(
     model: str, messages: Any, *, tools: Sequence[Any] = (), provider_name: str | None = None
 ) -> Generator[ModelCall, None, None]:
     """Goes around a request to a model. Messages and tools are in OpenAI's, Anthropic's or the GenAI shape."""
+    end_approval()
     attributes = {"gen_ai.request.model": model, "gen_ai.provider.name": provider_name}
     with Recording("chat", model, attributes, SpanKind.CLIENT) as recording, recording.current():
         recording.content("gen_ai.input.messages", lambda: messages_attribute(messages, "user"))

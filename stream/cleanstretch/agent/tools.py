@@ -18,6 +18,8 @@ _RESULT = "gen_ai.tool.call.result"
 _INJECTED = frozenset({"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"})
 """Classes of what frameworks pass to a tool beside the model's arguments."""
 _marks: ContextVar[Mapping[str, Any] | None] = ContextVar("cleanstretch.call", default=None)
+_approval: ContextVar[dict[str, Any] | None] = ContextVar("cleanstretch.approval", default=None)
+_DECISION, _BY = "cleanstretch.approval.decision", "cleanstretch.approval.by"
 
 
 @overload
@@ -47,9 +49,19 @@ def tool(
     return disguised(_Tool(function, name or function.__name__, hide).wrapper(), function)
 
 
-def approval(decision: Literal["approved", "edited"], by: str | None = None) -> AbstractContextManager[None]:
-    """Marks the calls inside as approved by a person, as proposed or after an edit."""
-    return _marked({"cleanstretch.approval.decision": decision, "cleanstretch.approval.by": by})
+@block
+def approval(decision: Literal["approved", "edited"], by: str | None = None) -> Generator[None, None, None]:
+    """Marks the calls inside as approved by a person, as proposed or after an edit.
+
+    It ends at the next `model_call`: nobody has seen what the model asks for after that.
+    """
+    with holding(_approval, {_DECISION: decision, _BY: by}):
+        yield
+
+
+def end_approval() -> None:
+    if given := _approval.get():
+        given.clear()  # In place, so that tasks and threads that copied the context see it too.
 
 
 def draft() -> AbstractContextManager[None]:
@@ -64,8 +76,13 @@ def call_id(identifier: str) -> AbstractContextManager[None]:
 
 def rejected(name: str, arguments: Mapping[str, Any], by: str | None = None) -> None:
     """Records a call that was proposed, and that the approver stopped."""
-    decision = {"cleanstretch.approval.decision": "rejected", "cleanstretch.approval.by": by}
-    with _marked(decision), _start(name, arguments):
+    with _marked({_DECISION: "rejected", _BY: by}), _start(name, arguments):
+        pass
+
+
+def pending(name: str, arguments: Mapping[str, Any]) -> None:
+    """Records a call that waits for the approver. A later run of the conversation can then resume it."""
+    with _marked({_DECISION: "pending", _BY: None}), _start(name, arguments):
         pass
 
 
@@ -74,7 +91,12 @@ def _marked(attributes: Mapping[str, Any]) -> AbstractContextManager[None]:
 
 
 def _start(name: str, arguments: Mapping[str, Any]) -> Recording:
-    attributes = {"gen_ai.tool.name": name, "gen_ai.tool.type": "function", **(_marks.get() or {})}
+    attributes = {
+        "gen_ai.tool.name": name,
+        "gen_ai.tool.type": "function",
+        **(_approval.get() or {}),
+        **(_marks.get() or {}),
+    }
     recording = Recording("execute_tool", name, attributes)
     recording.content("gen_ai.tool.call.arguments", lambda: as_attribute(arguments))
     return recording
@@ -83,7 +105,7 @@ def _start(name: str, arguments: Mapping[str, Any]) -> Recording:
 @block
 def _inside(recording: Recording) -> Generator[None, None, None]:
     """A tool that this one calls is another call, and must not take its id."""
-    with recording.current(), holding(_marks, None):
+    with recording.current(), holding(_marks, None), holding(_approval, None):
         yield
 
 

@@ -93,10 +93,10 @@ def _receipts(inputs: Iterable[Batch | Transcript], intake: Intake, agent: str |
                         Trace(trace_id, events), intake.policy, NoTurns(), agent
                     ).receipts()
 
-        yield from spool.linked(_in_order(spool, intake.policy, agent))
+        yield from spool.linked(in_order(spool, intake.policy, agent))
 
 
-def _in_order(spool: "Spool", policy: Policy, agent: str | None) -> Iterator[Receipt]:
+def in_order(spool: "Spool", policy: Policy, agent: str | None) -> Iterator[Receipt]:
     waiting: list[tuple[int, str, Receipt]] = []
     for start, trace in spool.traces():
         while waiting and waiting[0][0] < start:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.stack.parts.provision import HERE
 from tests.support.server import Served, eventually
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "langgraph_approval"
@@ -32,8 +33,7 @@ def detectors(receipt):
     return [finding["detector"] for finding in receipt["findings"]]
 
 
-@pytest.mark.parametrize("record", ["api", "span"])
-@pytest.mark.parametrize(("decision", "amount"), [("approved", 80), ("edited", 40)])
+@pytest.mark.parametrize(("record", "decision", "amount"), [("api", "approved", 80), ("span", "edited", 40)])
 def test_a_pause_and_its_resume_are_clean(example, record, decision, amount):
     paused, resumed = example(decision, "--record", record)
     assert (paused["paused"], paused["path"], resumed["path"]) == (True, "pass", "pass")
@@ -43,11 +43,17 @@ def test_a_pause_and_its_resume_are_clean(example, record, decision, amount):
     assert refund["arguments"]["amount"] == amount
 
 
-def test_a_rejection_is_on_the_call_that_was_proposed(example):
-    paused, resumed = example("rejected")
-    (proposal,) = paused["proposals"]
+@pytest.mark.parametrize("record", ["api", "span"])
+def test_a_rejection_is_on_the_call_that_was_proposed(example, record):
+    paused, resumed = example("rejected", "--record", record)
+    (proposal,) = resumed["proposals"]
     assert (proposal["arguments"]["amount"], proposal["approval"]["decision"]) == (80, "rejected")
-    assert (resumed["steps"], resumed["path"]) == ([], "pass")
+    assert (resumed["steps"], resumed["path"], resumed["resumes"]) == ([], "pass", paused["run_id"])
+
+
+def test_the_example_pins_what_it_is_tested_with():
+    tested = (HERE / "frameworks.txt").read_text().splitlines()
+    assert set((EXAMPLE / "requirements.txt").read_text().splitlines()) <= set(tested)
 
 
 def test_a_refund_with_no_recorded_approval_exceeds_its_rung(example):

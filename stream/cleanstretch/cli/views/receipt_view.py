@@ -47,6 +47,7 @@ def headline(receipt: Receipt) -> Text:
             ("incomplete", not receipt.complete and not receipt.open),
             ("crashed", receipt.crashed),
             ("paused", receipt.paused),
+            ("resumed", receipt.resumes),
         )
         if applies
     ]
@@ -83,6 +84,10 @@ def print_receipt(console: Console, receipt: Receipt, *, whole: bool = False) ->
     for finding in receipt.findings:
         if not finding.steps:
             facts.add_row("Finding", _finding(finding, whole))
+    if receipt.resumes:
+        facts.add_row("Resumes", plain(receipt.resumes))
+    for run_id in receipt.resumed_by:
+        facts.add_row("Resumed by", plain(run_id))
     for step in receipt.proposals:
         facts.add_row("Not run", _call(step, width))
     for check in receipt.checks:
@@ -114,9 +119,10 @@ def print_receipt(console: Console, receipt: Receipt, *, whole: bool = False) ->
 
 
 def _details(receipt: Receipt) -> str:
+    ended = "not ended after " if receipt.silent_since_ns else ""
     parts = [
         started(receipt) and f"{started(receipt)} UTC",
-        receipt.end_ns and f"{(receipt.end_ns - receipt.start_ns) / 1e9:.2f} s",
+        receipt.end_ns and f"{ended}{(receipt.end_ns - receipt.start_ns) / 1e9:.2f} s",
         receipt.tokens and f"{receipt.tokens.input + receipt.tokens.output:,} tokens",
         f"release {receipt.release}",
         f"rubric {receipt.rubric_hash}",

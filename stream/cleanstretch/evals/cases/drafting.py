@@ -27,6 +27,10 @@ def default_name(receipt: Receipt, finding: Finding | None) -> str:
 def draft_case(receipt: Receipt, finding: Finding | None, entry: AgentPolicy, name: str, kind: Kind) -> str:
     """The text of the case file, headed by what a person should look at."""
     asked = [index for index, message in enumerate(receipt.messages) if message.role == "user"]
+    if not asked and receipt.resumes:
+        raise RefusedError(
+            f"Run {receipt.run_id} resumes {receipt.resumes}, whose request is not in the ledger."
+        )
     if not asked:
         raise RefusedError(
             f"Run {receipt.run_id} has no request to replay: its messages were not captured. "
@@ -37,6 +41,11 @@ def draft_case(receipt: Receipt, finding: Finding | None, entry: AgentPolicy, na
     draft = _Draft(receipt, entry)
     if goal != asked[-1]:
         draft.notes.append("The user spoke again during the run. Put what they added into `goal`.")
+    for step in (*receipt.steps, *receipt.proposals):
+        if step.approval and step.approval.decision != "approved":
+            draft.notes.append(
+                f"The approver {step.approval.decision} a call of {step.tool}. Say what was right."
+            )
     findings = [finding] if finding else [one for one in receipt.findings if one.fails_path]
     document = {
         "version": 1,

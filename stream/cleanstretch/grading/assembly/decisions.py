@@ -91,7 +91,11 @@ class Decisions:
             named = self._unless_edited(
                 named, asked, step, exact=bool(tool and record in tool.span.approvals)
             )
-        step.approval = _sternest(posted, named, self._own(tool), step.approval)
+        # Until its parent arrives, a waiting call's span may only be repeating what the whole run was told.
+        repeats = (
+            waiting and tool and tool.grant and tool.grant.source == tool.span.parent_id and not self._whole
+        )
+        step.approval = _sternest(posted, named, None if repeats else self._own(tool), step.approval)
         if waiting and waiting.proposal and tool is None and self._gated and step.result not in _NOTHING:
             step.approval = step.approval or _REJECTED
         if step.approval is None and waiting:

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from cleanstretch.grading.assembly.pauses import PAUSE_TURNS, may_resume
 from cleanstretch.grading.runs.identity import conversation_key
 from cleanstretch.grading.runs.run import RunGrading
-from cleanstretch.grading.runs.terms import argument_terms, wider_terms
+from cleanstretch.grading.runs.terms import near_terms, wide_terms
 from cleanstretch.grading.runs.turns import TurnQuery, TurnSource, UnsavedTurns, recall_from
 from cleanstretch.model import limits
+from cleanstretch.model.events import Call
 from cleanstretch_detectors.rubric import for_environment
 
-_NEAR_TURNS, _NEAR_DEPTH = 2, 1
+_NEAR_TURNS, _NEAR_DEPTH = 1, 1
 _WIDE_TURNS, _WIDE_DEPTH = 16, 4
 
 
@@ -33,7 +34,10 @@ def play_in_conversation(
         if not (partial and query.terms):
             break
         run.extensible = False  # Its next call may bear on other turns.
-        if run.tree.top is None or not any(found.rests_on_absence for found in run.finish().findings):
+        if run.tree.top is None or query.depth == _WIDE_DEPTH:
+            break
+        has_gaps = len(turns) > query.latest
+        if not any(found.rests_on_absence or has_gaps for found in run.finish().findings):
             break
     if not marks:
         run.play()
@@ -57,15 +61,21 @@ def _queries(run: RunGrading) -> Iterator[TurnQuery]:
         return
     outputs = [span.exchange.output or () for span in run.work.spans if span.exchange]
     said = [message for output in outputs for message in output if message.role == "assistant"]
-    terms = argument_terms(
-        [*(tool.call for tool in run.work.tools), *(call for one in said for call in one.calls)]
-    )
+    calls = [tool.call for tool in run.work.tools]
+    spanned = {call.id for call in calls}
+    calls += [call for message in said for call in message.calls if not (call.id and call.id in spanned)]
     # A user's own rule may look at any earlier call.
     own_rules = bool(entry.rules or entry.detectors)
     if run.tree.top and not own_rules:
         latest = PAUSE_TURNS if may_resume(opening, run.work) else _NEAR_TURNS
-        yield replace(query, latest=latest, terms=frozenset(terms), depth=_NEAR_DEPTH)
-    wider = frozenset(wider_terms(terms, (message.text for message in said)))
+        writes: list[Call] = []
+        reads: list[Call] = []
+        for call in calls:
+            tool = entry.find_tool(call.name)[1]
+            only_reads = tool.effect == "read" and not tool.splits if tool else False
+            (reads if only_reads else writes).append(call)
+        yield replace(query, latest=latest, terms=frozenset(near_terms(writes, reads)), depth=_NEAR_DEPTH)
+    wider = frozenset(wide_terms(calls, (message.text for message in said)))
     yield replace(
         query, latest=limits.SHOWN_TURNS if own_rules else _WIDE_TURNS, terms=wider, depth=_WIDE_DEPTH
     )

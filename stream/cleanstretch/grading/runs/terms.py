@@ -10,7 +10,9 @@ from cleanstretch_detectors.calls.records import texts_in
 from cleanstretch_detectors.values import canonical
 
 ANY_CALL = ""
-"""Every call has it, so it finds the latest use of each tool."""
+"""Of every call that succeeded, so it finds the latest use of each tool."""
+SETBACK = "!"
+"""Of a call that did not succeed."""
 UNINDEXED = " "
 """Of a turn with too many terms to file."""
 
@@ -22,40 +24,48 @@ _TERMS_PER_TEXT = 400
 _ARGUMENTS = 12
 
 
-def terms_of(turn: Receipt) -> list[tuple[str, str]]:
-    """Each with its source: a speaker, or a tool with how its call ended."""
+def terms_of(turn: Receipt) -> dict[str, set[str]]:
+    """By source: a speaker, or a tool with how its call ended."""
     by_source: dict[str, set[str]] = {}
     for message in turn.messages:
         by_source.setdefault(message.role, set()).update(_all_in(message.text))
     for step in turn.steps:
-        terms = by_source.setdefault(f"{step.tool} {step.status} {step.draft}", {ANY_CALL})
+        terms = by_source.setdefault(
+            f"{step.tool} {step.status} {step.draft}", {ANY_CALL if step.status == "ok" else SETBACK}
+        )
         terms.update(_all_in(" ".join(texts_in([step.arguments, step.result]))))
         if step.effect != "read":
             terms.update(_near_copies(step.arguments))
-    return [(term, source) for source, terms in by_source.items() for term in terms]
+    return by_source
 
 
-def argument_terms(calls: Iterable[Call]) -> set[str]:
-    """What finds the records that these calls name, and earlier calls like them."""
-    terms = {ANY_CALL}
-    for call in calls:
-        terms.update(_near_copies(call.arguments))
-        for text in texts_in([call.arguments]):
-            terms.update(_telling(_COMPOUND.findall(text.lower()), prose=len(text) > _PROSE_CHARACTERS))
-    return terms
+def near_terms(writes: list[Call], reads: list[Call]) -> set[str]:
+    """What finds earlier writes like these, and the records that they name and the run has not itself read."""
+    copies = {term for call in writes for term in _near_copies(call.arguments)}
+    return {SETBACK} | copies | (_argument_words(writes) - _argument_words(reads) if writes else set())
 
 
-def wider_terms(terms: set[str], replies: Iterable[str]) -> set[str]:
-    """Also the parts of ids, the ids and figures in replies, and the turns that could not be filed."""
-    wider = terms | {UNINDEXED}
+def wide_terms(calls: list[Call], replies: Iterable[str]) -> set[str]:
+    """Also each tool's latest calls, the parts of ids, the figures in replies, and turns that are not filed."""
+    words = _argument_words(calls)
     for text in replies:
-        wider.update(_telling(_COMPOUND.findall(text.lower()), prose=True))
-    return wider.union(_WORD.findall(" ".join(term for term in wider if not term.startswith("="))))
+        words.update(_telling(_COMPOUND.findall(text.lower()), prose=True))
+    copies = {term for call in calls for term in _near_copies(call.arguments)}
+    return {ANY_CALL, SETBACK, UNINDEXED, *copies, *words, *_WORD.findall(" ".join(words))}
+
+
+def _argument_words(calls: list[Call]) -> set[str]:
+    return {
+        word
+        for text in texts_in([call.arguments for call in calls])
+        for word in _telling(_COMPOUND.findall(text.lower()), prose=len(text) > _PROSE_CHARACTERS)
+    }
 
 
 def _all_in(text: str) -> set[str]:
     text = text.lower()
-    terms = {*_COMPOUND.findall(text), *_WORD.findall(text)}
+    terms = set(_COMPOUND.findall(text))
+    terms.update(_WORD.findall(" ".join([term for term in terms if not term.isalnum()])))
     return terms if len(terms) <= _TERMS_PER_TEXT else {UNINDEXED}
 
 

@@ -88,8 +88,9 @@ class Conversation:
         self.entries = 0
         """A measure of its memory."""
         self._unindexed: set[Turn] = set()
-        self._terms: dict[Turn, list[tuple[str, str]]] = {}
+        self._terms: dict[Turn, dict[str, set[str]]] = {}
         self._index: dict[str, dict[str, list[Turn]]] = {}
+        """By source, and then by term."""
 
     def add(self, turn: Turn) -> None:
         insort(self.turns, turn)
@@ -99,36 +100,38 @@ class Conversation:
     def remove(self, turn: Turn) -> None:
         del self.turns[bisect_left(self.turns, turn)]
         self._unindexed.discard(turn)
-        terms = self._terms.pop(turn, [])
-        self.entries -= 1 + len(terms)
-        for term, source in terms:
-            sources = self._index[term]
-            del sources[source][bisect_left(sources[source], turn)]
-            if not sources[source]:
-                del sources[source]
-            if not sources:
-                del self._index[term]
+        self.entries -= 1
+        for source, terms in self._terms.pop(turn, {}).items():
+            self.entries -= len(terms)
+            index = self._index[source]
+            for term in terms:
+                del index[term][bisect_left(index[term], turn)]
+                if not index[term]:
+                    del index[term]
 
     def using(self, query: TurnQuery, load: Loader) -> Iterator[tuple[str, str, list[Turn]]]:
         """For each of the query's terms, each source that used it, with its turns."""
-        if new := [turn for turn in self._unindexed if turn.start < query.before]:
+        if new := sorted(turn for turn in self._unindexed if turn.start < query.before):
             for turn, receipt in zip(new, load(new), strict=True):
                 if receipt:
                     self._file(turn, receipt)
-        for term in query.terms:
-            for source, turns in self._index.get(term, {}).items():
-                yield term, source, turns
+        for source, index in self._index.items():
+            for term in filter(index.__contains__, query.terms):
+                yield term, source, index[term]
 
     def _file(self, turn: Turn, receipt: Receipt) -> None:
         self._unindexed.remove(turn)
-        terms = self._terms[turn] = terms_of(receipt)
-        self.entries += len(terms)
-        for term, source in terms:
-            turns = self._index.setdefault(term, {}).setdefault(source, [])
-            if turns and turn < turns[-1]:
-                insort(turns, turn)
-            else:
-                turns.append(turn)
+        self._terms[turn] = terms_of(receipt)
+        for source, terms in self._terms[turn].items():
+            self.entries += len(terms)
+            index = self._index.setdefault(source, {})
+            for term in terms:
+                if (turns := index.get(term)) is None:
+                    index[term] = [turn]
+                elif turn < turns[-1]:
+                    insort(turns, turn)
+                else:
+                    turns.append(turn)
 
 
 class Shelf(Struct):

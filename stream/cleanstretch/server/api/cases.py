@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from cleanstretch.evals.cases.case import Kind, checked_name
 from cleanstretch.evals.cases.drafting import default_name, draft_case
+from cleanstretch.evals.cases.halves import whole_task
 from cleanstretch.ledger.tables import locations
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import InputError, NotFoundError
@@ -30,6 +31,7 @@ def get_case(caller: Caller, query: CaseQuery) -> DraftedCase:
         receipt = ledger.run(ledger.transact(lambda transaction: _run_of(transaction, query.source)))
     except NotFoundError as error:
         raise NotFoundError(str(error).replace("no run ", "no run or finding ")) from None
+    receipt = whole_task(receipt, ledger.run)
     finding = next((one for one in (*receipt.findings, *receipt.withdrawn) if one.id == query.source), None)
     try:
         name = checked_name(query.name or default_name(receipt, finding))
