@@ -16,7 +16,8 @@ TRACE, JOB = "c" * 32, "b" * 16
 @pytest.fixture
 def pipeline(tmp_path):
     """Its runs make the same calls and claims. Every third does not read, and the last two are one conversation."""
-    pipeline, events = Pipeline.in_folder(tmp_path, POLICY + "retention: {spans: 1h, receipts: 1h, flagged: 1h}"), []
+    pipeline = Pipeline.in_folder(tmp_path, POLICY + "retention: {spans: 1h, receipts: 1h, flagged: 1h}")
+    events = []
     for number in range(12):
         context = {"conversation": "chat"} if number >= 10 else {}
         run = RunBuilder(start=START + number * 10**9, trace_id=TRACE, parent=JOB, **context)
