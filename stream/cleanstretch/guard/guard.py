@@ -97,7 +97,9 @@ class Guard:
         key = terms.subject, one_run
         with self._lock:
             kept = self._kept
-            found, size = kept.pop(key, None) or (Conversation(terms, self._tell, one_run=one_run), 0)
+            found, size = (
+                kept.pop(key) if key in kept else (Conversation(terms, self._tell, one_run=one_run), 0)
+            )
             kept[key] = found, found.size
             self._kept_size += kept[key][1] - size
             while len(kept) > limits.GUARDED_CONVERSATIONS or (

@@ -51,8 +51,6 @@ QUEUED_SECONDS = 2
 ANSWER_SECONDS = 6
 """How long a request may wait for the journal in all. Exporters give up after 10."""
 API_BODY_BYTES = 1 * MIB
-GUARD_BODY_BYTES = 16 * MIB
-"""One request to the guard, which holds a whole conversation."""
 GUARDED_CALLS = 256
 """Calls in the one message that the guard is asked about."""
 GUARDED_CONVERSATIONS = 1000

@@ -1,0 +1,84 @@
+"""The guard, for agents in any language."""
+
+from threading import Lock
+from typing import Annotated, Any, Literal
+from weakref import WeakKeyDictionary
+
+from msgspec import Meta, Struct
+
+from cleanstretch.guard import Decision, Guard
+from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.model import limits
+from cleanstretch.model.policy.loader import parse_policy
+from cleanstretch.model.policy.policy import NO_POLICY
+from cleanstretch.server.api.operation import Caller, operation
+
+Name = Annotated[str, Meta(max_length=limits.NAME_CHARACTERS)]
+
+_guards: WeakKeyDictionary[LedgerContext, tuple[str, Guard]] = WeakKeyDictionary()
+"""Each with the text of its policy."""
+_making = Lock()
+
+
+class GuardQuestion(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    messages: list[Any]
+    """A transcript's, ending with the assistant's message that is in question."""
+    agent: Name = ""
+    """The policy's entry. It may be left out where there is only one."""
+    environment: Name = "production"
+    tenant: Name | None = None
+    """The value of the policy's tenant attribute."""
+    job: Name = ""
+    one_run: bool = True
+    """Whether a budget covers all the messages, as in a transcript, or only the latest turn."""
+
+
+class GuardDecision(Struct, omit_defaults=True, kw_only=True):
+    decision: Literal["allow", "ask", "deny"]
+    detectors: list[str]
+    reason: str
+    """On `deny`, give it to the model unchanged. On `ask`, it is for the approver."""
+    stop: bool = False
+    """The agent keeps being denied: end its run."""
+    observed: Literal["allow", "ask", "deny"] | None = None
+    """Under `mode: observe`, what the decision would have been."""
+
+
+class GuardedCall(GuardDecision, omit_defaults=True):
+    call_id: str
+    tool: str
+
+
+class GuardAnswer(Struct):
+    decisions: list[GuardedCall]
+    reply: GuardDecision | None
+
+
+@operation("POST", "/api/guard", "ingest")
+def ask_the_guard(caller: Caller, question: GuardQuestion) -> GuardAnswer:
+    """Says whether each call of the last message may run, and whether its text may be sent. It keeps nothing."""
+    answer = guard_of(caller.context).check(
+        question.messages,
+        agent=question.agent,
+        environment=question.environment,
+        tenant=question.tenant,
+        job=question.job,
+        one_run=question.one_run,
+    )
+    return GuardAnswer(
+        [GuardedCall(one.call_id, one.tool, **_said(one)) for one in answer.decisions],
+        answer.reply and GuardDecision(**_said(answer.reply)),
+    )
+
+
+def guard_of(context: LedgerContext) -> Guard:
+    """Made at the first question, and again after a reload. Messages come unredacted, so the policy is too."""
+    with _making:
+        text = context.policy_text
+        if context not in _guards or _guards[context][0] != text:
+            _guards[context] = text, Guard(parse_policy(text) if text else NO_POLICY)
+        return _guards[context][1]
+
+
+def _said(decision: Decision) -> dict[str, Any]:
+    return {field: getattr(decision, field) for field in GuardDecision.__struct_fields__}
