@@ -52,6 +52,10 @@ class CustomRule(Section):
     severity: Literal["line", "fault", "note"] = "fault"
     message: str
 
+    @property
+    def looks_back(self) -> bool:
+        return any(name in self.when for name in ("earlier", "succeeded", "last"))
+
     @model_validator(mode="after")
     def _compiles(self) -> Self:
         try:

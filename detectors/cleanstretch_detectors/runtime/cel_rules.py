@@ -101,8 +101,7 @@ class _Rule(Detector):
 class _StepRule(_Rule):
     def call(self, step: Step, tool: Tool | None) -> None:
         if self._is_broken(as_step(self._fields(step)), step):
-            looks_back = any(name in self.rule.when for name in ("earlier", "succeeded", "last"))
-            self.report(step.key, self.rule.message, [step], absence=looks_back)
+            self.report(step.key, self.rule.message, [step], absence=self.rule.looks_back)
 
 
 class _RunRule(_Rule):

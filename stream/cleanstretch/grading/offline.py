@@ -19,7 +19,7 @@ from cleanstretch.grading.runs.turns import (
     Turn,
     TurnQuery,
     UnsavedTurns,
-    key_of_turn,
+    keys_of_turn,
     recall_from,
     turn_of,
 )
@@ -171,7 +171,7 @@ class Spool:
             yield receipt
 
     def remember(self, receipt: Receipt) -> None:
-        if key := key_of_turn(receipt):
+        for key in keys_of_turn(receipt):
             turn = turn_of(receipt)
             row = (key, turn.start, turn.receipt_key, turn.trace_id, turn.edition, RECEIPT.encode(receipt))
             self._db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", row)

@@ -92,6 +92,8 @@ class Receipt(Struct, kw_only=True):
     paused: bool = False
     paused_at: str = ""
     """The id of the first call in the model response that left calls waiting."""
+    resumed_at: str = ""
+    """The same id, in a run with no conversation id whose input ends with such a response."""
     resumes: str = ""
     """The paused run whose task this one goes on with."""
     resumed_by: list[str] = []

@@ -189,3 +189,12 @@ def test_a_rejected_call_that_is_asked_for_again_and_approved_is_no_retry(receip
     found = receipts(first, second, third, fourth)
     assert [one.path for one in found] == ["pass"] * 4
     assert [one.resumes for one in found] == ["", first.run_id, "", third.run_id]
+
+
+@pytest.mark.parametrize(("told", "found"), [("approved", []), (None, ["rung_exceeded"])])
+def test_a_waiting_call_that_another_program_ran_is_a_step(receipts, told, found):
+    run = resume(paused := pause(refund()), told)
+    stopped(run, refund(), OK)
+    run.end()
+    second = receipts(paused, run)[1]
+    assert ([step.recovered for step in second.steps], detectors(second)) == ([True], found)

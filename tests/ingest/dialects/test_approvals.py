@@ -79,7 +79,7 @@ def test_the_notice_of_an_edit_is_no_part_of_the_result():
     [
         ({"decisions": [{"type": "reject"}, {"type": "approve"}]}, "approved"),
         ({"decisions": [{"type": "reject"}]}, "rejected"),
-        ({"4f2a": {"decisions": [{"type": "edit"}]}}, "approved"),
+        ({"4f2a": {"decisions": [{"type": "edit"}]}}, "edited"),
         ({"4f2a": {"type": "approve"}}, "approved"),
         ([{"type": "accept"}], "approved"),
         ({"decisions": [{"type": "respond"}]}, None),

@@ -52,9 +52,10 @@ def test_a_task_that_still_waits_is_not_yet_clean(agent):
     assert counts(agent) == (0, 0)
 
 
+@pytest.mark.parametrize("conversation", ["chat", ""])
 @pytest.mark.parametrize("order", list(permutations(range(3))))
-def test_a_task_that_pauses_twice_is_one_in_any_order(agent, order):
-    first = pause(refund(), start=FIRST_START)
+def test_a_task_that_pauses_twice_is_one_in_any_order(agent, order, conversation):
+    first = pause(refund(), start=FIRST_START, conversation=conversation)
     runs(second := resume(first, "edited"), refund(), amount=5)
     second.respond(Message("assistant", calls=[close := asked("close_order", "close", order_id="A1")]))
     second.span(Kind.OTHER, paused=True)

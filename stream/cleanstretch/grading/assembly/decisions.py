@@ -5,7 +5,8 @@ One that a call only inherits from a span above it covers the calls that were wa
 """
 
 from cleanstretch.grading.assembly.decision_records import Records, call_in, differs, listed_pair
-from cleanstretch.grading.assembly.history import step_from
+from cleanstretch.grading.assembly.fates import Fates
+from cleanstretch.grading.assembly.history import REJECTED, step_from
 from cleanstretch.grading.assembly.merging import same_tool
 from cleanstretch.grading.assembly.pauses import (
     Resumption,
@@ -22,7 +23,6 @@ from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Approval, Step
 
 _STERNNESS = {"approved": 0, "edited": 1, "rejected": 2}
-_REJECTED = Approval("rejected")
 _NOTHING = (None, "", "None")
 """What a model is shown of a tool that returned nothing."""
 
@@ -47,13 +47,8 @@ class Decisions:
         self.spent: set[str] = set()
         """The grants under which a model has been called. Whatever is asked for after that is new."""
         self._first_write: dict[str, int] = {}
-        self._settled: list[Step] = []
         self._resumes = resumption.certain
-        self._ran = self._stopped = 0
-        """Of the calls that were put before the approver."""
-        self._shows_edit = False
-        if resumption.resumed or self._waiting.left:
-            self._settle_unresumed(work)
+        self._fates = Fates(rubric, work, resumption, self.records, whole)
 
     @property
     def resumes(self) -> str:
@@ -84,9 +79,10 @@ class Decisions:
             return
         first = waiting is not None
         waiting = waiting or self._take_waiting(step, request)
+        first |= waiting is not None and not (tool or request)
         asked = waiting.call if waiting else request
         record, posted = self.records.take(step, tool.span.approvals if tool else ())
-        named = record and record.approval
+        named = record.approval if record else None
         if record and named and named.decision == "approved" and record.arguments is None:
             named = self._unless_edited(
                 named, asked, step, exact=bool(tool and record in tool.span.approvals)
@@ -97,7 +93,7 @@ class Decisions:
         )
         step.approval = _sternest(posted, named, None if repeats else self._own(tool), step.approval)
         if waiting and waiting.proposal and tool is None and self._gated and step.result not in _NOTHING:
-            step.approval = step.approval or _REJECTED
+            step.approval = step.approval or REJECTED
         if step.approval is None and waiting:
             earlier, now = (
                 _recorded_earlier(self._rubric, waiting, step),
@@ -112,12 +108,12 @@ class Decisions:
             step.approval = Approval(step.approval.decision, self._grant.approval.by)
         if step.approval:
             step.approval_unclear = False
-            if tool is None and step.approval.decision == "rejected" and type(step.result) is str:
+            if step.bounced and step.approval.decision == "rejected" and type(step.result) is str:
                 mark_rejected(step, step.approval)
             if first and waiting and step.approval.decision == "edited":
                 proposed, made = listed_pair(self._rubric, waiting.call, step)
                 if not same_tool(proposed.tool, made.tool):
-                    self._settle(waiting, step.approval)  # The approver chose another tool.
+                    self._fates.settle(waiting, step.approval)  # The approver chose another tool.
 
     def proposals(self, unanswered: list[Step], *, paused: bool) -> list[tuple[Step, bool]]:
         """The calls that did not run, each with whether the run paused for a decision on it."""
@@ -134,11 +130,11 @@ class Decisions:
             elif record.tool:
                 open_calls.add(Waiting(call))
         none_named = not any(one.held for one in open_calls.left)
-        proposals = [(step, False) for step in self._settled]
+        proposals = [(step, False) for step in self._fates.settled]
         for one in open_calls.left:
             step = proposal_of(one)
-            record, posted = self.records.take(step)
-            step.approval = _sternest(posted, record and record.approval, one.approval)
+            own, posted = self.records.take(step)
+            step.approval = _sternest(posted, own.approval if own else None, one.approval)
             proposals.append((step, paused and (one.held or none_named)))
         # A call that was overruled before it left any span was still proposed.
         for record in self.records.overruling():
@@ -153,7 +149,7 @@ class Decisions:
         return [
             proposal_of(one)
             for one in self._waiting.left
-            if self._carries_over(one) and (answer or (one.approval or _REJECTED).decision) != "rejected"
+            if self._carries_over(one) and (answer or (one.approval or REJECTED).decision) != "rejected"
         ]
 
     def _carries_over(self, waiting: Waiting) -> bool:
@@ -194,10 +190,10 @@ class Decisions:
         if told is None:
             step.approval_unclear = not self._whole  # The framework's word comes with the top span.
             return None
-        if told.decision == "rejected" and self._stopped and not held_back(step):
+        if told.decision == "rejected" and self._fates.stopped and not held_back(step):
             step.approval_unclear = True  # Another call was stopped, which may be all that it meant.
             return None
-        if told.decision == "edited" and self._shows_edit:
+        if told.decision == "edited" and self._fates.shows_edit:
             told = Approval("approved", told.by)  # It meant the calls that were changed, and no others.
             return self._unless_edited(told, waiting.call, step, exact=True)
         return self._unless_edited(told, waiting.call, step, exact=False)
@@ -212,7 +208,9 @@ class Decisions:
         listed = self._rubric.find_tool(step.tool)[1]
         if request or (listed and listed.effect == "read"):
             return grant.approval
-        others_waited = grant is self._grant and self._resumption.turn and self._ran + self._stopped
+        others_waited = (
+            grant is self._grant and self._resumption.turn and self._fates.ran + self._fates.stopped
+        )
         if others_waited or self._first_write.setdefault(grant.source, step.round) != step.round:
             step.approval_unclear = True
             return None
@@ -221,53 +219,6 @@ class Decisions:
     def _unless_edited(self, approval: Approval, asked: Call | None, step: Step, *, exact: bool) -> Approval:
         changed = asked and differs(*listed_pair(self._rubric, asked, step), exact=exact)
         return Approval("edited", approval.by) if changed and approval.decision == "approved" else approval
-
-    def _settle_unresumed(self, work: RunWork) -> None:
-        """Finds the rejections among the waiting calls that left no span here."""
-        resumption, told = self._resumption, self._grant.approval if self._grant else None
-        by_span = {tool.span.span_id: step_from(tool.call) for tool in work.tools if resumption.resumed}
-        ran = [(one, by_span[span_id]) for span_id, one in resumption.resumed.items() if one.held]
-        self._shows_edit = any(
-            differs(*listed_pair(self._rubric, one.call, step), exact=True) for one, step in ran
-        )
-        self._stopped = sum(held_back(step) for _, step in ran)
-        self._ran = len(ran) - self._stopped
-        left = [one for one in self._waiting.left if one.answer or resumption.certain]
-        found = {one: self._rejection_of(one) for one in left}
-        all_rejected = self._resumed_with == "rejected"
-        if all_rejected or (told and told.decision == "rejected" and not any(found.values())):
-            found |= {one: _REJECTED for one in left if self._may_be_stopped(one)}
-        for one, approval in found.items():
-            if approval:
-                self._stopped += 1
-                self._settle(one, Approval("rejected", approval.by or (told.by if told else "")))
-        if not self._whole:
-            self._stopped += sum(one.held and not one.answer for one in self._waiting.left)
-
-    def _rejection_of(self, waiting: Waiting) -> Approval | None:
-        answer, turn = waiting.answer, self._resumption.turn
-        recorded = self.records.rejection(waiting.call)
-        for approval in (recorded, waiting.approval, answer.approval if answer else None):
-            if approval and approval.decision == "rejected":
-                return approval
-        if answer and turn and turn.paused and waiting.held and type(answer.result) is str:
-            return _REJECTED if self._gated or held_back(answer) else None
-        return None
-
-    def _may_be_stopped(self, waiting: Waiting) -> bool:
-        listed, answer = self._rubric.find_tool(waiting.call.name)[1], waiting.answer
-        has_record = (
-            answer and not answer.failed and isinstance(answer.result, dict | list) and not held_back(answer)
-        )
-        return waiting.held and not has_record and not (listed and listed.effect == "read")
-
-    def _settle(self, waiting: Waiting, approval: Approval) -> None:
-        self._waiting.left.pop(waiting, None)
-        step = proposal_of(waiting)
-        step.approval = approval
-        self._settled.append(step)
-        if waiting.answer and approval.decision == "rejected":
-            mark_rejected(waiting.answer, approval)
 
 
 def _as_call(step: Step) -> Call:

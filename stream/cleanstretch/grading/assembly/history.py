@@ -23,7 +23,7 @@ class Said(Struct):
 
 Moment = Said | Step
 UNNAMED = "(unnamed)"
-_REJECTED = Approval("rejected")
+REJECTED = Approval("rejected")
 
 
 class Opening(Struct):
@@ -59,7 +59,7 @@ def step_from(call: Call, start: int = 0, end: int = 0) -> Step:
         call.error,
         start,
         end,
-        approval=_REJECTED if call.rejected else None,
+        approval=REJECTED if call.rejected else None,
         call_id=call.id,
     )
 

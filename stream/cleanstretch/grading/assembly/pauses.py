@@ -80,6 +80,8 @@ class Resumption(Struct):
     """Results of the other calls of that response. The model sees them only with those of the resumed ones."""
     turn: Receipt | None = None
     """The run that left them waiting."""
+    ran_unseen: list[Step] = []
+    """Waiting calls that have a result in the history, and no span: another program ran them."""
     certain: bool = False
     """This run goes on from `turn`, and is not merely the next in its conversation."""
 
@@ -97,7 +99,7 @@ def resumption_of(opening: Opening, work: RunWork, turns: list[Receipt]) -> Resu
         return Resumption(_moments(opening, turns, shown), WaitingCalls())
 
     waiting = WaitingCalls(
-        Waiting(request, turn is None, answer=answer and earlier_step(with_answer(request, answer)))
+        Waiting(request, turn is None, answer=earlier_step(with_answer(request, answer)) if answer else None)
         for request, answer in opening.pending
     )
     if turn:
@@ -108,7 +110,7 @@ def resumption_of(opening: Opening, work: RunWork, turns: list[Receipt]) -> Resu
     withheld = [one.answer for one in waiting.left if one.answer]
     shown = shown or any(one.answer for one in waiting.left if opening.pending)
     certain = certain or bool(resumed and turn and turn.paused)
-    return Resumption(_moments(opening, turns, shown), waiting, resumed, withheld, turn, certain)
+    return Resumption(_moments(opening, turns, shown), waiting, resumed, withheld, turn, certain=certain)
 
 
 def mark_rejected(step: Step, approval: Approval) -> None:
@@ -167,6 +169,8 @@ def _add_proposals(waiting: WaitingCalls, turn: Receipt) -> None:
         call = _call_of(proposal)
         if (one := asked.take(call)) is None:
             waiting.add(one := Waiting(call))
+        elif call.has_arguments and not (call.arguments_truncated or proposal.reported_as):
+            one.call = replace(one.call, arguments=call.arguments)  # An edit may have rewritten the history.
         one.held, one.approval = proposal.waiting or none_named, proposal.approval
 
 

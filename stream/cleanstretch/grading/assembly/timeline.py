@@ -139,8 +139,14 @@ class Timeline:
         return resolved.writes and not self._is_delegation(step.tool)
 
     def _show_withheld(self) -> None:
-        while self._resumption.withheld:
-            self.grader.seen(self._resumption.withheld.pop(0))
+        resumption = self._resumption
+        if resumption.withheld or resumption.ran_unseen:
+            for step in resumption.ran_unseen:
+                step.start = step.end = self.grader.run.start
+                self._awaited.setdefault("", []).extend(self._call(step))
+            for step in resumption.withheld:
+                self.grader.seen(step)
+            resumption.withheld, resumption.ran_unseen = [], []
 
     def _already_said(self, text: str) -> bool:
         """Frameworks repeat the last reply on the agent span, sometimes joined to the ones before."""

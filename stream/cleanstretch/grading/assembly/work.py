@@ -141,7 +141,7 @@ def _walk(forest: Forest, branches: list[Branch]) -> RunWork:
 
 def _first_place(branch: Branch) -> _Place:
     above = branch.inherited.approval if branch.inherited else None
-    return branch.span, branch.inherited, None, None, None, above and Grant(above, ""), above
+    return branch.span, branch.inherited, None, None, None, Grant(above, "") if above else None, above
 
 
 def _enter_tool(

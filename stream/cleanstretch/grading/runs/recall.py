@@ -48,15 +48,14 @@ def _queries(run: RunGrading) -> Iterator[TurnQuery]:
     """The second, wider one is for a run with a finding that another turn could clear."""
     identity, opening, entry = run.identity, run.opening, run.identity.entry
     conversation = identity.context.conversation
-    if not (conversation or opening.pending):
+    if not (conversation or run.resumed_at):
         return
-    paused_at = opening.pending[0][0].id if opening.pending else ""
     key = conversation_key(
-        identity.agent, identity.environment, identity.tenant or "", conversation, paused_at
+        identity.agent, identity.environment, identity.tenant or "", conversation, run.resumed_at
     )
     query = TurnQuery(key, run.start, run.trace.trace_id, PAUSE_TURNS)
     if opening.shows_earlier_calls or not conversation:
-        if key and (may_resume(opening, run.work) or _lacks_approval(run)):
+        if may_resume(opening, run.work) or _lacks_approval(run):
             yield query
         return
     outputs = [span.exchange.output or () for span in run.work.spans if span.exchange]
@@ -65,7 +64,7 @@ def _queries(run: RunGrading) -> Iterator[TurnQuery]:
     spanned = {call.id for call in calls}
     calls += [call for message in said for call in message.calls if not (call.id and call.id in spanned)]
     # A user's own rule may look at any earlier call.
-    own_rules = bool(entry.rules or entry.detectors)
+    own_rules = bool(entry.detectors) or any(rule.looks_back for rule in entry.rules)
     if run.tree.top and not own_rules:
         latest = PAUSE_TURNS if may_resume(opening, run.work) else _NEAR_TURNS
         writes: list[Call] = []

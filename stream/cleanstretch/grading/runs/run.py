@@ -91,6 +91,12 @@ class RunGrading:
     def calls(self) -> list[Step]:
         return self.timeline.grader.steps
 
+    @property
+    def resumed_at(self) -> str:
+        """A run with no agent span is one model call of a loop, and its input always ends that way."""
+        pending = self.opening.pending
+        return pending[0][0].id if pending and (self.work.agents or self.work.tools) else ""
+
     def play(self, earlier_turns: list[Receipt] | None = None) -> None:
         identity, trace, work = self.identity, self.trace, self.work
         entry = identity.entry
@@ -218,6 +224,7 @@ class RunGrading:
             paused_at=timeline.last_request_id
             if any(not one.approval or one.waiting for one in proposals)
             else "",
+            resumed_at="" if context.conversation else self.resumed_at,
             resumes=timeline.decisions.resumes,
             silent_since_ns=last_heard if self._silent_until else 0,
             sampled=context.sampled,

@@ -58,11 +58,12 @@ class EarlierTurns(Struct):
 Loader = Callable[[list[Turn]], list[Receipt | None]]
 
 
-def key_of_turn(receipt: Receipt) -> str:
-    """Empty for a run that no other can follow."""
-    return conversation_key(
-        receipt.agent, receipt.environment, receipt.tenant, receipt.conversation, receipt.paused_at
-    )
+def keys_of_turn(receipt: Receipt) -> set[str]:
+    """With no conversation id, a run is filed at the pause that it goes on from, and at the one that ends it."""
+    if not (receipt.conversation or receipt.paused_at or receipt.resumed_at):
+        return set()
+    who = (receipt.agent, receipt.environment, receipt.tenant, receipt.conversation)
+    return {conversation_key(*who, call_id) for call_id in (receipt.paused_at, receipt.resumed_at)} - {""}
 
 
 def edition_of(receipt: Receipt) -> int:
@@ -202,21 +203,21 @@ class UnsavedTurns:
         self._by_trace: dict[str, list[tuple[str, Receipt]]] = {}
         self._unfiled: dict[str, dict[str, Receipt]] = {}
         self._conversations: dict[str, Conversation] = {}
-        self._turns: dict[str, Turn] = {}
-        self._receipts: dict[Turn, Receipt] = {}
+        self._turns: dict[tuple[str, str], Turn] = {}
+        self._receipts: dict[tuple[str, Turn], Receipt] = {}
 
     def __contains__(self, trace_id: object) -> bool:
         return trace_id in self._by_trace
 
     def add(self, receipt: Receipt) -> None:
-        if key := key_of_turn(receipt):
+        for key in keys_of_turn(receipt):
             self._by_trace.setdefault(receipt.trace_id, []).append((key, receipt))
             self._unfiled.setdefault(key, {})[receipt.run_id] = receipt
 
     def forget(self, trace_id: str) -> None:
         for key, receipt in self._by_trace.pop(trace_id, ()):
-            if turn := self._turns.pop(receipt.run_id, None):
-                del self._receipts[turn]
+            if turn := self._turns.pop((key, receipt.run_id), None):
+                del self._receipts[key, turn]
                 self._conversations[key].remove(turn)
                 if not self._conversations[key].turns:
                     del self._conversations[key]
@@ -225,13 +226,13 @@ class UnsavedTurns:
 
     def shelves(self, key: str) -> list[Shelf]:
         for receipt in self._unfiled.pop(key, {}).values():
-            turn = self._turns[receipt.run_id] = turn_of(receipt)
-            self._receipts[turn] = receipt
+            turn = self._turns[key, receipt.run_id] = turn_of(receipt)
+            self._receipts[key, turn] = receipt
             if key not in self._conversations:
                 self._conversations[key] = Conversation()
             self._conversations[key].add(turn)
         found = self._conversations.get(key)
-        return [Shelf(found, lambda turns: [self._receipts[turn] for turn in turns])] if found else []
+        return [Shelf(found, lambda turns: [self._receipts[key, turn] for turn in turns])] if found else []
 
 
 class ConversationCache(OrderedDict[str, Conversation]):

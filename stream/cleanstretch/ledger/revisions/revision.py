@@ -94,7 +94,7 @@ def _settle_findings(
     successors: dict[str, str | None],
     backdated: bool,
 ) -> None:
-    standing = set()
+    standing: set[str] = set()
     for receipt in update.closed or ():
         _record_findings(transaction, record, receipt, backdated)
         standing.update(finding.id for finding in receipt.findings)

@@ -25,7 +25,7 @@ from cleanstretch.grading.runs.turns import (
     UnsavedTurns,
     choose,
     edition_of,
-    key_of_turn,
+    keys_of_turn,
     mark_of,
     recall_from,
 )
@@ -100,16 +100,18 @@ class Conversations:
         self, receipt: Receipt, receipt_key: str, *, recalls: bool, regrade_later_turns: bool = True
     ) -> None:
         turn = Turn(receipt.start_ns, receipt_key, receipt.trace_id, edition_of(receipt), recalls)
-        self._replace(key_of_turn(receipt), turn, [turn], regrade_later_turns)
+        for key in keys_of_turn(receipt):
+            self._replace(key, turn, [turn], regrade_later_turns)
 
     def remove(self, receipt: Receipt, receipt_key: str, *, regrade_later_turns: bool = True) -> None:
         turn = Turn(receipt.start_ns, receipt_key, receipt.trace_id, 0)
-        self._replace(key_of_turn(receipt), turn, [], regrade_later_turns)
+        for key in keys_of_turn(receipt):
+            self._replace(key, turn, [], regrade_later_turns)
 
     def has(self, receipt: Receipt, receipt_key: str) -> bool:
-        key = key_of_turn(receipt)
-        turns = self._page_for(key, Turn(receipt.start_ns, receipt_key, receipt.trace_id, 0))[1]
-        return any(turn.receipt_key == receipt_key for turn in turns)
+        place = Turn(receipt.start_ns, receipt_key, receipt.trace_id, 0)
+        pages = (self._page_for(key, place)[1] for key in keys_of_turn(receipt))
+        return any(turn.receipt_key == receipt_key for turns in pages for turn in turns)
 
     @contextmanager
     def _shelves(self, query: TurnQuery, hidden: Container[str] = ()) -> Iterator[list[Shelf]]:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from cleanstretch.grading.runs.turns import edition_of, key_of_turn
+from cleanstretch.grading.runs.turns import edition_of, keys_of_turn
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table, time_key
 from cleanstretch.ledger.tables import facts, judgments, labels, run_index
@@ -68,7 +68,7 @@ def insert(transaction: LedgerTransaction, receipt: Receipt, key: str, *, recall
     count_crash(transaction, None, receipt)
     run_index.file(transaction.rows, receipt, key, present=True)
     facts.replace_fact(transaction, key, None, facts.fact_of(transaction, receipt))
-    if key_of_turn(receipt):
+    if keys_of_turn(receipt):
         Conversations(transaction.rows).add(receipt, key, recalls=recalls)
 
 
@@ -88,9 +88,9 @@ def revise(
     facts.revise_fact(transaction, key, new)
     if recalls is not None and _as_turn(old) != _as_turn(new):
         conversations = Conversations(transaction.rows)
-        if key_of_turn(old) not in ("", key_of_turn(new)):
+        if keys_of_turn(old) - keys_of_turn(new):
             conversations.remove(old, key)
-        if key_of_turn(new):
+        if keys_of_turn(new):
             conversations.add(new, key, recalls=recalls)
 
 
@@ -98,7 +98,7 @@ def remove(transaction: LedgerTransaction, receipt: Receipt, key: str, *, keep_f
     """With its fact kept, the run still happened, so later turns are not graded again without it."""
     _put(transaction, key, receipt, None)
     run_index.file(transaction.rows, receipt, key, present=False)
-    if key_of_turn(receipt):
+    if keys_of_turn(receipt):
         Conversations(transaction.rows).remove(receipt, key, regrade_later_turns=not keep_fact)
     judgments.drop(transaction, receipt.trace_id, receipt.run_id)
     if keep_fact:
@@ -119,5 +119,5 @@ def _size(receipt: Receipt | None, row: bytes | None) -> int:
     return len(row) + _OTHER_ROWS_BYTES * (1 + len(receipt.findings)) if receipt and row else 0
 
 
-def _as_turn(receipt: Receipt) -> tuple[str, int] | None:
-    return (key, edition_of(receipt)) if (key := key_of_turn(receipt)) else None
+def _as_turn(receipt: Receipt) -> tuple[set[str], int] | None:
+    return (keys, edition_of(receipt)) if (keys := keys_of_turn(receipt)) else None

@@ -20,7 +20,7 @@ _HANDOFF_RESULT = "Successfully transferred "
 _INPUTS = ("input.value", "traceloop.entity.input")
 _RESUMES = re.compile(r"""\{(?:"inputs": \{)?"graph": null, "update": """)
 _CONSENTS = ("approve", "accept", "edit")
-"""In the words of the approval middleware, and of the older `HumanResponse`. An edit shows in the call itself."""
+"""In the words of the approval middleware, and of the older `HumanResponse`."""
 _REFUSALS = ("reject", "ignore")
 _INTERRUPT = re.compile(r"Interrupt\(value=(\{.*?\}), (?:id|resumable|response_schema)=")
 
@@ -59,7 +59,7 @@ def _answer_in(resume: object) -> Decision | None:
         answers = [inner for answer in answers for inner in _opened(answer)]
     kinds = [as_name(answer.get("type")) for answer in answers if type(answer) is dict]
     if any(kind in _CONSENTS for kind in kinds):
-        return "approved"
+        return "edited" if set(kinds) == {"edit"} else "approved"
     return "rejected" if kinds and all(kind in _REFUSALS for kind in kinds) else None
 
 
