@@ -34,6 +34,9 @@ def complaint_about(capsys, *arguments):
         (["--policy", "missing.yaml"], "missing.yaml"),
         (["--host", "0.0.0.0"], "--allow-unauthenticated"),
         (["--web-port", "70000"], "not a port"),
+        (["--ledger", "postgresql://localhost"], "name two places"),
+        (["--redis", "localhost:6379"], "A cluster needs --ledger"),
+        (["--redis", "mysql://localhost"], "begins with postgresql://"),
         (["--session-timeout", "0"], "a second or more"),
     ],
 )
@@ -53,7 +56,7 @@ def test_brokers_are_read_as_people_write_them():
 @pytest.mark.parametrize("role", ["gateway", "worker", "web"])
 def test_every_option_is_also_a_variable(role):
     options = typer.main.get_group(cluster).commands[role].params
-    assert {"kafka", "redis", "policy"} <= {option.name for option in options}
+    assert {"kafka", "ledger", "redis", "policy"} <= {option.name for option in options}
     assert [option.envvar for option in options] == [
         f"CLEANSTRETCH_{option.name.upper()}" for option in options
     ]

@@ -9,14 +9,16 @@ from cleanstretch.ingest.intake import Intake
 from cleanstretch.ledger.migrations.runner import migrate
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.storage import FORMAT, Store
+from cleanstretch.ledger.storage.places import LEDGER_FILE as LEDGER_FILE
+from cleanstretch.ledger.storage.places import Place, require_folder, require_ledger_in
+from cleanstretch.ledger.storage.transaction import transact
 from cleanstretch.ledger.tables import regrades
-from cleanstretch.ledger.tables.settings import Setting, read_settings
+from cleanstretch.ledger.tables.settings import Setting, agree_on_key, read_settings
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.model.policy.loader import parse_policy, read_text
 from cleanstretch.model.policy.policy import NO_POLICY
 
-LEDGER_FILE = "ledger.sqlite3"
 KEY_FILE = "redaction.key"
 SERVER_LOCK_FILE = "serve.lock"
 
@@ -70,14 +72,35 @@ class LedgerContext:
         return regrades.rubrics_digest(Intake(policy, self.redaction_key).policy)
 
 
+def open_ledger(
+    place: Place, policy_file: Path | None = None, redaction_key: str | None = None, replace_key: bool = False
+) -> LedgerContext:
+    """The ledger in any place, created or upgraded if need be."""
+    if place.folder:
+        return open_folder(place.folder, policy_file, create=True, redaction_key=redaction_key)
+    store = place.open()
+    try:
+        return LedgerContext(store, shared_key(store, redaction_key, replace_key), policy_file)
+    except BaseException:
+        store.close()
+        raise
+
+
+def shared_key(store: Store, given: str | None, replace: bool = False, fallback: bytes = b"") -> bytes:
+    """The redaction key of a ledger with no folder. If it has none, and none is given, it keeps a new one."""
+    fallback = fallback or secrets.token_hex(32).encode()
+    return transact(store, lambda transaction: agree_on_key(transaction, given, fallback, replace))
+
+
 def open_folder(
     folder: Path, policy_file: Path | None = None, *, create: bool = False, redaction_key: str | None = None
 ) -> LedgerContext:
     """The ledger in a data folder. Unless one is given, the folder keeps a redaction key of its own."""
     from cleanstretch.ledger.storage.sqlite import SqliteStore
 
-    if not create and not (folder / LEDGER_FILE).is_file():
-        raise StorageError(f"There is no ledger in {folder}. Give the folder that `serve --data` was given.")
+    require_folder(folder)
+    if not create:
+        require_ledger_in(folder)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         key = redaction_key or _folder_key(folder / KEY_FILE, create)
@@ -108,10 +131,14 @@ def _folder_key(path: Path, create: bool) -> str:
         if not create:
             # Its server is given a key, and a file here would pass for that one.
             return secrets.token_hex(32)
-        draft = path.with_suffix(f".{os.getpid()}")
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-            file.write(secrets.token_hex(32) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        keep_key(path, secrets.token_hex(32))
     return path.read_text().strip()
+
+
+def keep_key(path: Path, key: str) -> None:
+    draft = path.with_suffix(f".{os.getpid()}")
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+        file.write(key + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

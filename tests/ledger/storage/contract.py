@@ -32,6 +32,12 @@ AWKWARD_KEYS = [
     "\uffff",
     "😀",
 ]
+LONG_KEYS = [
+    "k" * length + end
+    for length in (1023, 1024, 1025)
+    for end in ("", "\x00", "a", "b", "é", random.Random(1).randbytes(5000).hex())
+]
+"""Around the length at which PostgreSQL's store stops indexing, and past what any index takes."""
 
 
 def write(store, rows, table=META):
@@ -151,15 +157,19 @@ class StoreContract:
         store.close()
         assert open_store().get(META, ["key"]) == [b"kept"]
 
-    def test_it_behaves_as_a_sorted_dictionary_does(self, store):
+    def test_a_long_key_is_counted_and_ordered_as_any_other(self, store):
+        for _ in range(2):
+            add(store, dict.fromkeys(LONG_KEYS, 1))
+        assert list(store.totals(COUNTERS).items()) == [(key, 2) for key in sorted(LONG_KEYS)]
+
+    @pytest.mark.parametrize("keys", [AWKWARD_KEYS, ["a", "z", *LONG_KEYS]], ids=["awkward", "long"])
+    def test_it_behaves_as_a_sorted_dictionary_does(self, store, keys):
         chance, model = random.Random(5), {}
         for _ in range(100):
-            rows = {
-                key: chance.choice([None, b"", chance.randbytes(3)]) for key in chance.sample(AWKWARD_KEYS, 4)
-            }
+            rows = {key: chance.choice([None, b"", chance.randbytes(3)]) for key in chance.sample(keys, 4)}
             store.commit(Changes({META: rows}, {}, {META: {key: model.get(key) for key in rows}}))
             model = {key: value for key, value in (model | rows).items() if value is not None}
-            start, stop = chance.sample(AWKWARD_KEYS, 2)
+            start, stop = chance.sample(keys, 2)
             reverse, limit = chance.random() < 0.5, chance.randrange(1, 9)
             within = sorted((row for row in model.items() if start <= row[0] < stop), reverse=reverse)
             assert store.scan(META, start, stop, limit=limit, reverse=reverse) == within[:limit]

@@ -1,5 +1,6 @@
 import pytest
 
+from cleanstretch.ledger.storage.places import Place
 from cleanstretch.ledger.storage.sqlite import SqliteStore
 from cleanstretch.ledger.storage.store import Changes, Table
 from cleanstretch.ledger.tables.settings import Setting
@@ -7,6 +8,8 @@ from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.server.cluster.settings import LedgerSettings
 from cleanstretch.server.cluster.shared_context import SharedContext, as_follower
 from cleanstretch.server.metrics.process import ProcessMetrics
+
+PLACE = Place("Redis", "redis://unused")
 
 
 @pytest.fixture
@@ -21,7 +24,7 @@ def policy(tmp_path):
 
 
 def join(store, metrics=None, **settings):
-    return SharedContext(store, LedgerSettings("", **settings), metrics or ProcessMetrics())
+    return SharedContext(store, LedgerSettings(PLACE, **settings), metrics or ProcessMetrics())
 
 
 def agents_of(shared):
@@ -84,8 +87,8 @@ def test_a_policy_from_a_newer_version_is_reported_and_the_old_one_stays(store, 
 
 def test_a_gateway_waits_for_a_policy_and_never_replaces_one(store, policy):
     with pytest.raises(StorageError, match="no policy to redact by"):
-        as_follower(store, LedgerSettings(""))
-    with_file = LedgerSettings("", policy_file=policy)
+        as_follower(store, LedgerSettings(PLACE))
+    with_file = LedgerSettings(PLACE, policy_file=policy)
     assert as_follower(store, with_file) == with_file
     join(store, policy_file=policy)
-    assert as_follower(store, with_file) == as_follower(store, LedgerSettings("")) == LedgerSettings("")
+    assert as_follower(store, with_file) == as_follower(store, LedgerSettings(PLACE)) == LedgerSettings(PLACE)

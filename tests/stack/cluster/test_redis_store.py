@@ -1,17 +1,16 @@
 """The store's contract on a real Redis, and what only Redis can get wrong."""
 
-import socket
-import threading
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing
 from uuid import uuid4
 
 import pytest
 
-from cleanstretch.ledger.storage.redis import RedisStore, UnusableRedisError
-from cleanstretch.ledger.storage.store import FORMAT, Changes, Table, Tally
+from cleanstretch.ledger.storage.redis import RedisStore
+from cleanstretch.ledger.storage.store import FORMAT, Changes, Table, Tally, UnusableStoreError
 from cleanstretch.model.errors import InputError, StorageError
 from tests.ledger.storage.contract import StoreContract
 from tests.stack.parts.redis import Redis
+from tests.stack.parts.relay import relay_to
 from tests.stack.parts.server import HOST
 
 CHANGE = Changes({Table.META: {"key": b"value"}}, {Tally.COUNTERS: {"runs": 1}})
@@ -30,33 +29,6 @@ class TestRedis(StoreContract):
         prefix = uuid4().hex
         with ExitStack() as stack:
             yield lambda: stack.enter_context(closing(RedisStore(shared_redis.url, prefix)))
-
-
-@contextmanager
-def relay_to(redis):
-    """Yields its URL and an event. Once that is set, it hangs up in place of passing on the next reply."""
-    lose_a_reply = threading.Event()
-
-    def pump(source, target, replies):
-        with suppress(OSError):
-            while data := source.recv(65536):
-                if replies and lose_a_reply.is_set():
-                    lose_a_reply.clear()
-                    break
-                target.sendall(data)
-            target.shutdown(socket.SHUT_RDWR)
-        source.close()
-
-    def accept():
-        with suppress(OSError):
-            while True:
-                client, server = listener.accept()[0], socket.create_connection((HOST, redis.port))
-                for ends in ((client, server, False), (server, client, True)):
-                    threading.Thread(target=pump, args=ends, daemon=True).start()
-
-    with socket.create_server((HOST, 0)) as listener:
-        threading.Thread(target=accept, daemon=True).start()
-        yield f"redis://{HOST}:{listener.getsockname()[1]}", lose_a_reply
 
 
 @pytest.mark.parametrize("expected", [{}, {Table.META: {"key": None}}])
@@ -100,7 +72,7 @@ def test_a_redis_that_evicts_is_refused_and_one_that_forgets_is_warned_of(redis,
     RedisStore(redis.url, "test")
     assert "appendonly off" in caplog.text
     redis.client().config_set("maxmemory-policy", "allkeys-lru")
-    with pytest.raises(UnusableRedisError, match="maxmemory-policy is allkeys-lru"):
+    with pytest.raises(UnusableStoreError, match="maxmemory-policy is allkeys-lru"):
         RedisStore(redis.url, "test")
 
 
@@ -109,14 +81,14 @@ def test_a_redis_that_evicts_is_refused_and_one_that_forgets_is_warned_of(redis,
 )
 def test_a_format_that_is_not_ours_is_refused(redis, marker, complaint):
     redis.client().set("test:format", marker)
-    with pytest.raises(UnusableRedisError, match=complaint):
+    with pytest.raises(UnusableStoreError, match=complaint):
         RedisStore(redis.url, "test")
     assert redis.client().keys() == [b"test:format"]
 
 
 def test_a_wrong_password_is_named_and_not_shown(redis):
     redis.client().config_set("requirepass", "right-secret")
-    with pytest.raises(UnusableRedisError, match="refused") as refusal:
+    with pytest.raises(UnusableStoreError, match="refused") as refusal:
         RedisStore(redis.url.replace("//", "//:wrong-secret@"), "test")
     assert "secret" not in str(refusal.value)
     RedisStore(redis.url.replace("//", "//:right-secret@"), "test").commit(CHANGE)
@@ -126,6 +98,6 @@ def test_a_wrong_password_is_named_and_not_shown(redis):
     "url", ["localhost:6379", "redis://:secret@localhost:port", "redis://localhost?tsl=1"]
 )
 def test_a_bad_url_is_refused_before_any_connection(url):
-    with pytest.raises(InputError, match="--redis must be a URL") as refusal:
+    with pytest.raises(InputError, match="Redis needs a URL") as refusal:
         RedisStore(url, "test")
     assert "secret" not in str(refusal.value)

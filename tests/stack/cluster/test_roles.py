@@ -168,7 +168,7 @@ def test_kafka_sasl_over_tls_and_redis_tls(tmp_path, broker, secured):
         wait_until_graded(web, send(gateway, runs))
         assert sorted(web.run_ids()) == verdicts(runs)
         assert [role for role in cluster.roles if broker.password in role.log] == []
-        untrusting = cluster.role("web", redis=redis.url.partition("?")[0])
+        untrusting = cluster.role("web", ledger=redis.url.partition("?")[0])
         assert "is not trusted" in refusal_of(untrusting)
 
 

@@ -67,11 +67,11 @@ class Role(Server):
 class Cluster(ExitStack):
     """Starts roles with shared settings, and kills them at the end of its `with` block."""
 
-    def __init__(self, folder, kafka, redis, **settings):
+    def __init__(self, folder, kafka, store, **settings):
         super().__init__()
         self.folder = Path(folder)
         self.roles = []
-        shared = {"kafka": kafka.address, "redis": redis.url, "redaction_key": REDACTION_KEY}
+        shared = {"kafka": kafka.address, "ledger": store.url, "redaction_key": REDACTION_KEY}
         self.settings = shared | {"session_timeout": 6} | settings
 
     def role(self, name, **settings):

@@ -1,6 +1,7 @@
 """The commands `cluster gateway`, `cluster worker`, `cluster web` and `cluster status`."""
 
 import importlib.util
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,8 @@ from cleanstretch.cli.options.connection import Format, FormatOption, PolicyOpti
 from cleanstretch.cli.options.server import option
 from cleanstretch.cli.views.terminal import escaped, print_json
 from cleanstretch.grading.engine import Timing
-from cleanstretch.model.errors import CleanstretchError
+from cleanstretch.ledger.storage.places import REDIS_PREFIX, Place
+from cleanstretch.model.errors import CleanstretchError, InputError
 from cleanstretch.model.policy.loader import load_policy
 from cleanstretch.server.cluster.settings import (
     KafkaSettings,
@@ -23,12 +25,12 @@ from cleanstretch.server.cluster.settings import (
 )
 from cleanstretch.server.listening.settings import Listening
 
-cluster = typer.Typer(help="Scale out, on Kafka and Redis.", no_args_is_help=True)
+cluster = typer.Typer(help="Scale out, on Kafka, and PostgreSQL or Redis.", no_args_is_help=True)
 
 _TIMING = Timing()
 _ANY_PORT = 0
 """Only `cluster web` takes 4319 unasked, so that all the roles can start on one machine."""
-_EXTRA = ("aiokafka", "cramjam", "faust", "redis")
+_EXTRA = ("aiokafka", "cramjam", "faust")
 _NOT_USED = "Not used by this role, so that all roles can share one set of options."
 _KAFKA = {"rich_help_panel": "Kafka"}
 
@@ -47,21 +49,19 @@ KafkaMechanism = Annotated[
 ]
 KafkaUsername = Annotated[str | None, option("kafka-username", "For SASL.", **_KAFKA)]
 KafkaPassword = Annotated[str | None, option("kafka-password", "Best given as the variable.", **_KAFKA)]
-Redis = Annotated[str, option("redis", "redis://host:6379/0, or rediss:// for TLS.", metavar="URL")]
-RedisPrefix = Annotated[str, option("redis-prefix", "What the ledger's keys begin with.")]
-ReplaceKey = Annotated[
-    bool, option("replace-redaction-key", "Make --redaction-key the ledger's, in place of the one it has.")
-]
+Ledger = Annotated[str | None, option("ledger", "A postgresql:// or redis:// URL.", metavar="URL")]
+Redis = Annotated[str | None, option("redis", "The same as --ledger.", metavar="URL")]
 
 
 @cluster.command()
 def gateway(
     kafka: Kafka,
-    redis: Redis,
+    ledger: Ledger = None,
+    redis: Redis = None,
     policy: Annotated[
         Path | None, option("policy", "Used only while the ledger has no policy.", metavar="FILE")
     ] = None,
-    redis_prefix: RedisPrefix = LedgerSettings.prefix,
+    redis_prefix: options.RedisPrefix = REDIS_PREFIX,
     redaction_key: RedactionKeyOption = None,
     host: options.Host = Listening.host,
     otlp_http_port: options.OtlpHttpPort = Listening.otlp_http_port,
@@ -90,17 +90,19 @@ def gateway(
     tls = tls_from(kafka_tls, kafka_ca, kafka_cert, kafka_key)
     login = login_from(kafka_mechanism, kafka_username, kafka_password)
     brokers = KafkaSettings(brokers_in(kafka), spans_topic, logs_topic, tls, login)
-    roles.run(roles.gateway(brokers, LedgerSettings(redis, redis_prefix, policy, redaction_key), listening))
+    shared = LedgerSettings(_place(ledger, redis, redis_prefix), policy, redaction_key)
+    roles.run(roles.gateway(brokers, shared, listening))
 
 
 @cluster.command()
 def worker(
     kafka: Kafka,
-    redis: Redis,
+    ledger: Ledger = None,
+    redis: Redis = None,
     policy: PolicyOption = None,
-    redis_prefix: RedisPrefix = LedgerSettings.prefix,
+    redis_prefix: options.RedisPrefix = REDIS_PREFIX,
     redaction_key: RedactionKeyOption = None,
-    replace_redaction_key: ReplaceKey = False,
+    replace_redaction_key: options.ReplaceKey = False,
     close_grace: options.CloseGrace = _TIMING.close_grace,
     reorder_grace: options.ReorderGrace = _TIMING.reorder_grace,
     idle_timeout: options.IdleTimeout = _TIMING.idle_timeout,
@@ -126,7 +128,7 @@ def worker(
     kafka_username: KafkaUsername = None,
     kafka_password: KafkaPassword = None,
 ) -> None:
-    """Grade the runs in a share of Kafka's partitions, into the ledger in Redis."""
+    """Grade the runs in a share of Kafka's partitions, into the ledger."""
     _begin(policy)
     from cleanstretch.server.cluster import roles
 
@@ -138,19 +140,20 @@ def worker(
     tls = tls_from(kafka_tls, kafka_ca, kafka_cert, kafka_key)
     login = login_from(kafka_mechanism, kafka_username, kafka_password)
     brokers = KafkaSettings(brokers_in(kafka), spans_topic, logs_topic, tls, login)
-    ledger = LedgerSettings(redis, redis_prefix, policy, redaction_key, replace_redaction_key)
+    shared = LedgerSettings(_place(ledger, redis, redis_prefix), policy, redaction_key, replace_redaction_key)
     timing = Timing(close_grace, reorder_grace, idle_timeout)
-    roles.run(roles.worker(brokers, kafka_group, session_timeout, ledger, timing, listening))
+    roles.run(roles.worker(brokers, kafka_group, session_timeout, shared, timing, listening))
 
 
 @cluster.command()
 def web(
-    redis: Redis,
+    ledger: Ledger = None,
+    redis: Redis = None,
     kafka: Annotated[str | None, option("kafka", _NOT_USED, metavar="HOSTS")] = None,
     policy: PolicyOption = None,
-    redis_prefix: RedisPrefix = LedgerSettings.prefix,
+    redis_prefix: options.RedisPrefix = REDIS_PREFIX,
     redaction_key: RedactionKeyOption = None,
-    replace_redaction_key: ReplaceKey = False,
+    replace_redaction_key: options.ReplaceKey = False,
     host: options.Host = Listening.host,
     web_port: options.WebPort = Listening.web_port,
     tokens: options.TokensFile = None,
@@ -158,28 +161,30 @@ def web(
     tls_key: options.TlsKey = None,
     allow_unauthenticated: options.AllowUnauthenticated = False,
 ) -> None:
-    """Serve the pages, the API and the ledger's metrics from Redis, and run probes, webhooks and retention."""
+    """Serve the pages, the API and the ledger's metrics, and run probes, webhooks and retention."""
     _begin(policy)
     from cleanstretch.server.cluster import roles
 
     ports = (Listening.otlp_http_port, Listening.otlp_grpc_port, web_port)
     listening = options.listening_from(host, ports, tokens, tls_cert, tls_key, allow_unauthenticated)
-    ledger = LedgerSettings(redis, redis_prefix, policy, redaction_key, replace_redaction_key)
-    roles.run(roles.web(ledger, listening))
+    shared = LedgerSettings(_place(ledger, redis, redis_prefix), policy, redaction_key, replace_redaction_key)
+    roles.run(roles.web(shared, listening))
 
 
 @cluster.command()
 def status(
-    redis: Redis, redis_prefix: RedisPrefix = LedgerSettings.prefix, format: FormatOption = Format.TEXT
+    ledger: Ledger = None,
+    redis: Redis = None,
+    redis_prefix: options.RedisPrefix = REDIS_PREFIX,
+    format: FormatOption = Format.TEXT,
 ) -> None:
     """Show each partition's last owner and offsets, and the latest messages that were set aside."""
     _begin()
-    from cleanstretch.ledger.storage.redis import RedisStore
     from cleanstretch.ledger.tables.leases import claims
     from cleanstretch.ledger.tables.set_aside import latest_set_aside
 
-    store = RedisStore(redis, redis_prefix)
-    claimed, messages = claims(store), latest_set_aside(store)
+    with closing(_place(ledger, redis, redis_prefix).open()) as store:
+        claimed, messages = claims(store), latest_set_aside(store)
     if format is Format.JSON:
         partitions = [
             {"partition": number, "owner": claim.owner, "offsets": claim.offsets}
@@ -198,6 +203,15 @@ def status(
         )
 
 
+def _place(ledger: str | None, redis: str | None, prefix: str) -> Place:
+    if ledger and redis and ledger != redis:
+        raise InputError("--ledger and --redis, or their variables, name two places. Give one.")
+    url = ledger or redis or ""
+    if "://" not in url:
+        raise InputError("A cluster needs --ledger, with a URL that begins with postgresql:// or redis://.")
+    return Place.of(url, prefix)
+
+
 def _begin(policy: Path | None = None) -> None:
     if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
         raise CleanstretchError(
@@ -205,5 +219,5 @@ def _begin(policy: Path | None = None) -> None:
             "Install them with: pip install 'cleanstretch[cluster]'"
         )
     if policy:
-        load_policy(policy)  # A bad policy stops it at once, even while Redis is away.
+        load_policy(policy)  # A bad policy stops it at once, even while the ledger is away.
     options.start_logging()

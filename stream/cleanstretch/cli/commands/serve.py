@@ -1,6 +1,7 @@
 """The commands `serve` and `token`."""
 
 import asyncio
+from contextlib import closing
 from enum import StrEnum
 from typing import Annotated
 
@@ -10,7 +11,8 @@ from cleanstretch.cli.options import server as options
 from cleanstretch.cli.options.connection import DEFAULT_DATA, DataOption, PolicyOption, RedactionKeyOption
 from cleanstretch.cli.views.terminal import errors
 from cleanstretch.grading.engine import Timing
-from cleanstretch.ledger.context import LedgerContext, open_folder
+from cleanstretch.ledger.context import LedgerContext, open_ledger
+from cleanstretch.ledger.storage.places import REDIS_PREFIX, Place
 from cleanstretch.model.policy.loader import load_policy
 from cleanstretch.model.yaml_text import yaml_text
 from cleanstretch.server.listening.access import mint_token
@@ -22,6 +24,11 @@ _TIMING = Timing()
 def serve(
     policy: PolicyOption = None,
     data: DataOption = DEFAULT_DATA,
+    ledger: Annotated[
+        str | None,
+        options.option("ledger", "A postgresql:// or redis:// URL, in place of --data.", metavar="URL"),
+    ] = None,
+    redis_prefix: options.RedisPrefix = REDIS_PREFIX,
     host: options.Host = Listening.host,
     otlp_http_port: options.OtlpHttpPort = Listening.otlp_http_port,
     otlp_grpc_port: options.OtlpGrpcPort = Listening.otlp_grpc_port,
@@ -31,23 +38,22 @@ def serve(
     tls_key: options.TlsKey = None,
     allow_unauthenticated: options.AllowUnauthenticated = False,
     redaction_key: RedactionKeyOption = None,
+    replace_redaction_key: options.ReplaceKey = False,
     close_grace: options.CloseGrace = _TIMING.close_grace,
     reorder_grace: options.ReorderGrace = _TIMING.reorder_grace,
     idle_timeout: options.IdleTimeout = _TIMING.idle_timeout,
 ) -> None:
     """Receive spans over OTLP, grade runs as they go, and serve the pages, the API and the metrics."""
-    from cleanstretch.server.single.serve import sole_server
+    from cleanstretch.server.single.serve import sole_server, sole_server_of
 
     ports = (otlp_http_port, otlp_grpc_port, web_port)
     listening = options.listening_from(host, ports, tokens, tls_cert, tls_key, allow_unauthenticated)
     if policy:
         load_policy(policy)  # A bad policy stops it before any folder is made.
-    context = open_folder(data, policy, create=True, redaction_key=redaction_key)
-    with sole_server(data):
-        try:
-            asyncio.run(_run(context, listening, Timing(close_grace, reorder_grace, idle_timeout)))
-        finally:
-            context.store.close()
+    place = Place.of(ledger, redis_prefix) if ledger else Place("SQLite", str(data))
+    context = open_ledger(place, policy, redaction_key, replace_redaction_key)
+    with closing(context.store), sole_server(place.folder) if place.folder else sole_server_of(context.store):
+        asyncio.run(_run(context, listening, Timing(close_grace, reorder_grace, idle_timeout)))
 
 
 async def _run(context: LedgerContext, listening: Listening, timing: Timing) -> None:

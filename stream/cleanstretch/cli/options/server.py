@@ -59,6 +59,10 @@ ReorderGrace = Annotated[
     float, duration("reorder-grace", "How long a finding that rests on an absence waits.")
 ]
 IdleTimeout = Annotated[float, duration("idle-timeout", "When a run with no top span closes, as incomplete.")]
+RedisPrefix = Annotated[str, option("redis-prefix", "What the ledger's keys begin with, in Redis.")]
+ReplaceKey = Annotated[
+    bool, option("replace-redaction-key", "Make --redaction-key the ledger's, in place of the one it has.")
+]
 
 
 def listening_from(

@@ -6,15 +6,15 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cleanstretch.ledger.context import KEY_FILE, LEDGER_FILE
+from cleanstretch.ledger.context import KEY_FILE
+from cleanstretch.ledger.storage.places import LEDGER_FILE, require_ledger_in
 from cleanstretch.ledger.storage.sqlite import SqliteStore
 from cleanstretch.model.errors import RefusedError, StorageError
 
 
 def back_up(folder: Path, destination: Path) -> bool:
     """The destination appears whole or not at all. Returns whether the folder had a redaction key to copy."""
-    if not (folder / LEDGER_FILE).is_file():
-        raise StorageError(f"There is no ledger in {folder}. Give the folder that `serve --data` was given.")
+    require_ledger_in(folder)
     if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
         raise RefusedError(
             f"{destination} already exists. A backup never replaces anything: name a new folder."

@@ -4,11 +4,8 @@ A table or tally is a sorted set of its keys, and a hash of those values that ar
 operation is one script, so it is atomic and takes one round trip.
 """
 
-import itertools
 import logging
-import secrets
 import ssl
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -19,8 +16,17 @@ from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
 
 from cleanstretch.ledger.storage.redis_files import rewrite_files
-from cleanstretch.ledger.storage.store import END, FORMAT, Changes, ConflictError, Table, Tally
-from cleanstretch.model.errors import CleanstretchError, InputError, StorageError
+from cleanstretch.ledger.storage.store import (
+    END,
+    FORMAT,
+    Changes,
+    ConflictError,
+    Table,
+    Tally,
+    UnusableStoreError,
+    Writer,
+)
+from cleanstretch.model.errors import CleanstretchError, InputError, NotFoundError, StorageError
 
 _CONNECT_SECONDS = 2
 _ANSWER_SECONDS = 10
@@ -96,24 +102,12 @@ return 1
 """
 
 
-class UnusableRedisError(CleanstretchError):
-    """Waiting will not help: the address, the credentials or the server's settings must change."""
-
-
-class _Writer(threading.local):
-    """Redis keeps each thread's last commit number, so a commit that is sent again is not applied again."""
-
-    def __init__(self) -> None:
-        self.name = secrets.token_hex(8)
-        self.numbers = itertools.count(1)
-
-
 class RedisStore:
-    """Opening it raises StorageError while Redis is away, and UnusableRedisError if it will never do."""
+    """Opening it raises StorageError while Redis is away, and UnusableStoreError if it will never do."""
 
-    def __init__(self, url: str, prefix: str) -> None:
+    def __init__(self, url: str, prefix: str, *, read_only: bool = False) -> None:
         self._prefix = prefix
-        self._writer = _Writer()
+        self._writer = Writer()
         try:
             self.address = f"Redis at {urlsplit(url).netloc.rpartition('@')[2] or urlsplit(url).path}"
             self._client = redis.Redis.from_url(
@@ -127,12 +121,12 @@ class RedisStore:
         except (ValueError, TypeError, redis.RedisError):
             # The cause could quote the password.
             raise InputError(
-                "--redis must be a URL such as redis://user:password@host:6379/0, or rediss:// for TLS, "
+                "Redis needs a URL such as redis://user:password@host:6379/0, or rediss:// for TLS, "
                 "with only options that redis-py knows."
             ) from None
         self._get, self._scan, self._commit = map(self._client.register_script, (_GET, _SCAN, _COMMIT))
         try:
-            self._prepare()
+            self._prepare(read_only)
         except CleanstretchError:
             self.close()
             raise
@@ -208,7 +202,7 @@ class RedisStore:
         except redis.RedisError as error:
             raise StorageError(f"{self.address} cannot be used: {str(error).rstrip('.')}.") from error
 
-    def _prepare(self) -> None:
+    def _prepare(self, read_only: bool) -> None:
         marker = f"{self._prefix}:format"
         with self._reaching():
             try:
@@ -217,36 +211,39 @@ class RedisStore:
             except (redis.AuthenticationError, redis.ResponseError) as error:
                 if str(error).startswith("BUSY"):
                     raise
-                raise UnusableRedisError(f"{self.address} refused: {error}") from None
+                raise UnusableStoreError(f"{self.address} refused: {error}") from None
             except redis.ConnectionError as error:
                 if isinstance(error.__context__, ssl.SSLCertVerificationError):
-                    raise UnusableRedisError(
+                    raise UnusableStoreError(
                         f"{self.address} is not trusted: {error.__context__.verify_message}. "
                         "To name its authority, add ?ssl_ca_certs=FILE to the URL."
                     ) from None
                 raise
-            self._require_fit(server)
+            if not read_only:
+                self._require_fit(server)
+            if version is None and read_only:
+                raise NotFoundError(f"There is no ledger in {self.address}, under the prefix {self._prefix}.")
             if version is None:
                 self._client.set(marker, FORMAT, nx=True)
             elif not version.isdigit():
-                raise UnusableRedisError(
+                raise UnusableStoreError(
                     f"The key {marker} is some other program's. Give another --redis-prefix."
                 )
             elif int(version) > FORMAT:
-                raise UnusableRedisError(
+                raise UnusableStoreError(
                     f"The ledger in {self.address} has format {int(version)}, from a newer cleanstretch; this one "
                     f"reads up to format {FORMAT}. Upgrade cleanstretch. The ledger is untouched."
                 )
 
     def _require_fit(self, server: dict[str, Any]) -> None:
         if [int(part) for part in str(server.get("redis_version", "7")).split(".")[:2]] < [6, 2]:
-            raise UnusableRedisError(
+            raise UnusableStoreError(
                 f"{self.address} has version {server['redis_version']}. It takes 6.2 or later."
             )
         if server.get("cluster_enabled"):
-            raise UnusableRedisError(f"{self.address} is in cluster mode. The ledger needs a single primary.")
+            raise UnusableStoreError(f"{self.address} is in cluster mode. The ledger needs a single primary.")
         if (eviction := server.get("maxmemory_policy", "")).startswith("allkeys"):
-            raise UnusableRedisError(
+            raise UnusableStoreError(
                 f"{self.address} would evict parts of the ledger: its maxmemory-policy is {eviction}. "
                 "Set it to noeviction."
             )

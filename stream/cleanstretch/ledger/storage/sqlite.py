@@ -25,8 +25,11 @@ _LARGE_ROWS = (Table.EVENTS, Table.RECEIPTS, Table.TRACES, Table.CONVERSATIONS)
 
 
 class SqliteStore:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
+        self._read_only = read_only
+        self._missing: set[str] = set()
+        """The tables that a ledger of an earlier format lacks, if it is only read."""
         self._local = threading.local()
         self._connections: list[sqlite3.Connection] = []
         self._lock = threading.Lock()
@@ -35,7 +38,7 @@ class SqliteStore:
 
     def get(self, table: Table, keys: Sequence[str]) -> list[bytes | None]:
         with self._connection() as db:
-            found = _fetch(db, table, keys)
+            found = {} if table in self._missing else _fetch(db, table, keys)
         return [found.get(key) for key in keys]
 
     def scan(
@@ -44,12 +47,12 @@ class SqliteStore:
         order = "DESC" if reverse else "ASC"
         query = f'SELECT key, value FROM "{table}" WHERE key >= ? AND key < ? ORDER BY key {order} LIMIT ?'
         with self._connection() as db:
-            return db.execute(query, (start, stop, limit)).fetchall()
+            return [] if table in self._missing else db.execute(query, (start, stop, limit)).fetchall()
 
     def totals(self, tally: Tally, start: str = "", stop: str = END) -> dict[str, float]:
         query = f'SELECT key, value FROM "{tally}" WHERE key >= ? AND key < ? AND value != 0 ORDER BY key'
         with self._connection() as db:
-            return dict(db.execute(query, (start, stop)))
+            return {} if tally in self._missing else dict(db.execute(query, (start, stop)))
 
     def commit(self, changes: Changes) -> None:
         with self._writing(), self._connection() as db:
@@ -113,6 +116,7 @@ class SqliteStore:
         try:
             if not hasattr(self._local, "db"):
                 db = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                db.execute(f"PRAGMA query_only = {self._read_only}")
                 db.execute("PRAGMA synchronous = FULL")
                 db.execute("PRAGMA secure_delete = FAST")
                 db.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
@@ -134,6 +138,9 @@ class SqliteStore:
                 f"The ledger {self.path} has format {version}, from a newer cleanstretch; this one reads up to "
                 f"format {FORMAT}. Upgrade cleanstretch. The ledger is untouched."
             )
+        if self._read_only:
+            self._missing = {*Table, *Tally} - existing
+            return
         db.execute("PRAGMA journal_mode = WAL")  # A backup is made without it.
         if existing >= {*Table, *Tally}:
             return

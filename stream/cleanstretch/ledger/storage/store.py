@@ -1,10 +1,15 @@
-"""The protocol that SQLite and Redis implement."""
+"""The protocol that SQLite, PostgreSQL and Redis implement."""
 
+import itertools
+import secrets
+import threading
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Protocol
 
 from msgspec import Struct
+
+from cleanstretch.model.errors import CleanstretchError
 
 FORMAT = 2
 """Of everything in a store: tables, keys and records. A newer one is refused, and an older one is migrated."""
@@ -81,6 +86,18 @@ class Changes(Struct):
 
 class ConflictError(Exception):
     """A row changed between the read and the commit. Nothing was written."""
+
+
+class UnusableStoreError(CleanstretchError):
+    """Waiting will not help: the address, the credentials or the server's settings must change."""
+
+
+class Writer(threading.local):
+    """A server keeps each thread's last commit number, so a commit that is sent again is not applied again."""
+
+    def __init__(self) -> None:
+        self.name = secrets.token_hex(8)
+        self.numbers = itertools.count(1)
 
 
 class Store(Protocol):

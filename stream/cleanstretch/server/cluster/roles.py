@@ -6,7 +6,7 @@ import signal
 from contextlib import AsyncExitStack
 
 from cleanstretch.grading.engine import Timing
-from cleanstretch.ledger.storage.redis import RedisStore
+from cleanstretch.ledger.storage import Store
 from cleanstretch.server.cluster.gateway import Gateway
 from cleanstretch.server.cluster.outage import Outage
 from cleanstretch.server.cluster.settings import KafkaSettings, LedgerSettings
@@ -36,20 +36,20 @@ def run(role: Work) -> None:
 
 
 async def gateway(kafka: KafkaSettings, ledger: LedgerSettings, listening: Listening) -> None:
-    metrics, redis = ProcessMetrics(), Outage("Redis")
+    metrics, storage = ProcessMetrics(), Outage(ledger.place.kind)
     sink = Gateway(kafka, metrics)
 
     def problem() -> str | None:
-        """Once it knows the policy, it carries on while Redis is away."""
-        return sink.outage.reason or (None if sink.context else redis.reason or "starting")
+        """Once it knows the policy, it carries on while the ledger is away."""
+        return sink.outage.reason or (None if sink.context else storage.reason or "starting")
 
     async def follow_policy() -> None:
-        store = await _open_store(stack, ledger, redis)
-        shared = await redis.retry_until_up(
+        store = await _open_store(stack, ledger, storage)
+        shared = await storage.retry_until_up(
             lambda: asyncio.to_thread(lambda: SharedContext(store, as_follower(store, ledger), metrics))
         )
         sink.context = shared.context
-        await shared.follow(redis)
+        await shared.follow(storage)
 
     async with AsyncExitStack() as stack:
         # It outlives the ports, so that requests in flight are answered.
@@ -69,13 +69,13 @@ async def gateway(kafka: KafkaSettings, ledger: LedgerSettings, listening: Liste
 
 
 async def web(ledger: LedgerSettings, listening: Listening) -> None:
-    metrics, redis = ProcessMetrics(), Outage("Redis")
+    metrics, storage = ProcessMetrics(), Outage(ledger.place.kind)
     async with AsyncExitStack() as stack:
-        shared = await _open(stack, ledger, metrics, redis)
-        app = web_app(listening, metrics, lambda: redis.reason, shared.context)
+        shared = await _open(stack, ledger, metrics, storage)
+        app = web_app(listening, metrics, lambda: storage.reason, shared.context)
         port = await listen(stack, app, listening, listening.web_port, "the web pages")
         _log.info("Pages, API and metrics on %s", listening.url(port))
-        await first_of(shared.follow(redis), run_jobs(shared.context))
+        await first_of(shared.follow(storage), run_jobs(shared.context))
 
 
 async def worker(
@@ -89,24 +89,24 @@ async def worker(
     from cleanstretch.server.cluster.faust_app import run_app
     from cleanstretch.server.cluster.worker import Worker
 
-    metrics, redis, broker = ProcessMetrics(), Outage("Redis"), Outage("Kafka")
+    metrics, storage, broker = ProcessMetrics(), Outage(ledger.place.kind), Outage("Kafka")
     grader: Worker | None = None
 
     def problem() -> str | None:
-        return redis.reason or broker.reason or (grader.problem() if grader else "starting")
+        return storage.reason or broker.reason or (grader.problem() if grader else "starting")
 
     async with AsyncExitStack() as stack:
         health = web_app(listening, metrics, problem, None)
         port = await listen(stack, health, listening, listening.web_port, "health and metrics")
         _log.info("Health and metrics on %s", listening.url(port))
-        shared = await _open(stack, ledger, metrics, redis)
+        shared = await _open(stack, ledger, metrics, storage)
         await broker.retry_until_up(lambda: prepare_topics(kafka))
         grader = Worker(shared.context, kafka, timing, metrics, broker)
-        await first_of(shared.follow(redis), run_app(kafka, group, session_timeout, grader.run))
+        await first_of(shared.follow(storage), run_app(kafka, group, session_timeout, grader.run))
 
 
-async def _open_store(stack: AsyncExitStack, ledger: LedgerSettings, outage: Outage) -> RedisStore:
-    store = await outage.retry_until_up(lambda: asyncio.to_thread(RedisStore, ledger.url, ledger.prefix))
+async def _open_store(stack: AsyncExitStack, ledger: LedgerSettings, outage: Outage) -> Store:
+    store = await outage.retry_until_up(lambda: asyncio.to_thread(ledger.place.open))
     stack.callback(store.close)
     return store
 

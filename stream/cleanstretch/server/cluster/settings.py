@@ -1,4 +1,4 @@
-"""Where a cluster's Kafka and Redis are. Nothing here needs the `cluster` extra."""
+"""Where a cluster's Kafka and ledger are. Nothing here needs the `cluster` extra."""
 
 import re
 import ssl
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from cleanstretch.ledger.storage.places import Place
 from cleanstretch.model.errors import InputError
 
 _BROKER = re.compile(r"(?:kafka://)?([\w.-]+|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?")
@@ -53,8 +54,7 @@ class KafkaSettings:
 
 @dataclass(frozen=True)
 class LedgerSettings:
-    url: str = field(repr=False)
-    prefix: str = "cleanstretch"
+    place: Place
     policy_file: Path | None = None
     redaction_key: str | None = field(default=None, repr=False)
     replace_redaction_key: bool = False

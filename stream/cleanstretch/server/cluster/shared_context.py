@@ -1,18 +1,14 @@
-"""The ledger in Redis, with the one policy and redaction key that all of a cluster's processes use."""
+"""The ledger, with the one policy and redaction key that all of a cluster's processes use."""
 
 import asyncio
-import hashlib
 import logging
-import secrets
 import threading
 from dataclasses import replace
-from functools import partial
 
-from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.ledger.context import LedgerContext, shared_key
 from cleanstretch.ledger.storage import Store
-from cleanstretch.ledger.storage.transaction import Transaction, transact
 from cleanstretch.ledger.tables.leases import claims
-from cleanstretch.ledger.tables.settings import Setting, read_settings
+from cleanstretch.ledger.tables.settings import Setting, fingerprint_of, read_settings
 from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.server.cluster.outage import RETRY_SECONDS, Outage
 from cleanstretch.server.cluster.settings import LedgerSettings
@@ -28,9 +24,9 @@ class SharedContext:
         self._metrics = metrics
         self._changing = threading.Lock()
         self._refused_policy = b""
-        self._settings = replace(settings, replace_redaction_key=False)
-        key = transact(store, partial(_agree_on_key, settings, secrets.token_hex(32).encode()))
-        self._fingerprint = _fingerprint_of(key)
+        self._given_key = settings.redaction_key
+        key = shared_key(store, settings.redaction_key, settings.replace_redaction_key)
+        self._fingerprint = fingerprint_of(key)
         self.context = LedgerContext(store, key, settings.policy_file)
         if settings.policy_file:
             self.context.publish_policy()
@@ -64,10 +60,10 @@ class SharedContext:
                 self._adopt(policy)
 
     def _begin_again(self) -> None:
-        _log.error("Redis has lost the ledger. It is being rebuilt from what Kafka still holds.")
+        _log.error("The store has lost the ledger. It is being rebuilt from what Kafka still holds.")
         if self.context.policy_text:
             self.context.publish_policy()
-        transact(self.context.store, partial(_agree_on_key, self._settings, self.context.redaction_key))
+        shared_key(self.context.store, self._given_key, fallback=self.context.redaction_key)
 
     def _adopt(self, policy: bytes) -> None:
         try:
@@ -90,31 +86,3 @@ def as_follower(store: Store, settings: LedgerSettings) -> LedgerSettings:
     if not (policy or settings.policy_file or claims(store)):
         raise StorageError("The ledger has no policy to redact by: start a worker, or give --policy.")
     return replace(settings, policy_file=None) if policy else settings
-
-
-def _agree_on_key(settings: LedgerSettings, fallback: bytes, transaction: Transaction) -> bytes:
-    """`fallback` becomes the key if neither the settings nor the ledger have one."""
-    known = Setting.KEY_FINGERPRINT.get(transaction)
-    if settings.redaction_key:
-        key = settings.redaction_key.encode(errors="surrogateescape")
-        if known == _fingerprint_of(key):
-            return key
-        if known and not settings.replace_redaction_key:
-            raise RefusedError(
-                "This ledger is kept under another redaction key. Give that one, or --replace-redaction-key: "
-                "new tokens then do not equal stored ones."
-            )
-        Setting.REDACTION_KEY.put(transaction, None)
-    elif kept := Setting.REDACTION_KEY.get(transaction):
-        return kept
-    elif known:
-        raise RefusedError("This ledger's redaction key is not kept in Redis. Give it as --redaction-key.")
-    else:
-        key = fallback
-        Setting.REDACTION_KEY.put(transaction, key)
-    Setting.KEY_FINGERPRINT.put(transaction, _fingerprint_of(key))
-    return key
-
-
-def _fingerprint_of(key: bytes) -> bytes:
-    return hashlib.sha256(b"cleanstretch redaction key\0" + key).digest()[:8]

@@ -2,8 +2,11 @@
 
 import asyncio
 import fcntl
+import os
+import signal
+import threading
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +14,9 @@ from typing import NamedTuple
 
 from cleanstretch.grading.engine import Timing
 from cleanstretch.ledger.context import SERVER_LOCK_FILE, LedgerContext
-from cleanstretch.model.errors import RefusedError
+from cleanstretch.ledger.storage import Store
+from cleanstretch.ledger.tables.server_lease import RENEW_SECONDS, ServerLease
+from cleanstretch.model.errors import RefusedError, StorageError
 from cleanstretch.server.listening.settings import Listening
 from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.routes.web_port import web_app
@@ -41,6 +46,36 @@ def sole_server(folder: Path) -> Iterator[None]:
                 f"Another cleanstretch server is already using {folder}. Stop it, or give this one its own --data."
             ) from None
         yield
+
+
+@contextmanager
+def sole_server_of(store: Store) -> Iterator[None]:
+    """For a ledger with no folder. If another server takes over during an outage, this one stops."""
+    lease, ended, lost = ServerLease(store), threading.Event(), threading.Event()
+
+    def keep() -> None:
+        while not ended.wait(RENEW_SECONDS):
+            with suppress(StorageError):
+                if not lease.renew():
+                    lost.set()
+                    os.kill(os.getpid(), signal.SIGTERM)
+                    return
+
+    if not lease.renew():
+        raise RefusedError(
+            "Another cleanstretch server is already using this ledger. Stop it, or use `cluster`."
+        )
+    keeper = threading.Thread(target=keep, name="lease", daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        keeper.join()
+        with suppress(StorageError):
+            lease.release()
+    if lost.is_set():
+        raise RefusedError("Another cleanstretch server has taken this ledger over.")
 
 
 @asynccontextmanager
