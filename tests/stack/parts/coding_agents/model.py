@@ -70,6 +70,7 @@ def _responses_events(parts, number, _):
         if isinstance(part, str):
             content = [{"type": "output_text", "text": part}]
             item = {"type": "message", "role": "assistant", "id": f"msg_{number}", "content": content}
+            item["phase"] = "final_answer" if len(parts) == 1 else "commentary"
         elif isinstance(part[1], str):
             item = {"type": "custom_tool_call", "name": part[0], "input": part[1]}
         else:

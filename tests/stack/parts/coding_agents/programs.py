@@ -53,6 +53,7 @@ class ClaudeCode(_Program):
                 "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json",
                 "OTEL_EXPORTER_OTLP_ENDPOINT": otlp,
                 "OTEL_LOG_USER_PROMPTS": "1",
+                "OTEL_LOG_ASSISTANT_RESPONSES": "1",
                 "OTEL_LOG_TOOL_DETAILS": "1",
                 "OTEL_LOG_TOOL_CONTENT": "1",
             }
@@ -97,6 +98,7 @@ class Codex(_Program):
             'wire_api = "responses"',
             "[otel]",
             "log_user_prompt = true",
+            "log_agent_responses = true",
             'metrics_exporter = "none"',
             *exporters,
         ]
