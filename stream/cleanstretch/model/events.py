@@ -188,3 +188,5 @@ class Event(Struct, omit_defaults=True, gc=False):
     """The answer with which a paused graph was resumed, about no call in particular."""
     gated: bool = False
     """Its framework runs a call that has waited only if the approver said yes."""
+    open_ended: bool = False
+    """Only its start is reported, so it lasts until the next run of its trace begins."""

@@ -229,4 +229,5 @@ def _hosts(runs: list[RunTree], spans: list[Event]) -> Iterator[tuple[Event, Run
     for span in spans:
         position = bisect_right(starts, span.start)
         run = runs[position - 1] if position else None
-        yield span, run if run and run.top and span.end <= run.top.end + _SLACK else None
+        top = run and run.top
+        yield span, run if top and (top.open_ended or span.end <= top.end + _SLACK) else None

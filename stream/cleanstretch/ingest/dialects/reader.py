@@ -1,5 +1,7 @@
 """Chooses each span's dialect, and adds what all dialects share."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from cleanstretch.ingest.dialects import (
@@ -18,6 +20,7 @@ from cleanstretch.ingest.dialects import (
 )
 from cleanstretch.ingest.dialects.candidates import first_candidate
 from cleanstretch.ingest.dialects.checks import EVALUATION, LISTED, read_checks
+from cleanstretch.ingest.dialects.coding import claude_code, codex
 from cleanstretch.ingest.dialects.context import ContextReader
 from cleanstretch.ingest.dialects.endings import read_ending
 from cleanstretch.ingest.dialects.frameworks import Quirks
@@ -42,6 +45,8 @@ _DIALECTS = {
 """By the attribute that gives each away. Most also write GenAI attributes, so those come last."""
 _GIVEAWAYS = frozenset(_DIALECTS)
 _DATABASE = frozenset(database.TEXT + database.SYSTEM)
+_OwnReader = Callable[[Span | LogRecord, ContextReader, Memo], list[Event]]
+"""Reads all the records of a program whose spans and events do not map one to one."""
 
 
 class EventReader:
@@ -55,12 +60,17 @@ class EventReader:
     def read(self, batch: Batch) -> list[Event]:
         """One event for each span, then one for each log record that adds something to a span or a run."""
         memo = Memo()
-        sources: dict[int, tuple[ContextReader, Quirks]] = {}
+        sources: dict[int, tuple[ContextReader, Quirks, _OwnReader | None]] = {}
         events = []
         records: list[Span | LogRecord] = [*batch.spans, *batch.logs]
         for record in records:
             known = sources.get(id(record.source))
-            contexts, quirks = known or sources.setdefault(id(record.source), self._prepare(record.source))
+            contexts, quirks, own = known or sources.setdefault(
+                id(record.source), self._prepare(record.source)
+            )
+            if own:
+                events += own(record, contexts, memo)
+                continue
             if isinstance(record, Span):
                 event: Event | None = self._read_span(record, contexts, quirks, memo)
             elif record.trace_id or record.name == EVALUATION:
@@ -73,10 +83,14 @@ class EventReader:
                 events += _for_other_traces(event)
         return events
 
-    def _prepare(self, source: Source) -> tuple[ContextReader, Quirks]:
-        return ContextReader(source, self._mapping.conversation, self._tenant_attributes), quirks_of(
-            source.scope
-        )
+    def _prepare(self, source: Source) -> tuple[ContextReader, Quirks, _OwnReader | None]:
+        own: _OwnReader | None = None
+        if source.scope.startswith(claude_code.SCOPE):
+            own = claude_code.read
+        elif codex.is_source(source):
+            own = codex.read
+        contexts = ContextReader(source, self._mapping.conversation, self._tenant_attributes)
+        return contexts, quirks_of(source.scope), own
 
     def _read_span(self, span: Span, contexts: ContextReader, quirks: Quirks, memo: Memo) -> Event:
         attributes = span.attributes

@@ -29,6 +29,19 @@ _BY_PREFIX = {
         "its own spans hold no content, so install openinference-instrumentation-autogen-agentchat and call "
         "AutogenAgentChatInstrumentor().instrument()",
     ),
+    "cleanstretch.sessions": Switch(
+        "a coding agent's session", "check the session again when the call has returned"
+    ),
+    "codex": Switch(
+        "Codex",
+        "in the [otel] table of config.toml, set `exporter` as well as any `trace_exporter`, log_user_prompt = true "
+        "and log_agent_responses = true",
+    ),
+    "com.anthropic.claude_code": Switch(
+        "Claude Code",
+        "set OTEL_LOG_USER_PROMPTS, OTEL_LOG_ASSISTANT_RESPONSES, OTEL_LOG_TOOL_DETAILS, OTEL_LOG_TOOL_CONTENT and "
+        "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA to 1, and OTEL_LOGS_EXPORTER and OTEL_TRACES_EXPORTER to otlp",
+    ),
     "gcp.vertex.agent": Switch("Google ADK", f"{_SPAN_ONLY}, and unset ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS"),
     "gen_ai": _VERCEL,
     "haystack": Switch("Haystack", "set HAYSTACK_CONTENT_TRACING_ENABLED=true"),

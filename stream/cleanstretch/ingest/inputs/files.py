@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from cleanstretch.ingest.inputs.exports.console import PRINTED_SPAN
 from cleanstretch.ingest.inputs.json_file import read_json_file
 from cleanstretch.ingest.inputs.protobuf_file import looks_like_protobuf, read_protobuf_file
+from cleanstretch.ingest.inputs.sessions.folders import is_just_begun, sub_agent_logs
 from cleanstretch.ingest.inputs.transcripts import Transcript
 from cleanstretch.ingest.inputs.unread import known_file, refuse_known_file
 from cleanstretch.ingest.otlp.records import Batch
@@ -74,12 +75,13 @@ def _find_files(paths: list[Path]) -> dict[Path, int]:
             return
         if path.is_dir():
             seen.add(real)
-            for child in sorted(path.iterdir()):
+            logs = sub_agent_logs(path)
+            for child in sorted(path.iterdir() if logs is None else logs):
                 if not child.name.startswith("."):
                     add(child, named=False)
         elif _suffix(path) in _ARCHIVES:
             raise InputError(f"{path}: unpack it first; of compressed files, only gzip is read")
-        elif named or (path.is_file() and _may_hold_runs(path)):
+        elif named or (path.is_file() and _may_hold_runs(path) and not is_just_begun(path)):
             seen.add(real)
             files[path] = path.stat().st_size if path.is_file() else 0
 

@@ -10,6 +10,7 @@ import msgspec
 from cleanstretch.ingest.inputs.documents import Documents, utf8_lines
 from cleanstretch.ingest.inputs.exports import console, jaeger, langfuse, phoenix, zipkin
 from cleanstretch.ingest.inputs.reader import Document, Reader
+from cleanstretch.ingest.inputs.sessions import claude_code, codex
 from cleanstretch.ingest.inputs.transcripts import Transcript, read_transcript
 from cleanstretch.ingest.inputs.unread import refuse_known_json
 from cleanstretch.ingest.otlp.from_json import REQUEST_KEYS, read_document, read_request
@@ -22,8 +23,8 @@ _METRICS_KEYS = {"resourceMetrics", "resource_metrics"}
 _ENVELOPES = ("data", "result", "trace", "traces", "spans")
 """Keys under which a tool's API puts what was asked for."""
 _NOT_RECOGNISED = (
-    "this is neither OTLP/JSON (`resourceSpans`), a transcript (`messages`), nor an export of Jaeger, Tempo, "
-    "Zipkin, Langfuse, Phoenix or the Python SDK's console exporter"
+    "this is neither OTLP/JSON (`resourceSpans`), a transcript (`messages`), a session log of Claude Code or Codex, "
+    "nor an export of Jaeger, Tempo, Zipkin, Langfuse, Phoenix or the Python SDK's console exporter"
 )
 
 
@@ -50,6 +51,8 @@ READERS = (
     zipkin.READER,
     langfuse.READER,
     console.READER,
+    claude_code.READER,
+    codex.READER,
 )
 """The first that recognises a document reads it."""
 

@@ -3,11 +3,12 @@
 import unicodedata
 from collections import Counter
 from fnmatch import fnmatchcase
-from functools import cached_property
-from typing import Literal, Self
+from functools import cache, cached_property
+from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
+from cleanstretch.model.policy import coding_agents
 from cleanstretch.model.policy.bars import Bars
 from cleanstretch.model.policy.conflicts import conflicts
 from cleanstretch.model.policy.grading_keys import grading_keys
@@ -33,6 +34,9 @@ def _plain_name(name: str) -> str:
     """The same for `support-agent`, `Support Agent` and `SupportAgent`, in any Unicode normal form."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return "".join(folded.replace("-", " ").replace("_", " ").split())
+
+
+_CODING_AGENTS = {_plain_name(name): name for name in coding_agents.NAMES}
 
 
 class AgentPolicy(Rubric):
@@ -65,17 +69,35 @@ class Policy(Section):
     webhook: Webhook | None = None
     """Posts each finding to your own receiver, or to Slack."""
 
+    @field_validator("agents", mode="before")
+    @classmethod
+    def _over_built_in(cls, agents: Any) -> Any:
+        if not isinstance(agents, dict):
+            return agents
+        return {
+            name: coding_agents.extended(built_in, entry)
+            if isinstance(entry, dict) and (built_in := _CODING_AGENTS.get(_plain_name(str(name))))
+            else entry
+            for name, entry in agents.items()
+        }
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         refuse(self, conflicts(self))
         return self
 
     def for_agent(self, *names: str) -> tuple[str | None, AgentPolicy]:
-        """The first of these names that has an entry, with that entry; else None and the catch-all."""
+        """The first of these names that has an entry, with that entry; else None and the catch-all.
+
+        Where there is no catch-all, a coding agent has its built-in entry.
+        """
         for name in names:
             if listed := name if name in self.agents else self._by_plain_name.get(_plain_name(name)):
                 return listed, self.agents[listed]
-        return None, self.agents.get("*", NO_RULES)
+        if "*" in self.agents:
+            return None, self.agents["*"]
+        known = next((name for name in names if name in coding_agents.NAMES), None)
+        return known, _built_in(known) if known else NO_RULES
 
     @cached_property
     def _by_plain_name(self) -> dict[str, str]:
@@ -102,6 +124,11 @@ class Policy(Section):
             for agent in self.agents.values()
             if agent.tenant and agent.tenant.attribute
         )
+
+
+@cache
+def _built_in(name: str) -> AgentPolicy:
+    return AgentPolicy.model_validate(coding_agents.extended(name, {}))
 
 
 NO_RULES = AgentPolicy()
