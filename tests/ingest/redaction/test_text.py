@@ -23,7 +23,17 @@ KEYS = [
     ),
     *(
         prefix + FILLER * 2
-        for prefix in ["pplx-", "lsv2_pt_", "dckr_pat_", "hvs.", "glsa_", "ATATT3", "sbp_"]
+        for prefix in [
+            "pplx-",
+            "lsv2_pt_",
+            "dckr_pat_",
+            "hvs.",
+            "glsa_",
+            "ATATT3",
+            "sbp_",
+            "apify_api_",
+            "123456789:AA",
+        ]
     ),
     "AKIA" + FILLER.upper()[:16],
     f"eyJ{FILLER}.eyJ{FILLER}.{FILLER}",

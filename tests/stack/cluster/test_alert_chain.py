@@ -19,7 +19,7 @@ from tests.support.sdk_runs import perform, provider_for
 from tests.support.server import PROGRAM, fetch
 
 CLEAN_RUNS = 30
-BAR = {"runs": CLEAN_RUNS, "days": 0, "failure_rate": 0.5, "eval_trials": 0}
+BAR = {"runs": CLEAN_RUNS, "days": 0, "failure_rate": 0.5, "eval_trials": 0, "require_outcomes": False}
 TOKEN, DIGEST = mint_token()
 
 

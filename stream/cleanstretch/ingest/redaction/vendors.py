@@ -1,5 +1,7 @@
 """The keys that can be told by their prefix alone."""
 
+import re
+
 _ALPHANUMERIC = "[A-Za-z0-9]"
 _URL_SAFE = "[A-Za-z0-9_-]"
 _BASE64 = "[A-Za-z0-9_+/=-]"
@@ -42,10 +44,15 @@ _SHAPES = [
 ]
 _HINTED_CHARACTERS = 10
 """A longer count makes RE2's automaton large."""
+_LEADING_RUN = re.compile(r"^\[[^]]+\]\{[0-9,]+\}")
+"""So does a count that begins at every letter or digit."""
 
 # A digit or a capital among the first characters tells a key from a long name, such as `fm2_of_the_...`.
 KEYS = "|".join(
     rf"(?:{prefix})(?={body}{{0,40}}?[0-9A-Z]){body}{{{least},}}" if least else f"{prefix}{body}*"
     for prefix, body, least in _SHAPES
 )
-HINT = "|".join(f"(?:{prefix}){body}{{{min(least, _HINTED_CHARACTERS)}}}" for prefix, body, least in _SHAPES)
+HINT = "|".join(
+    f"(?:{_LEADING_RUN.sub('', prefix)}){body}{{{min(least, _HINTED_CHARACTERS)}}}"
+    for prefix, body, least in _SHAPES
+)
