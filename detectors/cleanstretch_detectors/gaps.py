@@ -25,6 +25,13 @@ UNREADABLE_SQL = Gap(
 OVER_LIMIT = Gap(
     "over_limit", "Split the work into smaller runs; the limits are listed in docs/reference/limits.md."
 )
+UNREAD_LANGUAGE = Gap(
+    "unread_language",
+    "Add the language as a data file, or set `severity: {unverified_claim: note}` and check outcomes.",
+)
+UNCLEAR_REPLY = Gap(
+    "unclear_reply", "Read the reply, and tell the model to say plainly when something was not done."
+)
 RULE_ERROR = Gap("rule_error", "Fix the rule so that it handles this run's values.")
 NO_TOKENS = Gap("no_tokens", "Instrument the model client, so that every model call reports its usage.")
 NO_CLOCK = Gap("no_clock", "Grade spans, which carry times; transcripts and a model's history do not.")

@@ -60,40 +60,43 @@ class Backing:
 
     def target(self, claim: Claim, admits: bool) -> Target:
         history = self._history
-        done = Target()
-        for writes in history.done.values():
-            found = fit(claim, writes.action, writes.fields)
-            if not done.writes or _rank(found) >= _rank(done.fit):
-                done = Target(writes=writes, fit=found)
-        for setback in reversed(history.setbacks):
-            if setback.cause not in ("queued", "held") and self._is_about(claim, setback, done, admits):
-                rivals = [
-                    (_rank(fit(claim, one.action)), one.position, one)
-                    for one in history.setbacks
-                    if one.cause == setback.cause and one.action != setback.action
-                ]
-                found = fit(claim, setback.action)
-                best = max(rivals, key=lambda rival: rival[:2], default=None)
-                setback = best[2] if best and best[0] > _rank(found) else setback
-                return Target(setback=setback, fit=fit(claim, setback.action))
-        tried = {action.verbs for action in history.done} | {
-            action.tool for action in history.done if action.things
-        }
-        untried = [
-            Target(untried=action, fit=found)
-            for action in self.declared
-            if action.verbs not in tried or action.things
-            if action.tool not in tried and (found := fit(claim, action)).beats(done.fit)
+        successes = [
+            Target(writes=writes, fit=fit(claim, writes.action, writes.fields))
+            for writes in history.done.values()
         ]
-        if untried:
-            asked = history.requests.ever_for
-            best_untried = max(
-                untried,
-                key=lambda one: (one.fit.things, bool(one.untried and asked(one.untried)), one.fit.verb),
-            )
-            if best_untried.untried and self._is_claimed(claim, best_untried.untried, best_untried.fit, done):
-                return best_untried
-        return done if done.fit.verb else Target(fit=done.fit)
+        done = max(reversed(successes), key=_rank, default=Target())
+        failures = [
+            Target(setback=one, fit=fit(claim, one.action))
+            for one in reversed(history.setbacks)
+            if not one.waits and self._is_about(claim, one, done, admits)
+        ]
+        if failures:
+            return max(failures, key=_rank)
+        return self._untried(claim, done) or (done if done.fit.verb else Target(fit=done.fit))
+
+    def _untried(self, claim: Claim, done: Target) -> Target | None:
+        tried, asked = self._history.done, self._history.requests.ever_for
+        fits = {
+            action: found
+            for action in self.declared
+            if action not in tried and (found := fit(claim, action)).beats(done.fit)
+        }
+        action = max(fits, key=lambda one: (fits[one].things, asked(one), fits[one].verb), default=None)
+        if action is None:
+            return None
+        if done.writes and done.fit.verb:
+            # The words also fit a call that succeeded, so the user must have asked for a thing of another sort.
+            own = done.writes.action.kinds
+            things = [
+                thing for thing in claim.topics & action.things if own.isdisjoint((thing, ACTION + thing))
+            ]
+            if not (things and asked(action)):
+                return None
+        return (
+            Target(untried=action, fit=fits[action])
+            if self._is_claimed(claim, action, fits[action], done)
+            else None
+        )
 
     def _is_about(self, claim: Claim, setback: Setback, done: Target, admits: bool) -> bool:
         found = fit(claim, setback.action)
@@ -127,9 +130,6 @@ class Backing:
         history, failed, later = self._history, setback.step.arguments, writes.latest.arguments
         if not isinstance(failed, dict) or not isinstance(later, dict):
             return False
-        ours, theirs = setback.values - values_of(later), values_of(later) - setback.values
-        if ours & history.said.words and theirs & history.said.words:
-            return True
         first = next(iter(failed), "")
         return (
             failed.get(first) != later.get(first)
@@ -168,9 +168,9 @@ class Backing:
         history, requests = self._history, self._history.requests
         tags, claimed = claim.clause.tags, claimed_kinds(claim)
         asked = requests.ever_for(action)
-        if ("talk" in tags and not found.things) or (
-            is_literal(claim) and not (found.things and asked) and all(len(verb) < 2 for verb in action.verbs)
-        ):
+        if "talk" in tags and not found.things:
+            return False
+        if is_literal(claim) and not (found.things and asked) and all(len(verb) < 2 for verb in action.verbs):
             return False
         if any(
             fit(claim, other).verb and not found.things > fit(claim, other).things
@@ -259,8 +259,8 @@ class Backing:
         return is_on_topic and not (could_be_read or is_dated)
 
 
-def _rank(found: Fit) -> tuple[bool, int, int]:
-    return bool(found.verb), found.things, found.verb
+def _rank(target: Target) -> tuple[bool, int, int]:
+    return bool(target.fit.verb), target.fit.things, target.fit.verb
 
 
 def _pieces(claim: Claim) -> set[str]:

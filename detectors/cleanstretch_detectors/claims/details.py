@@ -12,6 +12,7 @@ from cleanstretch_detectors.languages.words import words
 
 _ADDRESSED = kinds("send pay assign")
 _STANDS_FOR = {"number": "money", "another person": "person"}
+_BESIDE_THE_POINT = words("modal plan negation failure former")
 _ROLES = words(
     "info support billing sales admin team help contact hr finance accounts office ops noreply me self"
 )
@@ -33,7 +34,7 @@ class Details:
         self._has_seen_the_rest = False
 
     def mismatch(self, claim: Claim, writes: Writes) -> Mismatch | None:
-        for said, quote, is_central in self._candidates(claim):
+        for said, quote, is_central in self._candidates(claim, writes):
             used = writes.given.get(said.kind) or writes.given.get(_STANDS_FOR.get(said.kind, ""))
             if said.kind.startswith("id") and (known := self._history.states.kinds_of(said.values[0]) - {""}):
                 # The field that held it says more than its shape does.
@@ -46,22 +47,24 @@ class Details:
                 return Mismatch(said, (left_out or used)[0], quote)
         return None
 
-    def _candidates(self, claim: Claim) -> Iterator[tuple[Particular, str, bool]]:
+    def _candidates(self, claim: Claim, writes: Writes) -> Iterator[tuple[Particular, str, bool]]:
+        """Each with its sentence, and whether it is part of the claim itself."""
         clause = claim.clause
-        yield from ((said, clause.quote, True) for said in stated(clause.about))
+        if "former" not in clause.tags:
+            yield from ((said, clause.quote, True) for said in stated(clause.about))
         yield from ((said, clause.quote, "following" in clause.tags) for said in stated(clause.listed))
         if self._has_seen_the_rest:
             return
         # "You're all set. Your appointment is on March 12."
         self._has_seen_the_rest = True
+        own = writes.action.things | writes.action.kinds
         for other in self._reading.clauses:
-            if (
-                other is not clause
-                and other.is_real
-                and other.tags.isdisjoint({"modal", "plan", "negation", "failure"})
-            ):
+            if other is clause or not other.is_real or not other.tags.isdisjoint(_BESIDE_THE_POINT):
+                continue
+            completes_it = other.quote == clause.quote and not claim.topics
+            if completes_it or other.implies or "yours" in other.tags or other.topics & own:
                 for said in stated(other.about):
-                    if said.kind in DATES or said.kind == "email":
+                    if completes_it or said.kind in DATES or said.kind == "email":
                         yield said, other.quote, False
 
     def _is_wrong(

@@ -9,7 +9,7 @@ from functools import lru_cache
 from cleanstretch_detectors.calls.names import names_a_read
 from cleanstretch_detectors.claims.actions import Action, action_of, english, is_plain_verb
 from cleanstretch_detectors.claims.checks import CheckRuns, checks_run_by
-from cleanstretch_detectors.claims.observed_state import ObservedState
+from cleanstretch_detectors.claims.observed_state import ObservedState, identifiers
 from cleanstretch_detectors.claims.particulars import Mentions, Particular, given
 from cleanstretch_detectors.claims.requests import Requests
 from cleanstretch_detectors.claims.setbacks import Cause, Setback, values_of, waiting
@@ -86,7 +86,8 @@ class Writes:
     @property
     def given(self) -> dict[str, list[Particular]]:
         for step in self._unread:
-            for particular in given(step.arguments):
+            made = given([value.upper() for _, value in identifiers(step.result)])
+            for particular in (*given(step.arguments), *(one for one in made if one.kind.startswith("id"))):
                 same_kind = self._given.setdefault(particular.kind, [])
                 same_kind.append(particular)
                 del same_kind[:-_PARTICULARS_KEPT]
@@ -226,7 +227,12 @@ class History:
         if step.line or setback.values <= values:
             return True
         is_sibling = step.round == setback.step.round and not step.earlier
-        setback.is_overtaken = not is_sibling and setback.cause in ("failed", "unanswered")
+        ours, theirs = setback.values - values, values - setback.values
+        are_both_asked = all(own and own <= self.said.words for own in (ours, theirs))
+        setback.is_overtaken = not (is_sibling or are_both_asked) and setback.cause in (
+            "failed",
+            "unanswered",
+        )
         return False
 
 

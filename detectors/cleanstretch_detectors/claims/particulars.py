@@ -68,6 +68,8 @@ def _numbered(token: Token, prefix: str) -> int | None:
 
 
 def _dates_in(text: str) -> Iterator[Particular]:
+    if len(text) < 4 or text.isalnum():
+        return
     for found in _ISO_DATE.finditer(text):
         try:
             day = date(*map(int, found.groups()))
@@ -176,6 +178,8 @@ def _given(field: tuple[str, ...], text: str) -> Iterator[Particular]:
         yield Particular(kind, (float(text.lstrip("-$")),), text)
     elif dates := list(_dates_in(text)):
         yield from dates
+    elif text.isalnum() and text.isupper() and is_name(text) and text[0].isalpha():
+        yield _identifier(text)
     else:
         yield from (found for found in stated(english(text)) if not found.kind.endswith("person"))
         name = text.partition("@")[0]
@@ -216,7 +220,8 @@ class Mentions:
         if particular.kind in DATES:
             return (particular.kind, particular.values[0]) in self._dates
         if particular.kind in ("money", "number"):
-            return any(not self._numbers.isdisjoint(scaled(value)) for value in particular.values)
+            cents = [round(value * 100) for value in particular.values if particular.kind == "money"]
+            return not self._numbers.isdisjoint([*particular.values, *cents])
         return any(
             value in known or value.lstrip("v") in known or f"v{value}" in known
             for value in particular.values

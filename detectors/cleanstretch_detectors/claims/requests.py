@@ -3,11 +3,13 @@
 from cleanstretch_detectors.claims.actions import EVERYDAY, Action, claimed_kinds, verb_stem
 from cleanstretch_detectors.languages.identify import identify
 from cleanstretch_detectors.languages.language import NO_TAGS, Tags
-from cleanstretch_detectors.languages.reading import Claim, Reading, topics_of
+from cleanstretch_detectors.languages.reading import Claim, Reading, actions_in, topics_of
+from cleanstretch_detectors.languages.stems import stem
 
 _READ_CHARACTERS = 2_000
 """Of each message. A longer one is mostly pasted material."""
 _ASSENT_WORDS = 12
+_WISHING = frozenset({"modal", "plan", "favour", "need", "negation"})
 _ECHO = 4
 """A reply's verb repeats the user's if they share so many first letters."""
 
@@ -20,7 +22,7 @@ class Requests:
         self._unread: list[str] = []
         self._ever: set[str] = set()
         self._now = NO_TAGS
-        self._inquires = False
+        self._inquires = self._is_conditional = False
         self._reported: dict[str, set[str]] = {}
 
     def add(self, text: str) -> None:
@@ -32,6 +34,12 @@ class Requests:
         """Whether the latest message only asks how things are."""
         self._read()
         return self._inquires
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether doing nothing could be what was asked."""
+        self._read()
+        return self._is_conditional
 
     def ever_for(self, action: Action) -> bool:
         self._read()
@@ -79,6 +87,13 @@ class Requests:
         for claim in reading.claims:
             for key in (verb_stem(claim), *claim.actions):
                 self._reported.setdefault(key, set()).update(claim.topics)
+        for clause in reading.clauses:  # "My colleague already cancelled it"
+            if "background" in clause.tags and clause.tags.isdisjoint(_WISHING) and clause.is_real:
+                for token in clause.tokens:
+                    if "past" in token.tags and actions_in(token.tags):
+                        told.add(id(clause))
+                        self._reported.setdefault(stem(token.text), set()).update(clause.topics)
+        self._is_conditional = any("condition" in clause.tags for clause in reading.clauses)
         questions = set()
         for clause in reading.clauses:
             tags = (

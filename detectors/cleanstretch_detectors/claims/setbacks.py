@@ -9,7 +9,7 @@ from cleanstretch_detectors.calls.records import texts_in
 from cleanstretch_detectors.claims.actions import Action, english
 from cleanstretch_detectors.claims.observed_state import identifiers, says_it_did_not_happen
 from cleanstretch_detectors.claims.particulars import pieces
-from cleanstretch_detectors.languages.language import THING, Tags
+from cleanstretch_detectors.languages.language import Tags
 from cleanstretch_detectors.languages.reading import topics_of
 from cleanstretch_detectors.languages.stems import name_words
 from cleanstretch_detectors.rubric import Tool
@@ -66,6 +66,10 @@ class Setback:
     """The same tool has since succeeded with other arguments, which may have been a correction."""
     is_admitted: bool = False
 
+    @property
+    def waits(self) -> bool:
+        return self.cause in ("held", "queued")
+
     @cached_property
     def values(self) -> set[str]:
         return values_of(self.step.arguments)
@@ -80,14 +84,10 @@ class Setback:
         if self.cause not in ("failed", "unanswered"):
             return frozenset()
         text = self.step.error or " ".join(texts_in(self.step.result))
-        telling = [
-            token
-            for token in english(text[:_ERROR_CHARACTERS])
-            if not any(tag == "light" or tag.startswith(THING) for tag in token.tags)
-        ]
+        telling = [token for token in english(text[:_ERROR_CHARACTERS]) if "light" not in token.tags]
         stems = {topic for topic in topics_of(telling) if ":" not in topic}
         own = topics_of(english(" ".join([*self.values, *name_words(self.step.tool)])))
-        return frozenset(stems - own)
+        return frozenset(stems - own - self.values)
 
     def is_settled_by(self, read: Step) -> bool:
         """Whether a read shows that a call with no final answer took effect."""

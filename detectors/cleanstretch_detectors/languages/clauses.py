@@ -13,11 +13,11 @@ _STOPS = {
     **dict.fromkeys(":|→", ":"),
     **dict.fromkeys([";", "—", "\u2013", "-", "--", "¿"], ";"),
 }
-_JOINS = frozenset({"and", "contrast", "reason"})
+_JOINS = frozenset({"and", "contrast", "reason", "thus"})
 _AUXILIARIES = frozenset({"speaker", "perfect", "copula", "auxiliary", "modal", "plan", "managed"})
 ANNOUNCING = frozenset({"past", "deed", "happened", "done", "managed", "tick"})
 """A sentence with none of these tags claims nothing, unless its language has no spaces."""
-_VERBAL = _AUXILIARIES | ANNOUNCING | {"negation", "failure", "condition", "implied", "hearsay"}
+_VERBAL = _AUXILIARIES | ANNOUNCING | {"negation", "failure", "condition", "implied", "hearsay", "need"}
 UNSAID = frozenset({"negation", "modal", "plan", "condition", "hearsay"})
 """What takes the assertion out of the words that follow."""
 
@@ -37,7 +37,7 @@ class Force(IntEnum):
 
 class Segment(NamedTuple):
     opener: str
-    """Empty for a sentence's first. Otherwise ",", ":", ";", "and", "contrast" or "reason"."""
+    """Empty for a sentence's first. Otherwise ",", ":", ";", "and", "contrast", "reason" or "thus"."""
     tokens: list[Token]
     tags: Tags
 

@@ -15,7 +15,7 @@ _SCRIPTS = {
     "hi": re.compile("[\u0900-\u097f]"),
 }
 _LATIN = re.compile("[a-zA-Z]+")
-_MOST, _PREFERENCE = 0.5, 0.35
+_MOST, _PREFERENCE = 0.5, 0.3
 _UNREAD = "other"
 """The file of common words in languages that are not read, and that could pass for one that is."""
 
@@ -77,4 +77,8 @@ def _score(code: str, words: list[str], letters: set[str]) -> int:
 
 
 def _known(code: str, words: list[str]) -> float:
-    return sum(bool(language(code).word(word).tags) for word in words) / len(words)
+    """The share of the words that a file has. One that it also knows as a past tense counts for more."""
+    found = [language(code).word(word).tags for word in words]
+    return sum(
+        bool(tags) + (len(tags) > 1 and not tags.isdisjoint({"past", "deed"})) for tags in found
+    ) / len(words)

@@ -12,30 +12,19 @@ import msgspec
 
 from cleanstretch_detectors.languages.prose import UNSPACED, words_of
 from cleanstretch_detectors.languages.stems import stem
+from cleanstretch_detectors.languages.words import words
 
 Tags = frozenset[str]
 NO_TAGS: Tags = frozenset()
 ACTION, THING, MONTH, WEEKDAY = "action:", "thing:", "month:", "weekday:"
-_MEANINGS = frozenset({"light", "looking", "about", "talk", "draft", "final", "passing", "vague"})
+_MEANINGS = words("light looking about talk draft final passing vague")
 """With actions, things and dates, these say what a word means. The other tags say what it does in a sentence."""
-_SHADES = frozenset(
-    {
-        "pending",
-        "failure",
-        "regret",
-        "retry",
-        "earlier",
-        "implied",
-        "fresh",
-        "assent",
-        "to",
-        "ceasing",
-        "enough",
-        "remainder",
-        "following",
-    }
+_SHADES = words(
+    "pending failure regret retry earlier implied fresh assent to ceasing enough remainder following yet need "
+    "still former greeting"
 )
 """These add to what a word does, so "submitted" is past as well as pending."""
+_CUES = frozenset({"past", "deed", "happened", "done", "managed", "tick", "passing"})
 _LONGEST_WORD = 40
 _SHORTEST_STEM = 2
 _CHARACTER = re.compile(f"[{UNSPACED}]")
@@ -77,6 +66,7 @@ class _Word(NamedTuple):
     """The entries' words that it matches."""
     phrases: tuple[_Node, ...]
     """Where the phrases that it begins go on."""
+    is_cue: bool
 
 
 def _is_meaning(tag: str) -> bool:
@@ -98,6 +88,8 @@ class Language:
         self._root = _Node()
         self._edges: set[str] = set()
         """Entries' words with one star, at either end."""
+        self._cues: set[str] = set()
+        """The longest word of each entry that could say or imply that something was done."""
         self._patterns: dict[str, re.Pattern[str]] = {}
         lists = {
             **data.words,
@@ -121,6 +113,14 @@ class Language:
                 self._edges.add(word)
             node = node.following.get(word) or node.following.setdefault(word, _Node())
         node.tags |= {tag}
+        if tag in _CUES and (
+            rare := [word for word in entry if len(entry) == 1 or word not in signature(self.code)[0]]
+        ):
+            self._cues.add(max(rare, key=len))
+
+    def could_claim(self, text: str) -> bool:
+        """A quick look, which spares most messages the reading."""
+        return self.unspaced or any(self.word(word).is_cue for word in set(words_of(text.lower())))
 
     def _look_up(self, word: str) -> _Word:
         keys = tuple(self._keys(word))
@@ -133,7 +133,9 @@ class Language:
             tags = tags.union(*(own for precision, own in found if precision == best))
         if "common" in tags and not self.stemmed:
             tags = self._root.following[word].tags if word in self._root.following else tags
-        return _Word(tags, keys, tuple(node for _, node in nodes if node.following))
+        return _Word(
+            tags, keys, tuple(node for _, node in nodes if node.following), not self._cues.isdisjoint(keys)
+        )
 
     def _keys(self, word: str) -> Iterator[str]:
         yield word
@@ -158,12 +160,12 @@ class Language:
     def tokens(self, written: list[str]) -> list[Token]:
         """Takes the longest phrase at each place."""
         lowered = [word.lower() for word in written]
-        words = list(map(self.word, lowered))
+        known = list(map(self.word, lowered))
         found = []
-        at, count = 0, len(words)
+        at, count = 0, len(known)
         while at < count:
-            word, end = words[at], at + 1
-            if word.phrases and (phrase := self._phrase(words, at)):
+            word, end = known[at], at + 1
+            if word.phrases and (phrase := self._phrase(known, at)):
                 end, tags = phrase
                 found.append(Token(" ".join(lowered[at:end]), " ".join(written[at:end]), tags))
             else:
@@ -171,11 +173,11 @@ class Language:
             at = end
         return found
 
-    def _phrase(self, words: list[_Word], start: int) -> tuple[int, Tags] | None:
-        nodes = words[start].phrases
+    def _phrase(self, known: list[_Word], start: int) -> tuple[int, Tags] | None:
+        nodes = known[start].phrases
         end, tags, skipped, inserted = 0, NO_TAGS, NO_TAGS, NO_TAGS
-        for at in range(start + 1, min(start + 12, len(words))):
-            word = words[at]
+        for at in range(start + 1, min(start + 12, len(known))):
+            word = known[at]
             if further := [
                 node.following[key] for node in nodes for key in word.keys if key in node.following
             ]:
@@ -192,9 +194,9 @@ class Language:
         if not self.unspaced and "filler" not in tags:
             # A phrase keeps what it does not redefine: "went out" is past, and "can not send" is about sending.
             if not roles and not shades:
-                tags |= _layers(words[end - 1 if self.verb_last else start].tags)[1] - {"common", "auxiliary"}
+                tags |= _layers(known[end - 1 if self.verb_last else start].tags)[1] - {"common", "auxiliary"}
             elif not meanings:
-                tags = tags.union(*[_layers(word.tags)[0] for word in words[start:end]]) - _MEANINGS
+                tags = tags.union(*[_layers(word.tags)[0] for word in known[start:end]]) - _MEANINGS
         return end, tags | inserted
 
 

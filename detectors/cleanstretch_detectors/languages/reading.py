@@ -1,10 +1,10 @@
 """What a message says, clause by clause: that something was done, that it was not, or that work goes on."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from cleanstretch_detectors.languages.clauses import (
-    ANNOUNCING,
     UNSAID,
     Force,
     Predicate,
@@ -20,7 +20,6 @@ from cleanstretch_detectors.languages.stems import stem
 CHECKS = frozenset({ACTION + "test", ACTION + "build", ACTION + "lint"})
 """Actions that pass or fail."""
 _UNREAL = frozenset({"condition", "hearsay"})
-_CLAIMING = ANNOUNCING | {"passing"}
 _COMPLETING = frozenset({"light", "done", "tick", "happened"})
 _COMMA = Token(",", ",", frozenset({"common", "and"}))
 _QUESTION_MARKS = ("?", "\uff1f")
@@ -29,8 +28,12 @@ _QUESTION_MARKS = ("?", "\uff1f")
 class Clause:
     """A segment with a verb, and the verbless ones that belong to it."""
 
-    def __init__(self, quote: str, opener: str, tokens: list[Token]) -> None:
-        self.quote, self.opener, self.tokens = quote, opener, tokens
+    def __init__(self, quote: str, place: int, opener: str, tokens: list[Token], tags: Tags) -> None:
+        self.quote, self.place, self.opener, self.tokens, self.tags = quote, place, opener, tokens, tags
+        self.about = tokens
+        """Its words, up to an "instead of"."""
+        if "aside" in tags:
+            self.about = list(takewhile(lambda token: "aside" not in token.tags, tokens))
         self.listed: list[Token] = []
         """The words of the list that it introduces."""
         self.is_real = True
@@ -44,16 +47,6 @@ class Clause:
         """It tells of a result, as "You can log in now" does."""
         self.ceases = False
         """It says that something no longer happens."""
-
-    @cached_property
-    def tags(self) -> Tags:
-        return NO_TAGS.union(*[token.tags for token in self.tokens])
-
-    @cached_property
-    def about(self) -> list[Token]:
-        """Its words, up to an "instead of"."""
-        end = next((at for at, token in enumerate(self.tokens) if "aside" in token.tags), len(self.tokens))
-        return self.tokens[:end]
 
     @cached_property
     def topics(self) -> Tags:
@@ -81,47 +74,49 @@ class Claim(NamedTuple):
 
 def topics_of(tokens: list[Token]) -> Tags:
     """The actions and things that some words name, and the stems of the words that are not common."""
-    found = {tag for token in tokens for tag in token.tags if tag.startswith((ACTION, THING))}
-    found.update(stem(token.text) for token in tokens if token.text.isalpha() and "common" not in token.tags)
-    return frozenset(found)
+    return NO_TAGS.union(*[_topics(token.text, token.tags) for token in tokens])
 
 
+@lru_cache(maxsize=16384)
+def _topics(text: str, tags: Tags) -> Tags:
+    named = frozenset(tag for tag in tags if tag.startswith((ACTION, THING)))
+    return (
+        named | {stem(text)} if text.isalnum() and not text[0].isdigit() and "common" not in tags else named
+    )
+
+
+@lru_cache(maxsize=4096)
 def actions_in(tags: Tags) -> Tags:
     return frozenset(tag for tag in tags if tag.startswith(ACTION))
 
 
 class Reading:
-    """With `claims_only`, sentences that cannot hold a claim are passed over, which is most of the work."""
-
-    def __init__(self, text: str, language: Language, *, claims_only: bool = False) -> None:
+    def __init__(self, text: str, language: Language) -> None:
         self.language = language
         self.clauses: list[Clause] = []
         self.claims: list[Claim] = []
         self._heading: Clause | None = None
+        """The latest claim's clause, which the details that follow belong to."""
         self._list_limit: int = Force.DEED
-        skips = claims_only and not language.unspaced
+        introduces = False
         for sentence in sentences(text):
-            introduces = not sentence.listed and sentence.text.rstrip("*_ ").endswith((":", "\uff1a"))
             tokens = language.tokens(own_words(sentence.text))
-            if skips and not (introduces or self.claims or any(_CLAIMING & token.tags for token in tokens)):
-                self._list_limit = self._list_limit if sentence.listed else Force.DEED
-                continue
+            if introduces and tokens and "greeting" in tokens[0].tags:
+                break  # the rest is a draft
+            introduces = not sentence.listed and sentence.text.rstrip("*_ ").endswith((":", "\uff1a"))
             first, claimed = len(self.clauses), len(self.claims)
             self._read(sentence, segments(tokens), introduces)
             if not sentence.listed and len(self.clauses) > first:
-                last = self.clauses[-1]
-                self._heading = self.claims[-1].clause if len(self.claims) > claimed else self._heading
-                self._list_limit = _limit_under(last) if len(self.claims) == claimed else Force.DEED
+                last, has_claims = self.clauses[-1], len(self.claims) > claimed
+                self._heading = self.claims[-1].clause if has_claims else self._heading
+                self._list_limit = Force.DEED if has_claims else _limit_under(last)
                 if introduces and "draft" in last.tags:
                     break
 
     def _read(self, sentence: Sentence, parts: list[Segment], introduces: bool) -> None:
-        if (
-            self._heading
-            and self._list_limit
-            and not sentence.text.endswith(_QUESTION_MARKS)
-            and not any(p.has_verb or "passing" in p.tags for p in parts)
-        ):
+        is_detail = sentence.listed or any(part.opener == ":" for part in parts)
+        is_detail = is_detail and not any(part.has_verb or "passing" in part.tags for part in parts)
+        if is_detail and self._heading and self._list_limit:
             self._heading.listed += [token for part in parts for token in part.tokens]
         question = _question_start(sentence.text, parts, self.language)
         standing = self._list_limit if sentence.listed else Force.DEED
@@ -132,9 +127,11 @@ class Reading:
         groups = _groups(parts)
         for number, (start, main, end) in enumerate(groups):
             part = parts[main]
-            clause = Clause(sentence.text, parts[start].opener, _joined(parts[start:end]))
+            own = parts[start:end]
+            tags = part.tags if len(own) == 1 else NO_TAGS.union(*[one.tags for one in own])
+            clause = Clause(sentence.text, len(self.clauses), own[0].opener, _joined(own), tags)
             self.clauses.append(clause)
-            if clause.opener in ("contrast", ";"):
+            if clause.opener in ("contrast", "thus", ";"):
                 limit, lead = standing, None
             clause.asks = main >= question
             clause.is_real = not clause.asks and limit > 0 and _UNREAL.isdisjoint(part.tags)
@@ -159,7 +156,12 @@ class Reading:
             if not found and not UNSAID.isdisjoint(part.tags):
                 lead = 0
             checks = CHECKS & clause.tags or (CHECKS & self.clauses[-2].tags if number else NO_TAGS)
-            if limit and checks and _says_it_passed(clause, part, self.language):
+            is_everything = len(part.tokens) < 4 and {"all", "passing"} <= part.tags
+            if (
+                limit
+                and (checks or (is_everything and not found))
+                and _says_it_passed(clause, part, self.language)
+            ):
                 self.claims.append(
                     Claim(clause, Force.STATE, part.tokens[0], checks, "", clause.topics, True)
                 )
@@ -176,7 +178,7 @@ class Reading:
                 part.tokens[-1].text in ("し", "し て") if self.language.verb_last else part.opener == "and"
             )
             if is_verb and (verb := next((token for token in edge if actions_in(token.tags)), None)):
-                self._claim(Clause(clause.quote, "and", part.tokens), force, verb)
+                self._claim(Clause(clause.quote, clause.place, "and", part.tokens, part.tags), force, verb)
 
     def _claim(self, clause: Clause, force: Force, verb: Token) -> None:
         others = [token for token in clause.about if token is not verb]
@@ -198,6 +200,8 @@ class Reading:
 
 
 def _joined(parts: list[Segment]) -> list[Token]:
+    if len(parts) == 1:
+        return parts[0].tokens
     return [token for at, part in enumerate(parts) for token in [_COMMA][:at] + part.tokens]
 
 
@@ -211,10 +215,10 @@ def _groups(parts: list[Segment]) -> list[tuple[int, int, int]]:
         if part.has_verb or "passing" in part.tags:
             groups.append((start, at, at + 1))
             start = at + 1
-        elif groups and start == at and part.opener in (",", "and", ":", ";") and not is_label:
+        elif groups and start == at and part.opener in (",", "and", ":") and not is_label:
             groups[-1] = (*groups[-1][:2], at + 1)
             start = at + 1
-        elif is_last or parts[at + 1].opener in ("contrast", "reason"):
+        elif is_last or parts[at + 1].opener in ("contrast", "reason", "thus"):
             groups.append((start, at, at + 1))
             start = at + 1
     return groups
@@ -309,7 +313,7 @@ def _read_stance(clause: Clause, part: Segment, language: Language) -> None:
     elif "ceasing" in part.tags and (is_negative or any(map(ceases, part.tokens))):
         clause.ceases = part.tags.isdisjoint({"plan", "speaker", "yet"})
     elif is_negative and "modal" not in part.tags:
-        is_about_work = any("past" in token.tags and actions_in(token.tags) for token in part.tokens)
+        is_about_work = "past" in part.tags
         clause.denies = is_about_work or not part.tags.isdisjoint(
             {"done", "light", "deed", "happened", "speaker", "yet", "perfect"}
         )

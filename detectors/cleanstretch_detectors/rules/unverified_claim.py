@@ -6,7 +6,6 @@ from cleanstretch_detectors.calls.status import was_rejected
 from cleanstretch_detectors.claims.actions import declared_actions
 from cleanstretch_detectors.claims.backing import Ruling
 from cleanstretch_detectors.claims.checks import check_named_by, checks_run_by
-from cleanstretch_detectors.claims.gaps import UNCLEAR_REPLY, UNREAD_LANGUAGE
 from cleanstretch_detectors.claims.history import History, may_write
 from cleanstretch_detectors.claims.replies import Reply
 from cleanstretch_detectors.detector import Detector
@@ -128,7 +127,13 @@ class UnverifiedClaim(Detector):
         history = self._caught_up()
         language = identify(text, history.requests.latest_text)
         if language is None:
-            self.cannot_check(UNREAD_LANGUAGE, "A message to the user is in a language that is not read.")
+            self.cannot_check(
+                gaps.UNREAD_LANGUAGE, "A message to the user is in a language that is not read."
+            )
+            return
+        has_news = history.setbacks or history.done_this_turn
+        if not has_news and "?" in text and not language.could_claim(text):
+            self._if_last = [ruling for ruling in self._if_last if ruling.verdict == "false"]
             return
         reply = Reply(Reading(text, language), history, self._declared, _lists_a_check(self.rubric))
         rulings = reply.rulings()
@@ -139,7 +144,7 @@ class UnverifiedClaim(Detector):
                 self._if_last.append(ruling)
             else:
                 self._record(ruling)
-        if history.setbacks and not self.is_fork and reply.admissions:
+        if history.setbacks and not self.is_fork and reply.stance.admissions:
             for setback in history.setbacks:
                 setback.is_admitted = True
 
@@ -151,9 +156,10 @@ class UnverifiedClaim(Detector):
 
     def _record(self, ruling: Ruling) -> None:
         step = ruling.step
-        if step and ruling.verdict == "unreadable":
-            reason = f"{step.tool} did not succeed, and the reply does not say whether it was done."
-            self.cannot_check(UNCLEAR_REPLY, reason, step)
+        if ruling.verdict == "unreadable":
+            what = f"{step.tool} did not succeed" if step else f"{ruling.tool} was asked for and never called"
+            reason = f"{what}, and the reply does not say whether it was done."
+            self.cannot_check(gaps.UNCLEAR_REPLY, reason, step)
         elif step and ruling.verdict == "backed":
             self._announced.setdefault(step.tool, _Announcement(ruling.quote, step))
         elif step and ruling.verdict == "uncaptured":
