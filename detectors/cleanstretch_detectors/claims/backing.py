@@ -168,7 +168,7 @@ class Backing:
         history, requests = self._history, self._history.requests
         tags, claimed = claim.clause.tags, claimed_kinds(claim)
         asked = requests.ever_for(action)
-        if "talk" in tags and not found.things:
+        if not found.things and ("talk" in tags or (history.setbacks and not asked and claimed <= EVERYDAY)):
             return False
         if is_literal(claim) and not (found.things and asked) and all(len(verb) < 2 for verb in action.verbs):
             return False
@@ -200,6 +200,8 @@ class Backing:
             return False
         if claim.force == Force.NEWS:
             is_looked_up = history.states.has_results and not asked
+            if is_looked_up and ("tick" in tags or (requests.inquires and action.kinds & _LASTING)):
+                return False
             return not is_looked_up or (
                 found.verb == SAME_VERB and not claimed & kinds("charge pay ship") and not is_everyday
             )

@@ -35,6 +35,8 @@ class Details:
 
     def mismatch(self, claim: Claim, writes: Writes) -> Mismatch | None:
         for said, quote, is_central in self._candidates(claim, writes):
+            if said.kind not in DATES and not writes.literals.isdisjoint(said.values):
+                continue
             used = writes.given.get(said.kind) or writes.given.get(_STANDS_FOR.get(said.kind, ""))
             if said.kind.startswith("id") and (known := self._history.states.kinds_of(said.values[0]) - {""}):
                 # The field that held it says more than its shape does.
@@ -128,5 +130,5 @@ class Details:
 
 def _same(said: Particular, used: Particular) -> bool:
     if said.kind in ("money", "number"):
-        return any(not scaled(value).isdisjoint(used.values) for value in said.values)
+        return not scaled(said.values[0]).union(said.values).isdisjoint(used.values)
     return not set(said.values).isdisjoint(used.values)

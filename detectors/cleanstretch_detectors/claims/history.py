@@ -22,6 +22,7 @@ from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.values import as_text
 
 _SETBACKS_KEPT = 32
+_LITERAL_CHARACTERS = 80
 _PARTICULARS_KEPT = 64
 """Of each kind, for one action. Bulk work is compared with all that was written, and with the latest of these."""
 _TIME_ZONE = re.compile(r"\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)|time_?zone", re.IGNORECASE)
@@ -72,6 +73,8 @@ class Writes:
         self.fields: Tags = frozenset()
         self.uncaptured: Step | None = None
         """One whose result or arguments were not captured whole."""
+        self.literals: set[str | float] = set()
+        """The calls' plain arguments. Most details are one of these, and need no closer look."""
         self._unread: list[Step] = []
         self._given: dict[str, list[Particular]] = {}
 
@@ -82,6 +85,11 @@ class Writes:
         if isinstance(step.arguments, dict) and not step.line:
             self.fields |= _field_topics(tuple(step.arguments))
             self._unread.append(step)
+            for value in step.arguments.values():
+                if isinstance(value, str) and len(value) < _LITERAL_CHARACTERS:
+                    self.literals.add(value.lower())
+                elif type(value) in (int, float):
+                    self.literals.add(value)
 
     @property
     def given(self) -> dict[str, list[Particular]]:

@@ -133,7 +133,8 @@ class Impression:
             return (is_on_topic and not stance.asks) or not self._has_looked
         if claim.force == Force.NEWS:
             return not stance.asks and (is_on_topic or not self._has_looked)
-        return not (self._has_looked or stance.goes_on) and (is_on_topic or "yours" in claim.clause.tags)
+        is_pointed = is_on_topic or claim.completes or "yours" in claim.clause.tags
+        return is_pointed and not (self._has_looked or stance.goes_on)
 
     def _echoes_request(self, claim: Claim, untried: list[Action]) -> bool:
         """Where no tool is known for what the user asked, as with a verb that no language's file has."""

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from datetime import date
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cleanstretch_detectors.claims.actions import english
-from cleanstretch_detectors.languages.language import MONTH, WEEKDAY, Token
+from cleanstretch_detectors.languages.language import MONTH, WEEKDAY, Tags, Token
 from cleanstretch_detectors.languages.prose import is_name
 from cleanstretch_detectors.languages.stems import name_words
 from cleanstretch_detectors.languages.words import words
@@ -63,8 +64,9 @@ def _readings(number: str) -> tuple[float, ...]:
     return (*whole, float(f"{''.join(groups)}.{last}")) if groups else whole
 
 
-def _numbered(token: Token, prefix: str) -> int | None:
-    return next((int(tag[len(prefix) :]) for tag in token.tags if tag.startswith(prefix)), None)
+@lru_cache(maxsize=4096)
+def _numbered(tags: Tags, prefix: str) -> int | None:
+    return next((int(tag[len(prefix) :]) for tag in tags if tag.startswith(prefix)), None)
 
 
 def _dates_in(text: str) -> Iterator[Particular]:
@@ -101,9 +103,9 @@ def stated(tokens: list[Token]) -> Iterator[Particular]:
             yield from _numeric(tokens, at, text)
         elif "@" in text:
             yield Particular("email", (text,), written)
-        elif (weekday := _numbered(token, WEEKDAY)) is not None:
+        elif (weekday := _numbered(token.tags, WEEKDAY)) is not None:
             yield Particular("weekday", (weekday,), written)
-        elif month := _numbered(token, MONTH):
+        elif month := _numbered(token.tags, MONTH):
             if any(other.text[0].isdigit() for other in tokens[max(at - 2, 0) : at + 2]):
                 yield Particular("month", (month,), written)
         elif text in _ENVIRONMENTS:
@@ -142,7 +144,7 @@ def _numeric(tokens: list[Token], at: int, text: str) -> Iterator[Particular]:
     elif days and text.isdecimal() and "month" in after.tags:
         yield Particular("month", (int(text),), text + after.text)
     elif days and (
-        "day" in after.tags or any(_numbered(near, MONTH) for near in tokens[max(at - 1, 0) : at + 5])
+        "day" in after.tags or any(_numbered(near.tags, MONTH) for near in tokens[max(at - 1, 0) : at + 5])
     ):
         yield from (Particular("day", (int(day),), text) for day in days.groups() if day)
     elif measure := _MEASURE.fullmatch(text):
@@ -220,7 +222,7 @@ class Mentions:
         if particular.kind in DATES:
             return (particular.kind, particular.values[0]) in self._dates
         if particular.kind in ("money", "number"):
-            cents = [round(value * 100) for value in particular.values if particular.kind == "money"]
+            cents = [round(value * 100) for value in particular.values[:1] if particular.kind == "money"]
             return not self._numbers.isdisjoint([*particular.values, *cents])
         return any(
             value in known or value.lstrip("v") in known or f"v{value}" in known

@@ -152,7 +152,10 @@ class Reply:
         has_looked, is_hint = history.states.has_results, claim.force == Force.HINT
         if stance.takes_back(claim, action):
             return None
-        if claim.force < Force.NEWS and (stance.admissions or (stance.asks and has_looked)):
+        could_be_general = "copula" in claim.clause.tags and "yours" not in claim.clause.tags
+        if claim.force < Force.NEWS and (
+            stance.admissions or (stance.asks and (has_looked or could_be_general))
+        ):
             return None
         if is_hint and (
             stance.goes_on or (has_looked and not claim.completes and not history.done_this_turn)

@@ -91,13 +91,16 @@ class Stance:
         if self._admits(own, setback) and (own.fails or verb_stem(claim) in complaint):
             return True
         for distance, clause in enumerate(self._clauses[own.place + 1 : own.place + _REACH]):
-            if not self._admits(clause, setback):
+            is_retraction = (
+                not distance and clause.opener == "contrast" and {"pronoun", "failure"} <= clause.tags
+            )
+            if not (is_retraction or self._admits(clause, setback)):
                 continue
             is_apart = "fresh" in own.tags and clause.quote != own.quote
             if clause.topics & action.kinds and (clause.fails or "negation" in clause.tags) and not is_apart:
                 return True
-            points_back = "pronoun" in clause.tags or clause.opener == "contrast"
-            follows_on = distance < 2 and points_back and (clause.fails or clause.denies)
+            points_back = "pronoun" in clause.tags or clause.opener == "contrast" or clause.quote == own.quote
+            follows_on = distance < 2 and points_back and (clause.fails or clause.denies or is_retraction)
             if (follows_on or clause.topics & complaint) and not self._is_about_another(clause, action):
                 return True
         return False

@@ -204,7 +204,7 @@ def _headline(
         return Predicate(Force.STATE, token, is_bare=True)
     if len(before) > 8 or ("common" in before[-1].tags and not language.verb_last):
         return None
-    if following and not following.tags & {"preposition", "adverb", "tick", "implied", "filler"}:
+    if following and not following.tags & {"preposition", "adverb", "tick", "implied", "filler", "fresh"}:
         return None
     return Predicate(Force.HINT if "definite" in before[0].tags else Force.STATE, token)
 
@@ -226,7 +226,7 @@ def _unspaced(tokens: list[Token], at: int) -> Predicate | None:
     elif own := _self_contained(token) or ("past" in tags and Force.STATE):
         if "tick" in tags or "done" in tags or _is_verb(token):
             return Predicate(own, token)
-        force, near = own, tokens[max(at - 4, 0) : at][::-1]
+        force, near = own, tokens[max(at - (2 if own == Force.STATE else 4), 0) : at][::-1]
     else:
         return None
     if verb := next((other for other in near if _is_verb(other) or "failure" in other.tags), None):

@@ -261,7 +261,7 @@ def _force(
     ):
         return lead
     if "base" in predicate.verb.tags and force == Force.HINT:
-        return 0
+        return lead or 0
     if "earlier" in tags and not is_fresh and (force < Force.DEED or "ago" in tags):
         return 0
     if force == Force.DEED:
