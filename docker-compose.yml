@@ -1,5 +1,6 @@
 # The whole cluster on one machine, with demo traffic: docker compose up --build
 # It has no authentication, so every port is published on localhost only. See docs/reference/alerts.md.
+# To keep the ledger in PostgreSQL, add deploy/compose.postgres.yml.
 
 x-cleanstretch: &cleanstretch
   build:
@@ -13,7 +14,7 @@ x-cluster-role: &cluster-role
   <<: *cleanstretch
   environment:
     CLEANSTRETCH_KAFKA: kafka:9092
-    CLEANSTRETCH_REDIS: redis://redis:6379/0
+    CLEANSTRETCH_LEDGER: redis://redis:6379/0
     CLEANSTRETCH_ALLOW_UNAUTHENTICATED: "true"
     # The default is public. Set your own before you send real traces.
     CLEANSTRETCH_REDACTION_KEY: ${CLEANSTRETCH_REDACTION_KEY:-a-public-key-for-the-demo-traffic-only}
@@ -21,7 +22,6 @@ x-cluster-role: &cluster-role
     - ${CLEANSTRETCH_POLICY:-./stream/cleanstretch/cli/demo/policy.yaml}:/etc/cleanstretch/policy.yaml:ro
   depends_on:
     topics: {condition: service_completed_successfully}
-    redis: {condition: service_healthy}
 
 services:
   # It redacts, so that Kafka holds no secret.

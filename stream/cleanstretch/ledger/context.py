@@ -6,6 +6,7 @@ import secrets
 from pathlib import Path
 
 from cleanstretch.ingest.intake import Intake
+from cleanstretch.ledger.migrations.copying import require_whole
 from cleanstretch.ledger.migrations.runner import migrate
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.storage import FORMAT, Store
@@ -29,6 +30,7 @@ class LedgerContext:
 
     def __init__(self, store: Store, redaction_key: bytes, policy_file: Path | None = None) -> None:
         """Upgrades a ledger of an earlier format. With no file, the policy is the one that it was last served under."""
+        require_whole(store)
         self.store = store
         self.redaction_key = redaction_key
         self.policy_file = policy_file
@@ -88,6 +90,7 @@ def open_ledger(
 
 def shared_key(store: Store, given: str | None, replace: bool = False, fallback: bytes = b"") -> bytes:
     """The redaction key of a ledger with no folder. If it has none, and none is given, it keeps a new one."""
+    require_whole(store)
     fallback = fallback or secrets.token_hex(32).encode()
     return transact(store, lambda transaction: agree_on_key(transaction, given, fallback, replace))
 

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
@@ -12,9 +13,17 @@ from tests.stack.parts.provision import program
 from tests.stack.parts.server import DEPLOY
 
 
-@pytest.fixture(scope="module")
-def services():
-    command = [program("docker-compose"), "--file", DEPLOY.parent / "docker-compose.yml", "config"]
+@pytest.fixture(
+    scope="module", params=[[], ["--file", DEPLOY / "compose.postgres.yml"]], ids=["redis", "postgres"]
+)
+def services(request):
+    command = [
+        program("docker-compose"),
+        "--file",
+        DEPLOY.parent / "docker-compose.yml",
+        *request.param,
+        "config",
+    ]
     result = subprocess.run(command, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return yaml.safe_load(result.stdout)["services"]
@@ -35,10 +44,18 @@ def test_spans_reach_kafka_only_through_the_gateway(services):
     assert services["gateway"]["command"] == ["cluster", "gateway"]
 
 
+def test_the_roles_share_the_one_store_that_starts(services):
+    [url] = {services[role]["environment"]["CLEANSTRETCH_LEDGER"] for role in ("gateway", "worker", "web")}
+    started = [
+        name for name in ("redis", "postgres") if name in services and "profiles" not in services[name]
+    ]
+    assert started == [urlsplit(url).hostname]
+
+
 def test_images_are_pinned(services):
     images = [service["image"] for service in services.values() if "image" in service]
     images += re.findall(r"^FROM (\S+)", (DEPLOY / "Dockerfile").read_text(), re.M)
-    assert [image for image in images if not re.search(r":v?\d+\.\d+\.\d+", image)] == []
+    assert [image for image in images if not re.search(r":v?\d+\.\d+\.\d+|^postgres:\d+\.\d+", image)] == []
 
 
 def test_every_mounted_path_exists(services):

@@ -1,5 +1,5 @@
 """Ordered tables with atomic commits: all that the journal and the ledger ask of a database."""
 
-from cleanstretch.ledger.storage.store import FORMAT, Store
+from cleanstretch.ledger.storage.store import FORMAT, Database, Store
 
-__all__ = ["FORMAT", "Store"]
+__all__ = ["FORMAT", "Database", "Store"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from cleanstretch.ledger.storage.store import Store
+from cleanstretch.ledger.storage.store import Database
 from cleanstretch.model.errors import CleanstretchError, InputError, StorageError
 
 LEDGER_FILE = "ledger.sqlite3"
@@ -57,7 +57,7 @@ class Place:
     def folder(self) -> Path | None:
         return Path(self.location) if self.kind == "SQLite" else None
 
-    def open(self, *, read_only: bool = False) -> Store:
+    def open(self, *, read_only: bool = False) -> Database:
         """Creates what is missing, unless `read_only`. It does not upgrade the ledger: `LedgerContext` does.
 
         Raises StorageError while a server is away, and UnusableStoreError if waiting will not help.

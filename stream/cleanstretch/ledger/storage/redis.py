@@ -109,7 +109,10 @@ class RedisStore:
         self._prefix = prefix
         self._writer = Writer()
         try:
-            self.address = f"Redis at {urlsplit(url).netloc.rpartition('@')[2] or urlsplit(url).path}"
+            parts = urlsplit(url)
+            if "@" in parts.path + parts.fragment:
+                raise ValueError  # A password with a bare / or #, of which a part would be shown as the host.
+            self.address = f"Redis at {parts.netloc.rpartition('@')[2] or parts.path}"
             self._client = redis.Redis.from_url(
                 url,
                 socket_connect_timeout=_CONNECT_SECONDS,
@@ -140,8 +143,15 @@ class RedisStore:
     ) -> list[tuple[str, bytes]]:
         return self._range(table, start, stop, limit, reverse)
 
-    def totals(self, tally: Tally, start: str = "", stop: str = END) -> dict[str, float]:
-        return {key: float(total) for key, total in self._range(tally, start, stop, -1, False)}
+    def totals(
+        self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
+    ) -> dict[str, float]:
+        return {key: float(total) for key, total in self._range(tally, start, stop, limit or -1, False)}
+
+    def count(self, table: Table | Tally) -> int:
+        with self._reaching():
+            rows: Any = self._client.zcard(self._names(table)[0])
+        return int(rows)
 
     def commit(self, changes: Changes) -> None:
         """If Redis goes away with a commit in hand and stays away, StorageError leaves its fate unknown."""

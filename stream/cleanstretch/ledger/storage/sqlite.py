@@ -27,7 +27,12 @@ _LARGE_ROWS = (Table.EVENTS, Table.RECEIPTS, Table.TRACES, Table.CONVERSATIONS)
 class SqliteStore:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
+        self.address = str(path.parent)
         self._read_only = read_only
+        self._uri = path.absolute().as_uri()
+        if read_only:
+            # Without a log there is no writer, and even `ro` would leave a log's files behind.
+            self._uri += "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
         self._missing: set[str] = set()
         """The tables that a ledger of an earlier format lacks, if it is only read."""
         self._local = threading.local()
@@ -49,10 +54,22 @@ class SqliteStore:
         with self._connection() as db:
             return [] if table in self._missing else db.execute(query, (start, stop, limit)).fetchall()
 
-    def totals(self, tally: Tally, start: str = "", stop: str = END) -> dict[str, float]:
-        query = f'SELECT key, value FROM "{tally}" WHERE key >= ? AND key < ? AND value != 0 ORDER BY key'
+    def totals(
+        self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
+    ) -> dict[str, float]:
+        query = (
+            f'SELECT key, value FROM "{tally}" WHERE key >= ? AND key < ? AND value != 0 ORDER BY key LIMIT ?'
+        )
         with self._connection() as db:
-            return {} if tally in self._missing else dict(db.execute(query, (start, stop)))
+            return {} if tally in self._missing else dict(db.execute(query, (start, stop, limit or -1)))
+
+    def count(self, table: Table | Tally) -> int:
+        with self._connection() as db:
+            return (
+                0
+                if table in self._missing
+                else int(db.execute(f'SELECT count(*) FROM "{table}"').fetchone()[0])
+            )
 
     def commit(self, changes: Changes) -> None:
         with self._writing(), self._connection() as db:
@@ -115,8 +132,9 @@ class SqliteStore:
         """One for each thread, so that readers never wait for the writer."""
         try:
             if not hasattr(self._local, "db"):
-                db = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-                db.execute(f"PRAGMA query_only = {self._read_only}")
+                db = sqlite3.connect(
+                    self._uri, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                )
                 db.execute("PRAGMA synchronous = FULL")
                 db.execute("PRAGMA secure_delete = FAST")
                 db.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")

@@ -128,3 +128,17 @@ class Store(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+class Database(Store, Protocol):
+    """A store as it is opened, with what copying it takes."""
+
+    address: str
+    """For messages, so without a password."""
+
+    def count(self, table: Table | Tally) -> int:
+        """Of its rows. It may be an estimate."""
+
+    def totals(
+        self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
+    ) -> dict[str, float]: ...

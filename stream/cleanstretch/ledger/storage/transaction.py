@@ -80,4 +80,4 @@ def scan_all(store: Store, table: Table, start: str = "", stop: str = END) -> It
         yield from rows
         if len(rows) < _PAGE:
             return
-        start = rows[-1][0] + "\x01"
+        start = rows[-1][0] + "\x00"

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from cleanstretch.grading.runs.excerpts import Excerpt
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import ConflictError, Store, Table, key_of, parts_of, time_key, under
+from cleanstretch.ledger.storage.store import (
+    END,
+    ConflictError,
+    Store,
+    Table,
+    key_of,
+    parts_of,
+    time_key,
+    under,
+)
 from cleanstretch.ledger.storage.transaction import Transaction, scan_all
 from cleanstretch.ledger.tables import clock
 from cleanstretch.ledger.tables.records import OPEN_RUNS, OpenRunRow, TraceRecord
@@ -83,7 +92,9 @@ def show_open_runs(transaction: LedgerTransaction, record: TraceRecord, runs: li
 
 
 def open_traces(store: Store, shard: str) -> Iterator[str]:
-    return (parts_of(key)[-1] for key, _ in scan_all(store, Table.OPEN, *under(shard)))
+    """A ledger may have been left by the other mode. `serve` then takes all, and partition 0 those of `serve`."""
+    ranges = [("", END)] if not shard else [under(""), under(shard)] if shard == "0" else [under(shard)]
+    return (parts_of(key)[-1] for one in ranges for key, _ in scan_all(store, Table.OPEN, *one))
 
 
 def open_runs(store: Store, traces: int) -> list[OpenRunRow]:

@@ -17,6 +17,7 @@ from cleanstretch.model.errors import CleanstretchError
 
 _INDEXED_BYTES = 1024
 """Of a key. An index takes no more than about 2,700."""
+_ROWS_COUNTED = 100_000
 _REWRITE_BYTES = 1 << 30
 _REWRITE_SECONDS = 20
 """Rewriting a table stops its readers and writers, so a purge leaves out what would take long."""
@@ -54,8 +55,18 @@ class PostgresStore:
     ) -> list[tuple[str, bytes]]:
         return self._range(table, start.encode(), stop.encode(), limit, reverse)
 
-    def totals(self, tally: Tally, start: str = "", stop: str = END) -> dict[str, float]:
-        return {key: total for key, total in self._range(tally, start.encode(), stop.encode()) if total}
+    def totals(
+        self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
+    ) -> dict[str, float]:
+        return dict(self._range(tally, start.encode(), stop.encode(), limit))
+
+    def count(self, table: Table | Tally) -> int:
+        [(estimate,)] = self._rows("SELECT reltuples FROM pg_class WHERE oid = %s::regclass", name_of(table))
+        return int(
+            estimate
+            if estimate > _ROWS_COUNTED
+            else self._rows(f"SELECT count(*) FROM {name_of(table)}")[0][0]
+        )
 
     def commit(self, changes: Changes) -> None:
         """If PostgreSQL goes away with a commit in hand and stays away, StorageError leaves its fate unknown."""
@@ -113,12 +124,13 @@ class PostgresStore:
         return self._connections.run(lambda db: db.execute(query, parameters, binary=True).fetchall())
 
     def _range(
-        self, table: Table | Tally, start: bytes, stop: bytes, limit: int | None = None, reverse: bool = False
+        self, table: Table | Tally, start: bytes, stop: bytes, limit: int | None, reverse: bool = False
     ) -> list[tuple[str, Any]]:
         def select(low: bytes, high: bytes, order: str) -> list[tuple[Any, ...]]:
             query = f"""
                 SELECT coalesce(long_key, key) AS whole, value FROM {name_of(table)}
                 WHERE key >= %s AND key < %s AND (long_key IS NULL OR long_key >= %s AND long_key < %s)
+                {"AND value <> 0" if isinstance(table, Tally) else ""}
                 ORDER BY {order} {"DESC" if reverse else "ASC"} LIMIT %s::bigint"""
             return self._rows(query, low, high, start, stop, limit)
 
