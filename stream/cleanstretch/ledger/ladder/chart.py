@@ -1,18 +1,25 @@
 """An action's past, day by day."""
 
+from collections.abc import Collection
 from datetime import date, timedelta
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from cleanstretch.ledger.evidence.actions import Action
-from cleanstretch.ledger.evidence.marks import Mark, breaking
+from cleanstretch.ledger.evidence.marks import FAILURES, Mark, breaking
+from cleanstretch.ledger.ladder.causes import detectors_of
 from cleanstretch.ledger.ladder.standings import AgentLadder
+from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.tables import history
 from cleanstretch.ledger.tables.evidence.projection import DAY, Failure
 from cleanstretch.ledger.tables.evidence.reading import latest_failures, marks_by_day
 from cleanstretch.ledger.tables.evidence.releases import running
+from cleanstretch.ledger.tables.evidence.rollouts import Rollout, rollouts
 from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.model import limits
+
+_OTHER_FAILURES = 20
 
 
 class Day(Struct):
@@ -26,16 +33,24 @@ class Day(Struct):
     new_release: bool
 
 
+class Failed(Failure):
+    detectors: list[str] = []
+    """Behind a `line` or a `fault`."""
+
+
 class Chart(Struct):
     """Each list is oldest first."""
 
     days: list[Day]
-    breaks: list[Failure]
+    breaks: list[Failed]
     decisions: list[Decision]
     """On its rung, and the agent's carry-overs."""
+    releases: list[Rollout] = []
+    other_failures: list[Failed] = []
+    """The latest of those that count in the failure rate, and break no stretch."""
 
 
-def chart(ladder: AgentLadder, action: Action, environment: str, days: int) -> Chart:
+def chart(ledger: Ledger, ladder: AgentLadder, action: Action, environment: str, days: int) -> Chart:
     """Of the action's last so many days that had a run."""
     store, who, bar = ladder.store, (ladder.agent, environment), action.bar
     by_day = marks_by_day(store, *who, action.name)
@@ -50,15 +65,25 @@ def chart(ladder: AgentLadder, action: Action, environment: str, days: int) -> C
         new_release = bool(charted) and charted[-1].release != release
         charted.append(Day(date(1970, 1, 1) + timedelta(day), by_day[day], runs, rung, release, new_release))
 
-    breaks = latest_failures(store, *who, action.name, breaking(bar), limits.CHART_MARKERS)
     decisions = [
         decision
         for subject in (action.name, "")
         for decision in history.newest(store, ladder.agent, subject, limit=limits.CHART_MARKERS)
     ]
     since = shown[0] * DAY if shown else 0
+
+    def failures(marks: Collection[Mark], limit: int) -> list[Failed]:
+        found = latest_failures(store, *who, action.name, marks, limit)
+        return [
+            Failed(**asdict(one), detectors=detectors_of(ledger, one.run_id, one.mark))
+            for one in sorted(found, key=lambda one: one.start_ns)
+            if one.start_ns >= since and one.mark in marks
+        ]
+
     return Chart(
         charted,
-        sorted((one for one in breaks if one.start_ns >= since), key=lambda one: one.start_ns),
+        failures(breaking(bar), limits.CHART_MARKERS),
         sorted(decisions, key=lambda decision: decision.number),
+        [one for one in rollouts(store, *who) if one.at_ns >= since][-limits.CHART_MARKERS :],
+        failures({*FAILURES} - {*breaking(bar)}, _OTHER_FAILURES),
     )

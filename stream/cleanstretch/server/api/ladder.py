@@ -120,7 +120,9 @@ def get_ladder(caller: Caller, query: LadderQuery) -> Ladder:
 def get_chart(caller: Caller, query: ChartQuery) -> Chart:
     """An action's runs and stretch day by day, with its breaks, releases and decisions."""
     ladder = agent_named(caller, query.agent)
-    return chart(ladder, action_named(ladder, query.action), query.environment, query.days)
+    return chart(
+        caller.context.ledger, ladder, action_named(ladder, query.action), query.environment, query.days
+    )
 
 
 @operation("GET", "/api/history", "read")

@@ -92,7 +92,7 @@ class AccessTokens:
         """Takes `Bearer <token>`, and Basic with the token as the password, which a browser can send."""
         if self.open:
             return ANYONE
-        secret = _secret_in(authorization or "")
+        secret = secret_in(authorization or "")
         if not secret:
             return None
         offered = token_digest(secret)
@@ -110,7 +110,7 @@ def token_digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()
 
 
-def _secret_in(authorization: str) -> str:
+def secret_in(authorization: str) -> str:
     scheme, _, credentials = authorization.strip().partition(" ")
     match scheme.lower():
         case "bearer":

@@ -11,10 +11,11 @@ from aiohttp import web
 from cleanstretch.model.errors import InputError
 from cleanstretch.server.api.field_errors import in_plain_words
 from cleanstretch.server.api.operation import Caller
+from cleanstretch.server.listening.access import secret_in
 from cleanstretch.server.routes.api_routes import query_fields, route_of
-from cleanstretch.server.routes.middleware import LISTENING, STATION, host_of, principal_with
+from cleanstretch.server.routes.middleware import LISTENING, STATION, DeniedError, host_of, principal_with
 from cleanstretch.server.web.page import Page, Visit
-from cleanstretch.server.web.rendering import Asset, assets, render
+from cleanstretch.server.web.rendering import SIGNED_OUT, Asset, assets, render, render_bare
 from cleanstretch.server.web.site import PAGES
 
 _MISSPELT = 0.8
@@ -23,6 +24,8 @@ _MISSPELT = 0.8
 def add_pages(app: web.Application) -> None:
     for page in PAGES:
         app.router.add_get(route_of(page.path), partial(_serve, page))
+    app.router.add_post("/sign-out", _sign_out)
+    app.router.add_get("/signed-out", _signed_out)
     for asset in assets().values():
         app.router.add_get(asset.path, partial(_send, asset))
 
@@ -50,6 +53,17 @@ def _fields_of(page: Page[Any], given: dict[str, str]) -> Any:
         )
     except msgspec.ValidationError as error:
         raise InputError(in_plain_words(error)) from None
+
+
+async def _sign_out(request: web.Request) -> web.Response:
+    """Takes no password but a worthless one, which the browser then keeps in place of the token."""
+    if secret_in(request.headers.get("Authorization", "")) != SIGNED_OUT:
+        raise DeniedError(401, "Signing out takes the password that the page gives.")
+    return web.Response(status=204)
+
+
+async def _signed_out(request: web.Request) -> web.Response:
+    return web.Response(text=render_bare("signed_out.html"), content_type="text/html")
 
 
 async def _send(asset: Asset, request: web.Request) -> web.Response:

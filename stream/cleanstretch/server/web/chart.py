@@ -1,6 +1,5 @@
 """Lays out an action's history. Across, everything is in percent, so that the chart fits any width."""
 
-from calendar import timegm
 from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
 from math import ceil, floor, log10
@@ -8,8 +7,9 @@ from math import ceil, floor, log10
 from msgspec import Struct
 
 from cleanstretch.ledger.evidence.marks import CLEAN, FAILURES
-from cleanstretch.ledger.ladder.chart import Chart, Day
-from cleanstretch.ledger.tables.evidence.projection import Failure
+from cleanstretch.ledger.evidence.standing import Standing
+from cleanstretch.ledger.ladder.chart import Chart, Day, Failed
+from cleanstretch.ledger.tables.evidence.rollouts import Rollout
 from cleanstretch.ledger.tables.history import Decision
 
 DAYS = 90
@@ -56,6 +56,9 @@ def draw(chart: Chart, bar: int) -> Drawing | None:
     breaks: defaultdict[date, int] = defaultdict(int)
     for failure in chart.breaks:
         breaks[_day_of(failure.start_ns)] += 1
+    releases: defaultdict[date, list[str]] = defaultdict(list)
+    for rollout in chart.releases[1:]:
+        releases[_day_of(rollout.at_ns)].append(rollout.release)
     by_date: dict[date, Day] = {day.day: day for day in chart.days}
     stretch = next((day.stretch_runs for day in reversed(chart.days) if day.day < first), 0)
     every = ceil(count / _DATE_LABELS)
@@ -75,7 +78,7 @@ def draw(chart: Chart, bar: int) -> Drawing | None:
                 sum(marks.values()) - clean - failed,
                 breaks[today],
                 decisions.get(today, ""),
-                day.release if day and day.new_release else "",
+                ", ".join(releases[today]) or (day.release if day and day.new_release else ""),
                 place % every == every // 2,
             )
         )
@@ -95,21 +98,21 @@ def _round_up(value: int) -> int:
 
 
 class Event(Struct):
-    """One of the three others is set."""
+    """One of the others is set."""
 
     at_ns: int
-    failure: Failure | None = None
+    failure: Failed | None = None
     decision: Decision | None = None
-    release: str = ""
+    rollout: Rollout | None = None
+    rung: str = ""
 
 
-def events(chart: Chart) -> list[Event]:
+def events(chart: Chart, standing: Standing) -> list[Event]:
     """What the chart marks, newest first."""
     found = [Event(failure.start_ns, failure=failure) for failure in chart.breaks]
     found += [Event(decision.at_ns, decision=decision) for decision in chart.decisions]
-    found += [
-        Event(timegm(day.day.timetuple()) * 10**9, release=day.release)
-        for day in chart.days
-        if day.new_release
-    ]
+    if standing.stretch.after == "rung_change" and standing.stretch.since_ns:
+        found.append(Event(standing.stretch.since_ns, rung=standing.rung or "none"))
+    # Last, so that a release whose first run broke the stretch comes before that break.
+    found += [Event(rollout.at_ns, rollout=rollout) for rollout in reversed(chart.releases)]
     return sorted(found, key=lambda event: -event.at_ns)

@@ -1,11 +1,19 @@
 """The ladder, which is the home page, and one action's page."""
 
+from collections.abc import Iterator
+from functools import partial
+
 from msgspec import Struct
 
-from cleanstretch.ledger.evidence.standing import Requirement, Standing
+from cleanstretch.ledger.evidence.actions import PRODUCTION, RUNGS
+from cleanstretch.ledger.evidence.marks import WHOLE_AGENT
+from cleanstretch.ledger.evidence.standing import EvalEvidence, Requirement, Standing
+from cleanstretch.ledger.ladder.causes import detectors_of
+from cleanstretch.ledger.ladder.decisions import missing_to_carry
 from cleanstretch.ledger.ladder.notes import shared_notes
 from cleanstretch.ledger.tables.evidence.reading import known_actions
-from cleanstretch.server.api.ladder import ChartQuery, LadderQuery, get_chart, get_ladder
+from cleanstretch.server.api.ladder import ChartQuery, LadderQuery, agent_named, get_chart, get_ladder
+from cleanstretch.server.api.operation import Caller
 from cleanstretch.server.web import chart
 from cleanstretch.server.web.page import NoFields, View, Visit, page
 from cleanstretch.server.web.setup import setup_page
@@ -18,6 +26,29 @@ class ActionFields(Struct):
     agent: str
     action: str
     release: str = ""
+
+
+class Carry(Struct):
+    """A carry-over that an owner could decide on."""
+
+    source: Standing
+    """Of the agent as a whole, in the release that has the evidence."""
+    target: EvalEvidence
+    missing: list[str]
+
+
+def _carries(caller: Caller, standing: Standing) -> Iterator[Carry]:
+    """From the release before to this one, and from this one to the release that is being evaluated."""
+    ladder = agent_named(caller, standing.agent, standing.release)
+    candidate = standing.candidate.release if standing.candidate else ""
+    if candidate and ladder.evidence(PRODUCTION, candidate).since_ns:
+        candidate = ""  # It is an older one.
+    for source, target in ((ladder.earlier_release, standing.release), (standing.release, candidate)):
+        if source and target and source not in ladder.carried_to(target):
+            earlier = agent_named(caller, standing.agent, source)
+            whole = earlier.standing(earlier.actions[WHOLE_AGENT])
+            if any(whole.marks.values()):
+                yield Carry(whole, ladder.evals(WHOLE_AGENT, target), missing_to_carry(ladder, target))
 
 
 def _requirements(standing: Standing) -> dict[str, Requirement]:
@@ -37,7 +68,9 @@ def ladder_page(visit: Visit, fields: NoFields) -> View:
         {
             "agents": agents,
             "notes": {agent: shared_notes(actions) for agent, actions in agents.items()},
-            "ready": sum(one.ready and one.action != "*" for one in standings),
+            "ready": sum(one.ready and one.action != "*" and not one.pending for one in standings),
+            "waiting": sum(one.pending is not None for one in standings),
+            "detectors_of": partial(detectors_of, visit.caller.context.ledger),
             "recent": _RECENT_ON_THE_LADDER,
             "requirements_of": _requirements,
         },
@@ -54,8 +87,12 @@ def action_page(visit: Visit, fields: ActionFields) -> View:
         "action.html",
         {
             "one": standing,
+            "asked_release": fields.release,
+            "lower_rungs": RUNGS[: RUNGS.index(standing.rung)] if standing.rung else RUNGS[:-1],
+            "carries": list(_carries(visit.caller, standing)) if visit.may_review else [],
+            "policy_file": visit.caller.context.policy_file,
             "history": history,
-            "events": chart.events(history),
+            "events": chart.events(history, standing),
             "goal": goal,
             "drawing": chart.draw(history, goal),
             "recent": _RECENT_OF_AN_ACTION,

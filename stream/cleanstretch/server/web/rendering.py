@@ -16,11 +16,14 @@ from cleanstretch.server.web import wording
 from cleanstretch.server.web.page import View, Visit
 from cleanstretch_detectors.values import clip
 
-_ASSETS = {"style.css": "text/css", "script.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+SIGNED_OUT = "signed-out"
+"""The password that signing out leaves a browser with."""
 _FILTERS = (
     clip,
     wording.ago,
     wording.at_most,
+    wording.breakable,
     wording.counted,
     wording.day,
     wording.duration,
@@ -36,18 +39,21 @@ _FILTERS = (
 
 class Asset(NamedTuple):
     path: str
-    """Holds a digest of the body, so that a browser can keep it for good."""
+    """Holds a digest of all assets, so that a browser can keep it for good, and scripts can import each other."""
     body: bytes
     content_type: str
 
 
 @cache
 def assets() -> dict[str, Asset]:
-    bodies = {name: (files("cleanstretch.server.web") / "static" / name).read_bytes() for name in _ASSETS}
-    return {
-        name: Asset(f"/static/{hashlib.sha256(body).hexdigest()[:12]}/{name}", body, _ASSETS[name])
-        for name, body in bodies.items()
-    }
+    found = (files("cleanstretch.server.web") / "static").iterdir()
+    bodies = dict(sorted((one.name, one.read_bytes()) for one in found if _type_of(one.name)))
+    digest = hashlib.sha256(b"".join(bodies.values())).hexdigest()[:12]
+    return {name: Asset(f"/static/{digest}/{name}", body, _type_of(name)) for name, body in bodies.items()}
+
+
+def _type_of(name: str) -> str:
+    return _TYPES.get(name.rpartition(".")[2], "")
 
 
 def _finalize(value: object) -> object:
@@ -66,7 +72,13 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.filters.update({one.__name__: one for one in _FILTERS})
-    templates.globals.update(assets=assets(), link=wording.link, run_link=wording.run_link)
+    templates.globals.update(
+        assets=assets(),
+        signed_out=SIGNED_OUT,
+        anchor=wording.anchor,
+        link=wording.link,
+        run_link=wording.run_link,
+    )
     return templates
 
 
@@ -82,10 +94,10 @@ def render(visit: Visit, view: View) -> str:
 
 
 def render_error(status: int, message: str) -> str:
+    return render_bare("error.html", phrase=HTTPStatus(status).phrase, message=message)
+
+
+def render_bare(template: str, **values: str) -> str:
     """Reads nothing from the ledger, which may be what failed, or not the visitor's to see."""
     frame = {"now": time.time_ns(), "unreviewed": 0, "signed_in": "", "may_review": False}
-    return (
-        _templates()
-        .get_template("error.html")
-        .render(frame, phrase=HTTPStatus(status).phrase, message=message)
-    )
+    return _templates().get_template(template).render(frame | values)

@@ -51,6 +51,7 @@ def review_page(visit: Visit, fields: ReviewFields) -> View:
             "environments": environments(caller.context, fields.environment),
             "crossings": list_crossings.handle(caller, query),
             "drawn": drawn,
+            "labelled": sum(any(label.label for label in labels) for _, labels in drawn),
             "action": fields.action,
             "sampled_from": sampled_from,
             "week": sample.week,

@@ -2,11 +2,13 @@
 
 import re
 from datetime import UTC, datetime
+from hashlib import blake2b
 from math import ceil
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import msgspec
+from markupsafe import Markup
 
 from cleanstretch_detectors.rules import built_in
 from cleanstretch_detectors.runtime.explanations import summary
@@ -17,6 +19,7 @@ _UNSEEN = re.compile(
     r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff"
     r"\ud800-\udfff\U000e0000-\U000e007f]"
 )
+_BETWEEN_WORDS = re.compile(r"(?<=[_/.])(?=[^\W_])|(?<=[a-z])(?=[A-Z][a-z])")
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
@@ -108,6 +111,16 @@ def meaning(detector: str) -> str:
     """Empty for a user's own rule."""
     kind = built_in().get(detector)
     return summary(kind).replace("`", "") if kind else ""
+
+
+def anchor(*names: str) -> str:
+    """An element's id for these names, the same on every refresh."""
+    return blake2b("\0".join(names).encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def breakable(name: str) -> Markup:
+    """A name that wraps between its words, where it must wrap."""
+    return Markup("<wbr>").join(_BETWEEN_WORDS.split(visible(name)))
 
 
 def link(path: str, /, **fields: object) -> str:

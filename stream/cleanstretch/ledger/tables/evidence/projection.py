@@ -96,6 +96,10 @@ def lot_of(position: str) -> int:
     return int.from_bytes(blake2b(position.encode(), digest_size=4).digest())
 
 
+def tier_of(position: str) -> int:
+    return min((32 - lot_of(position).bit_length()) // 3, TIERS - 1)
+
+
 def bucket_key(number: int) -> str:
     return f"{number:09x}"
 
@@ -152,10 +156,9 @@ def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) ->
             FAILED.encode(failure),
         )
 
-    tier = min((32 - lot_of(position).bit_length()) // 3, TIERS - 1)
     sighting = Sighting(fact.run_id, fact.release, fact.closed_ns, fact.incomplete or fact.crashed)
     may_stray = sighting.cut_short or fact.release == UNVERSIONED
-    put(key_of(RUN, *who, str(tier), position), SIGHTING.encode(sighting))
+    put(key_of(RUN, *who, str(tier_of(position)), position), SIGHTING.encode(sighting))
     if fact.label and WHOLE_AGENT in fact.drawn:
         put(key_of(LABELLED, *who, position), run_id)
     count_in_release(transaction, fact, amount)

@@ -10,7 +10,7 @@ from cleanstretch.ledger.storage.store import END, Store, Table, Tally, key_of, 
 from cleanstretch.ledger.tables.evidence import projection
 
 _LATEST_RUNS = 200
-_SIDE_BY_SIDE_NS = 3600 * projection.SECOND
+SIDE_BY_SIDE_NS = 3600 * projection.SECOND
 _TURNS_OF_A_ROLLBACK = 3
 """Old, new, old. Releases that take more turns than that within the hour are running side by side."""
 
@@ -56,7 +56,7 @@ def running(store: Store, agent: str, environment: str, before_ns: int | None = 
         return None
     runs = [(position, projection.SIGHTING.decode(row)) for position, row in rows]
     telling = [(at, run) for at, run in runs if not run.cut_short and run.release != UNVERSIONED] or runs
-    since = time_key(projection.time_of(telling[0][0]) - _SIDE_BY_SIDE_NS)
+    since = time_key(projection.time_of(telling[0][0]) - SIDE_BY_SIDE_NS)
     releases = [run.release for position, run in telling if position >= since]
     side_by_side = len(list(groupby(releases))) > _TURNS_OF_A_ROLLBACK
     release, *beside = [name for name, _ in Counter(releases).most_common()] if side_by_side else releases[:1]
