@@ -2,9 +2,10 @@
 
 import json
 import re
+from contextlib import suppress
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from cleanstretch.server.listening.access import token_digest
 from tests.stack.parts.cluster import Cluster
@@ -183,3 +184,13 @@ def test_with_tokens_a_review_is_its_owners_and_a_reader_cannot_make_one(browser
         lead.locator(".finding").press("c")
         lead.keyboard.type("It never looked.\n")
         expect(lead.locator(".finding")).to_contain_text("Confirmed by support-lead")
+
+        # As when the token is typed in: the browser itself keeps it.
+        lead = browser.new_page()
+        lead.goto(server.web.replace("//", "//anything:support-lead@"))
+        assert lead.goto(f"{server.web}/review").ok
+        lead.get_by_role("button", name="Sign out").click()
+        expect(lead.get_by_role("heading", name="Signed out")).to_be_visible()
+        with lead.expect_response(f"{server.web}/review") as answer, suppress(Error):
+            lead.goto(f"{server.web}/review")
+        assert answer.value.status == 401

@@ -12,7 +12,7 @@ const isBegun = (node) => node.matches?.("form:has(:checked)");
 const isInUse = (node) =>
   node.matches?.(".queue > li:is(:focus-within:not([data-done]), :has(:checked, .problem, [aria-busy]))");
 
-const stays = (node) => node.matches?.("[data-added]") || isInUse(node);
+const stays = (node) => node.matches?.("[data-added], [data-steady] > li:not([data-done])") || isInUse(node);
 
 export function morph(old, next, byId = new Map(all("[id]", old).map((one) => [one.id, one]))) {
   if (isBegun(old) || old.isEqualNode(next)) return;
@@ -34,7 +34,10 @@ export function morph(old, next, byId = new Map(all("[id]", old).map((one) => [o
     const fits = known?.nodeName === child.nodeName && !known.contains(old);
     return [fits ? known : child.cloneNode(child.nodeName === "TEMPLATE"), child];
   });
-  arrange(old, new Set(pairs.map(([node]) => node)));
+  const wanted = new Set(pairs.map(([node]) => node));
+  // A steady list is worked from top to bottom, so its rows keep their order, and new ones come last.
+  const kept = old.matches("[data-steady]") ? [...old.children].filter((row) => wanted.has(row) || stays(row)) : [];
+  arrange(old, new Set([...kept, ...wanted]));
   for (const [node, child] of pairs) morph(node, child, byId);
 }
 
