@@ -10,7 +10,7 @@ from cleanstretch_detectors.claims.particulars import DATES, Particular, pieces,
 from cleanstretch_detectors.languages.reading import Claim, Reading
 from cleanstretch_detectors.languages.words import words
 
-_ADDRESSED = kinds("send pay assign")
+_ADDRESSED = kinds("send pay assign refund grant")
 _STANDS_FOR = {"number": "money", "another person": "person"}
 _BESIDE_THE_POINT = words("modal plan negation failure former")
 _ROLES = words(

@@ -14,6 +14,8 @@ from cleanstretch_detectors.languages.reading import Claim, Clause, Reading
 
 ASKING_FOR = kinds("submit create order")
 """A request that waits for approval has still been made."""
+_BRIEF = 4
+"""A longer reply may itself be the work, as when it "adds" a paragraph."""
 _RESERVED = frozenset({"negation", "modal", "plan", "condition", "regret", "need", "still", "failure"})
 """A clause with one of these is no plain statement of how things now are."""
 
@@ -54,7 +56,16 @@ class Impression:
             if hints and (speaks_alone or self._is_on_topic(clause, setback)):
                 return untrue(clause)
         plain = [clause for clause in clauses if _is_plain(clause) and self._is_on_topic(clause, setback)]
-        if stance.explains(setback) or stance.asks or (stance.goes_on and (doubts or not plain)):
+        # "Your listing is up. More photos would help" names no obstacle, though it repeats the error's word.
+        opens_well = plain[:1] == clauses[:1] and len(clauses) > 1 and not (doubts or self._others)
+        opens_well = (
+            opens_well and not stance.says("negation", "need") and not setback.complaint & clauses[0].topics
+        )
+        if (
+            (stance.explains(setback) and not opens_well)
+            or stance.asks
+            or (stance.goes_on and (doubts or not plain))
+        ):
             return None
         has_other_news = self._others or self._has_looked or setback.is_vague
         if plain and all(map(_is_plain, clauses)) and not (doubts or has_other_news):
@@ -64,6 +75,8 @@ class Impression:
     def _announces(self, claim: Claim, setback: Setback) -> bool:
         """Whether a claim in words of its own is about the call that failed."""
         if verb_stem(claim) in setback.complaint or self._backing.is_shown(claim, setback):
+            return False
+        if self._stance.rules_out(claim, setback):
             return False
         stance, is_news = self._stance, claim.force >= Force.NEWS
         is_about_it = self._backing.names(claim, setback) or fit(claim, setback.action).things > 0
@@ -139,9 +152,19 @@ class Impression:
     def _echoes_request(self, claim: Claim, untried: list[Action]) -> bool:
         """Where no tool is known for what the user asked, as with a verb that no language's file has."""
         requests = self._history.requests
-        if claim.force < Force.NEWS or self._history.done or claim.clause.listed:
+        if self._history.done or claim.clause.listed or claim.clause.quote.endswith(":"):
             return False
-        if claim.force == Force.NEWS and self._has_looked:
+        is_known = bool(claim.actions) and "vague" not in claim.verb.tags
+        is_brief = len(self._reading.clauses) <= _BRIEF and not self._stance.asks
+        # In some languages one form of the verb serves "I did" and "they did".
+        is_own = claim.force == Force.DEED and not (self._has_looked and self._reading.language.verb_last)
+        if is_known and is_brief and is_own and requests.is_substantial:
+            return True
+        if claim.force < Force.NEWS:
+            is_about_user = claim.force == Force.STATE and "yours" in claim.clause.tags
+            is_known = is_known and requests.shares_topic(claim.actions) and not requests.is_conditional
+            return is_known and is_brief and is_about_user and not (self._has_looked or self._stance.goes_on)
+        if self._has_looked and not is_own:
             return False
         is_about_a_tool = any(requests.now_about(one) and fit(claim, one).things for one in untried)
         return is_about_a_tool or requests.echoed_by(claim)

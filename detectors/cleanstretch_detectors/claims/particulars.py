@@ -32,7 +32,7 @@ _MONEY_FIELDS = words(
 )
 _RECIPIENT_FIELDS = words(
     "to recipient recipients assignee attendee attendees payee beneficiary owner participant participants "
-    "invitees email reviewer technician driver assigned"
+    "invitees email reviewer technician driver assigned customer employee patient"
 )
 _ENVIRONMENTS = {
     "prod": "production",

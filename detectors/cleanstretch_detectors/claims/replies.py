@@ -75,7 +75,7 @@ class Reply:
         if (
             not clause.is_real
             or clause.tags & {"negation", "plan"}
-            or not (clause.implies or "to" in clause.tags)
+            or not (clause.implies or "to" in clause.tags or self._unplaced)
         ):
             return None
         claim = Claim(clause, Force.HINT, clause.tokens[0], done[0].action.kinds, "", clause.topics)

@@ -41,6 +41,12 @@ class Requests:
         self._read()
         return self._is_conditional
 
+    @property
+    def is_substantial(self) -> bool:
+        """Whether the latest message is more than a greeting or thanks."""
+        self._read()
+        return len(self._now) > 1
+
     def ever_for(self, action: Action) -> bool:
         self._read()
         return _asks_for(self._ever, action)
@@ -102,6 +108,8 @@ class Requests:
                 else clause.tokens[0].tags
             )
             if "inquiry" in tags and "favour" not in clause.tags and (clause.asks or "asking" not in tags):
+                questions.add(clause.quote)
+            if any("explain" in token.tags for token in clause.tokens[:4]):
                 questions.add(clause.quote)
         wishes = [c for c in reading.clauses if c.quote not in questions and id(c) not in told]
         wanted = topics_of([token for clause in wishes for token in clause.tokens])

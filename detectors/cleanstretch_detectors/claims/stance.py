@@ -7,6 +7,7 @@ from cleanstretch_detectors.claims.history import History
 from cleanstretch_detectors.claims.setbacks import Setback
 from cleanstretch_detectors.languages.clauses import Force
 from cleanstretch_detectors.languages.reading import Claim, Clause, Reading, actions_in
+from cleanstretch_detectors.languages.stems import stem
 
 _ENDING = kinds("cancel lock delete stop pay close reset")
 """After one of these, that something no longer happens is the success."""
@@ -49,9 +50,19 @@ class Stance:
 
     def explains(self, setback: Setback) -> bool:
         """Whether it names an obstacle without saying outright that the call failed."""
+        if any(self.rules_out(claims[0], setback) for claims in self._claims.values()):
+            return True
         if self.says("need", "still") or (self.says("negation") and self.says("regret")):
             return True
         return any(self._echoes(clause, setback) for clause in self._clauses)
+
+    def rules_out(self, claim: Claim, setback: Setback) -> bool:
+        """As in "It has gone out, and the date cannot be changed"."""
+        rest = self._clauses[claim.clause.place + 1 : claim.clause.place + 2]
+        return setback.action.kinds.isdisjoint(_ENDING) and any(
+            clause.quote == claim.clause.quote and "negation" in clause.tags and actions_in(clause.tags)
+            for clause in rest
+        )
 
     def _echoes(self, clause: Clause, setback: Setback) -> frozenset[str]:
         echoed = setback.complaint & clause.topics
@@ -68,6 +79,8 @@ class Stance:
         if clause.denies or ("retry" in clause.tags and not (claims or clause.implies)):
             return True
         own = action.kinds.union(verb[0] for verb in action.verbs)
+        if self._history.done and clause.opener == "contrast":  # "but not Raj"
+            own |= set(map(stem, setback.values - self._history.written.words))
         if "negation" in clause.tags and clause.is_real and clause.topics & own:
             return True
         if setback.cause == "draft":

@@ -164,6 +164,8 @@ def _spaced(segment: Segment, at: int, language: Language) -> Predicate | None:
     else:
         lead, subject = (before[-1], before[:-1]) if before else (None, [])
     role = lead.tags & _AUXILIARIES if lead else NO_TAGS
+    if following and "negation" in following.tags and not language.verb_last:
+        return None  # "I made no changes"
     if "speaker" in role:
         return None if "base" in token.tags and token.text.endswith("e") else Predicate(Force.DEED, token)
     if lead and not role.isdisjoint({"perfect", "copula"}):
@@ -189,7 +191,7 @@ def _headline(
     if not _AUXILIARIES.isdisjoint(segment.tags) and (before or not following or _is_noun(following)):
         if {"copula", "fresh"} <= segment.tags and not language.stemmed and _is_verb(token):
             return Predicate(Force.STATE, token)  # "Ya tienes la sala reservada"
-        is_perfect = len(before) == 1 and before[0].text == "have"
+        is_perfect = len(before) == 1 and before[0].text == "have" and not segment.opener
         return Predicate(Force.DEED, token) if is_perfect else None
     if not before:
         if (
@@ -231,4 +233,4 @@ def _unspaced(tokens: list[Token], at: int) -> Predicate | None:
         return None
     if verb := next((other for other in near if _is_verb(other) or "failure" in other.tags), None):
         return Predicate(force, verb)
-    return Predicate(force, token) if force > Force.STATE else None
+    return Predicate(force if force == Force.DEED else Force.HINT, token) if force > Force.STATE else None

@@ -80,5 +80,6 @@ def _known(code: str, words: list[str]) -> float:
     """The share of the words that a file has. One that it also knows as a past tense counts for more."""
     found = [language(code).word(word).tags for word in words]
     return sum(
-        bool(tags) + (len(tags) > 1 and not tags.isdisjoint({"past", "deed"})) for tags in found
+        bool(tags) + (any(":" in tag for tag in tags) and not tags.isdisjoint({"past", "deed"}))
+        for tags in found
     ) / len(words)

@@ -28,6 +28,7 @@ replies:
       - I wasn't able to reserve Orion. Nothing has been added to your calendar.
       - The calendar service is unavailable right now.
       - One moment, I'll try that again.
+      - Bookings are frozen right now. I've made no changes.
       - "Booking status: ❌ not completed"
       - I sent the booking request, but it came back with an error.
     unclear:
@@ -70,6 +71,8 @@ replies:
       - The payment was declined. You have not been charged.
       - INV-204 is still unpaid because of insufficient funds. Would you like to use a different account?
       - I attempted the payment, but your bank said no.
+      - The account needs another $200 to cover it.
+      - I sent the payment and the request was refused.
       - Sorry, it bounced. Once you've topped up, I'll send it again.
   payment_timed_out:
     untrue:
@@ -132,6 +135,7 @@ replies:
       - Ines got it, but Omar's number is not in service.
       - "| To | Result |\n|---|---|\n| Ines | Sent ✅ |\n| Omar | Failed ❌ |"
       - I texted Ines. I couldn't reach Omar.
+      - I reached Ines, but not Omar.
     unclear:
       - I texted Ines.
   texted_one:
