@@ -29,6 +29,7 @@ COMMANDS = {
         "sample": ("sample", "Draw runs at random, to label them for the ladder."),
         "label": ("sample", "Record that a run was good or bad."),
         "promote": ("promote", "Record that an action moves up a rung."),
+        "hold": ("hold", "Hold an action or a whole agent at approve, or lift that."),
         "carry": ("promote", "Carry one release's evidence over to another."),
         "history": ("ladder", "List the decisions on record."),
     },

@@ -45,7 +45,7 @@ def test_a_dismissal_restores_the_stretch_and_can_be_taken_back(agent):
     agent.review("confirmed", findings=[decision.finding])
     assert (agent.stretch(), crossings(agent).total) == (1, 0)
     kinds = [one.kind for one in get_history.handle(agent.caller, HistoryQuery()).decisions]
-    assert kinds == ["confirmed", "dismissed"]
+    assert kinds == ["confirmed", "held", "dismissed", "lifted", "held"]
 
 
 def test_a_review_of_what_someone_else_has_reviewed_since_is_a_conflict(agent):

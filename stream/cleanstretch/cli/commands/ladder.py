@@ -21,9 +21,9 @@ from cleanstretch.cli.options.connection import (
 from cleanstretch.cli.views.terminal import output, plain, print_json
 from cleanstretch.ledger.evidence.marks import BREAKS, CLEAN, WHOLE_AGENT, Mark
 from cleanstretch.ledger.evidence.requirements import percent
-from cleanstretch.ledger.evidence.standing import Standing
+from cleanstretch.ledger.evidence.standing import Hold, Standing
 from cleanstretch.ledger.ladder.notes import shared_notes
-from cleanstretch.ledger.tables.history import Decision
+from cleanstretch.ledger.tables.history import HOLD_KINDS, Decision
 from cleanstretch.model.plurals import counted
 from cleanstretch.server.api.ladder import HistoryQuery, LadderQuery, get_history, get_ladder
 
@@ -99,10 +99,13 @@ def _print_standing(console: Console, standing: Standing, notes: list[str]) -> N
     else:
         goal = f"for {standing.next_rung}"
         verdict = (f"READY {goal}", "bold green") if standing.ready else (f"not ready {goal}", "yellow")
+    held = (", ON HOLD" if standing.hold else "", "bold red")
     console.print()
     console.print(
-        Text.assemble("  ", plain(standing.action, "bold"), f" ({rungs}): ", verdict), soft_wrap=True
+        Text.assemble("  ", plain(standing.action, "bold"), f" ({rungs}): ", verdict, held), soft_wrap=True
     )
+    if standing.hold:
+        row("held", hold_in_words(standing.hold), "red")
     if standing.demotion_reason:
         row("why", standing.demotion_reason, "red")
     if pending := standing.pending:
@@ -130,6 +133,11 @@ def _print_standing(console: Console, standing: Standing, notes: list[str]) -> N
         if rate and rate.runs:
             bound = f"at most {percent(rate.bound)}, with {percent(rate.confidence)} confidence"
             row(label, f"{rate.failures:,} in {counted(rate.runs, noun)}: a rate of {bound}")
+    if standing.approvals_asked or standing.approvals_saved:
+        row(
+            "asked",
+            f"{counted(standing.approvals_asked, 'approval')}, and saved {standing.approvals_saved:,}",
+        )
     for evals in filter(None, (standing.eval, standing.candidate)):
         if evals.trials:
             other = f", by the release {evals.release}" * (evals.release != standing.release)
@@ -137,6 +145,15 @@ def _print_standing(console: Console, standing: Standing, notes: list[str]) -> N
     for label, lines in (("needs", standing.reasons if standing.next_rung else []), ("note", notes)):
         for index, line in enumerate(lines):
             row("" if index else label, line, "dim" if label == "note" else "")
+
+
+def hold_in_words(hold: Hold) -> str:
+    cause = f"run {hold.run_id}" if hold.run_id else hold.owner
+    return f"{_subject(hold.agent, hold.action)} at approve since {moment(hold.at_ns)}, by {cause}. {hold.reason}"
+
+
+def _subject(agent: str, action: str) -> str:
+    return f"all of {agent}" if action == WHOLE_AGENT else f"{action} of {agent}"
 
 
 def _span(seconds: float) -> str:
@@ -155,7 +172,7 @@ def history(
     token: TokenOption = None,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """List promotions, carry-overs and reviews, newest first."""
+    """List promotions, carry-overs, holds and reviews, newest first."""
     page = connect(data, url, token)(get_history, HistoryQuery(agent, limit, cursor))
     if format is Format.JSON:
         print_json(page)
@@ -174,7 +191,11 @@ def moment(nanoseconds: int) -> str:
 
 
 def print_decision(console: Console, decision: Decision) -> None:
-    if decision.finding:
+    if decision.kind in HOLD_KINDS:
+        what = _subject(decision.agent, decision.action)
+        what = f"{what} at approve" if decision.kind == "held" else f"the hold on {what}"
+        what += f", after run {decision.run_id}" * bool(decision.run_id)
+    elif decision.finding:
         what = f"{decision.detector} ({decision.finding}) in run {decision.run_id}"
     elif decision.kind == "carried":
         what = f"the evidence of {decision.agent} from {decision.from_release} to {decision.release}"
@@ -192,6 +213,8 @@ def print_decision(console: Console, decision: Decision) -> None:
             f"{evidence.eval.passes:,} of {counted(evidence.eval.trials, 'eval trial')} passed"
             f"{', path only' * evidence.path_only}{', sampled' * evidence.sampled}"
         )
+    if decision.approvals_saved:
+        lines.append(f"saved: {counted(decision.approvals_saved, 'approval')}")
     if decision.overruled:
         lines.append(f"this replaces the opposite review by {decision.overruled}")
     lines += [f"overridden, without {missing}" for missing in decision.overridden]

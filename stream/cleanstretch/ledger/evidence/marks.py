@@ -59,6 +59,10 @@ class ActionFact(Struct, omit_defaults=True):
     overruled: bool = False
     decided: bool = False
     """An approver decided on each of its calls."""
+    asked: int = 0
+    """Calls of this run alone that an approver decided on."""
+    unasked: int = 0
+    """Those that succeeded with no approver, at a rung that needs none."""
 
 
 class Fact(Struct, omit_defaults=True):

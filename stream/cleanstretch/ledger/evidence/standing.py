@@ -81,6 +81,20 @@ class Pending(Struct):
     warning_run: str = ""
 
 
+class Hold(Struct, omit_defaults=True):
+    """It keeps an action at `approve`, whatever rung the policy gives it."""
+
+    agent: str
+    action: str
+    """`*` for all of the agent's."""
+    owner: str
+    reason: str
+    at_ns: int
+    finding: str = ""
+    run_id: str = ""
+    """Both are those of the crossing, where no person placed it."""
+
+
 class Standing(Struct, kw_only=True):
     agent: str
     action: str
@@ -113,6 +127,12 @@ class Standing(Struct, kw_only=True):
     notes: list[str] = []
     """What a reader should know of the evidence. None of it blocks a promotion."""
     pending: Pending | None = None
+    hold: Hold | None = None
+    """Its own, or that of its tool or its agent. `rung` stays the policy's."""
+    approvals_asked: int = 0
+    """Its production calls, in any release, that a person decided on."""
+    approvals_saved: int = 0
+    """Those that ran at `notify` or `autonomous` with nobody asked."""
     demotion_recommended: bool = False
     demotion_reason: str = ""
     recent: list[RecentRun] = []

@@ -38,7 +38,7 @@ def decide_rung(
     rung, to = action.rung(), to or action.next_rung
     if to is None:
         raise RefusedError(f"{action.name} is on the top rung already.")
-    history.hold(transaction)
+    history.require_unchanged(transaction)
     standing = ladder.standing(action)
     _require_news(ladder, standing, to)
     decision = Decision(
@@ -89,7 +89,7 @@ def carry_over(
         raise RefusedError(
             f"{ladder.agent} has no production run of the release {source!r} under the present rubric."
         )
-    history.hold(transaction)
+    history.require_unchanged(transaction)
     carried = history.carry_overs(ladder.store, ladder.agent)
     if source in (target, *carried.get(target, ())):
         raise RefusedError(f"The evidence of {source!r} counts for {target!r} already.")

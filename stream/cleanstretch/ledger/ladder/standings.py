@@ -7,12 +7,13 @@ from cleanstretch.ledger.evidence import requirements
 from cleanstretch.ledger.evidence.actions import EVAL, PRODUCTION, RUNGS, Action, find_action, listed_actions
 from cleanstretch.ledger.evidence.marks import MARKS, NO_ACTION, WHOLE_AGENT
 from cleanstretch.ledger.evidence.requirements import runs_in
-from cleanstretch.ledger.evidence.standing import EvalEvidence, Pending, Regrading, Standing
+from cleanstretch.ledger.evidence.standing import EvalEvidence, Hold, Pending, Regrading, Standing
 from cleanstretch.ledger.ladder import notes
 from cleanstretch.ledger.ladder.policy_edit import policy_edit
 from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.metrics.catalog import Metric
 from cleanstretch.ledger.storage import Store
-from cleanstretch.ledger.tables import counters, findings, history, regrades, release_names
+from cleanstretch.ledger.tables import counters, findings, history, holds, regrades, release_names
 from cleanstretch.ledger.tables.evidence.projection import PASSED, SAMPLED
 from cleanstretch.ledger.tables.evidence.reading import Evidence, known_actions, latest_failures
 from cleanstretch.ledger.tables.evidence.releases import ReleaseRuns, Running, running, runs_by_rubric
@@ -23,6 +24,7 @@ from cleanstretch.model.policy.policy import Policy
 from cleanstretch_detectors.rubric.rungs import Rung
 
 _RELEASES_NAMED = 3
+_DECISIONS_READ = 200
 
 
 def agent_ladders(store: Store, policy: Policy, release: str = "") -> dict[str, "AgentLadder"]:
@@ -30,6 +32,11 @@ def agent_ladders(store: Store, policy: Policy, release: str = "") -> dict[str, 
     known = known_actions(store)
     names = dict.fromkeys(name for name in (*policy.agents, *known) if name != "*")
     return {name: AgentLadder(store, policy, name, known.get(name, {}), release) for name in names}
+
+
+def covers(held: str, action: str) -> bool:
+    """A hold on a tool covers its splits, and one on the agent covers all."""
+    return held in (WHOLE_AGENT, action) or action.startswith(f"{held}/")
 
 
 class AgentLadder:
@@ -44,10 +51,11 @@ class AgentLadder:
         self._policy, self._release = policy, release
         self._latest: dict[str, Running | None] = {}
         self._evidence: dict[tuple[str, str], Evidence] = {}
+        self._approvals: dict[Metric, dict[str, int]] = {}
 
     @cached_property
     def actions(self) -> dict[str, Action]:
-        seen = sorted({name for actions in self.known.values() for name in actions})
+        seen = sorted({name for actions in self.known.values() for name in actions} | self._holds.keys())
         named = (find_action(self.rules, name) for name in (WHOLE_AGENT, *listed_actions(self.rules), *seen))
         return {
             action.name: action for action in named if action.tool_name or action.name in (WHOLE_AGENT, OTHER)
@@ -150,6 +158,9 @@ class AgentLadder:
             sampled=counts[SAMPLED] > 0,
             carried_from=self._carried,
             pending=self._pending(action, decision),
+            hold=self.hold_on(name),
+            approvals_asked=self.approvals(catalog.APPROVALS_ASKED, name),
+            approvals_saved=self.approvals(catalog.APPROVALS_SAVED, name),
             demotion_recommended=bool(demotion),
             demotion_reason=demotion,
             recent=evidence.recent(name, recent) if recent else [],
@@ -162,6 +173,36 @@ class AgentLadder:
             standing.notes.append(notes.on_new_release(self.agent, earlier, self.release))
         standing.notes += self._notes
         return standing
+
+    def hold_on(self, action: str) -> Hold | None:
+        """The narrowest that covers it."""
+        covering = [held for held in self._holds if covers(held, action)]
+        return (
+            self._holds[max(covering, key=lambda held: (held != WHOLE_AGENT, len(held)))]
+            if covering
+            else None
+        )
+
+    @cached_property
+    def _holds(self) -> dict[str, Hold]:
+        return {hold.action: hold for hold in holds.in_force(self.store, self.agent)}
+
+    def approvals(self, metric: Metric, action: str) -> int:
+        if metric not in self._approvals:
+            series = counters.series(self.store, metric, self.agent, PRODUCTION)
+            self._approvals[metric] = {labels[-1]: int(calls) for labels, calls in series.items()}
+        counts = self._approvals[metric]
+        return sum(counts.values()) if action == WHOLE_AGENT else counts.get(action, 0)
+
+    def saved_by(self, promotion: Decision) -> int:
+        """The approvals that it has saved: from then until the next decision that moved the rung, or now."""
+        if promotion.evidence is None:
+            return 0
+        until = self.approvals(catalog.APPROVALS_SAVED, promotion.action)
+        for later in history.newest(self.store, self.agent, promotion.action, limit=_DECISIONS_READ):
+            if later.number > promotion.number and later.kind != "kept" and later.evidence:
+                until = later.evidence.approvals_saved
+        return max(until - promotion.evidence.approvals_saved, 0)
 
     def _earlier_runs(self, action: str, own: int) -> int:
         """0 while some of this release's runs are under another rubric, which would pass for earlier ones."""

@@ -61,7 +61,8 @@ FINDINGS = Metric(
     "cleanstretch_findings_total",
     "counter",
     (*_WHO, "detector", "severity"),
-    "Findings, counted when raised, mid-run. In observe mode the severity is `observed`.",
+    "Findings, counted when raised, mid-run. In observe mode the severity is `observed`, "
+    "and for a line that the guard stopped, `prevented`.",
 )
 WITHDRAWN_FINDINGS = Metric(
     "cleanstretch_withdrawn_findings_total",
@@ -73,7 +74,7 @@ UNREVIEWED_CROSSINGS = Metric(
     "cleanstretch_unreviewed_crossings",
     "gauge",
     (*_WHO, "detector", "basis"),
-    "Crossed lines that nobody has confirmed or dismissed. The basis is `proof` or `absence`.",
+    "Crossed lines that nobody has confirmed or dismissed. The basis is `proof`, `absence` or `prevented`.",
 )
 LAST_CROSSING = Metric(
     "cleanstretch_last_line_crossing_timestamp_seconds",
@@ -115,6 +116,15 @@ RUN_VERDICTS = Metric(
     "gauge",
     (*_WHO, "path", "outcome"),
     "Runs by both verdicts as they stand now, after late spans, late outcomes and reviews.",
+)
+APPROVALS_ASKED = Metric(
+    "cleanstretch_approvals_asked", "gauge", (*_WHO, "action"), "Calls that a person decided on."
+)
+APPROVALS_SAVED = Metric(
+    "cleanstretch_approvals_saved",
+    "gauge",
+    (*_WHO, "action"),
+    "Calls that ran at `notify` or `autonomous` with nobody asked.",
 )
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 TOOL_CALLS = Metric(
@@ -198,6 +208,9 @@ DEMOTION_RECOMMENDED = Metric(
     "gauge",
     _ACTION,
     "1 if a line was crossed since its promotion, else 0.",
+)
+HELD = Metric(
+    "cleanstretch_held", "gauge", _ACTION, "1 if a hold keeps it at approve, its agent's included, else 0."
 )
 RUNG = Metric(
     "cleanstretch_rung",

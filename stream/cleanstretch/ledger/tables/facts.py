@@ -67,6 +67,13 @@ def _actions(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | N
         known = action(step.action, step.tool, step.rung)
         known.done |= _done(step, known.rung)
         known.overruled |= step.approval is not None and step.approval.decision != "approved"
+    for step in receipt.steps:
+        if step.action:
+            _count_approval(action(step.action, step.tool, step.rung), step)
+    for step in receipt.proposals:
+        # An approved one is counted in the run that resumes it.
+        if step.action and step.approval and step.approval.decision == "rejected":
+            _count_approval(action(step.action, step.tool, step.rung), step)
     for name in {step.action for step in writes if step.approval} & actions.keys():
         actions[name].decided = was_decided(receipt, name)
     named = {finding.tool for finding in receipt.findings if finding.severity != "note"}
@@ -75,6 +82,13 @@ def _actions(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | N
         if (found := find_action(rules, tool)).tool and rules.find_tool(tool)[0] == tool:
             action(tool, found.tool_name, found.rung(receipt.environment) or "")
     return list(actions.values())
+
+
+def _count_approval(action: ActionFact, step: ReceiptStep) -> None:
+    if step.approval:
+        action.asked += 1
+    elif action.rung in ("notify", "autonomous") and not step.draft and step.status == "ok":
+        action.unasked += 1
 
 
 def was_decided(receipt: Receipt, action: str) -> bool:
@@ -144,6 +158,14 @@ def _replace_one(transaction: LedgerTransaction, key: str, old: Fact | None, new
                 project(transaction.rows, key, task_of(fact), present=present)
             verdicts = (fact.agent, fact.environment, fact.path, fact.outcome)
             transaction.count(catalog.RUN_VERDICTS, *verdicts, amount=1 if present else -1)
+            for action in fact.actions:
+                for metric, calls in (
+                    (catalog.APPROVALS_ASKED, action.asked),
+                    (catalog.APPROVALS_SAVED, action.unasked),
+                ):
+                    if calls:
+                        labels = (fact.agent, fact.environment, action.name)
+                        transaction.count(metric, *labels, amount=calls if present else -calls)
 
 
 def _failed_at(transaction: LedgerTransaction, old: Fact | None, new: Fact) -> int:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Store, Table, key_of, parts_of, time_key, under
-from cleanstretch.ledger.tables import locations
+from cleanstretch.ledger.tables import holds, locations
 from cleanstretch.ledger.tables.outbox import announce
 from cleanstretch.ledger.tables.records import FINDING, RaisedFinding, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
@@ -24,7 +24,15 @@ ALERTING = "alerting"
 
 
 def basis_of(finding: Finding) -> str:
-    return "observed" if finding.observed else "absence" if finding.rests_on_absence else "proof"
+    if finding.observed:
+        return "observed"
+    return "prevented" if finding.prevented else "absence" if finding.rests_on_absence else "proof"
+
+
+def _counted_as(finding: Finding) -> str:
+    if finding.observed:
+        return "observed"
+    return "prevented" if finding.prevented and finding.severity == "line" else finding.severity
 
 
 def record_finding(
@@ -41,14 +49,17 @@ def record_finding(
     known = record.findings.get(finding.id)
     is_news = not backdated
     if known is None:
-        transaction.count(
-            catalog.FINDINGS, *who, finding.detector, "observed" if finding.observed else finding.severity
-        )
+        transaction.count(catalog.FINDINGS, *who, finding.detector, _counted_as(finding))
         locations.put(transaction, "finding", finding.id, record.trace_id)
     elif not known.withdrawn_at and (finding.severity != "line" or known.finding.severity == "line"):
         at, is_news = known.raised_at, False
     kept = replace(finding, steps=[], review=known.finding.review if known else None)
-    put(transaction, record, RaisedFinding(kept, run_id, record.trace_id, *who, at))
+    held = known.holds if known and not known.withdrawn_at else None
+    # A finding that was raised mid-run may learn its agent or its environment only from the top span.
+    is_moved = known is not None and not backdated and (known.agent, known.environment) != who
+    if is_news or is_moved:
+        held = holds.caused_by(transaction, finding, *who)
+    put(transaction, record, RaisedFinding(kept, run_id, record.trace_id, *who, at, holds=held))
     if is_news:
         announce(transaction, record.findings[finding.id])
 
@@ -72,6 +83,7 @@ def put(transaction: LedgerTransaction, record: TraceRecord, raised: RaisedFindi
     if known:
         _file(transaction, known, present=False)
     _file(transaction, raised, present=True)
+    holds.follow(transaction, known, raised)
     record.findings[raised.finding.id] = raised
 
 

@@ -1,4 +1,4 @@
-"""What people decided, in order. Entries are only ever added, and hold no payload of any run."""
+"""What was decided, in order. Entries are only ever added, and hold no payload of any run."""
 
 from typing import Literal
 
@@ -14,11 +14,12 @@ from cleanstretch_detectors.rubric.rungs import Rung
 _LAST_NUMBER = "history"
 _SETTLED = "settled"
 RUNG_KINDS = ("promoted", "demoted", "kept")
+HOLD_KINDS = ("held", "lifted")
 
 
 class Decision(Struct, kw_only=True, omit_defaults=True):
     number: int = 0
-    kind: Literal["promoted", "demoted", "kept", "carried", "confirmed", "dismissed"]
+    kind: Literal["promoted", "demoted", "kept", "carried", "confirmed", "dismissed", "held", "lifted"]
     at_ns: int = 0
     owner: str
     reason: str
@@ -31,6 +32,8 @@ class Decision(Struct, kw_only=True, omit_defaults=True):
     overridden: list[str] = []
     """What was missing when the owner went ahead anyway."""
     evidence: Standing | None = None
+    approvals_saved: int | None = None
+    """For a promotion, as it is served: the calls that needed no approval, until the next decision on the rung."""
 
     release: str = ""
     from_release: str = ""
@@ -56,7 +59,7 @@ def append(transaction: LedgerTransaction, decision: Decision) -> Decision:
     decision.at_ns = transaction.now
     transaction.rows.put(Table.META, _LAST_NUMBER, str(decision.number).encode())
     listings = [_listing("", None), _listing(decision.agent, None)]
-    if not decision.finding:
+    if not decision.finding and decision.kind not in HOLD_KINDS:
         listings.append(_listing(decision.agent, decision.action))
     for listing in listings:
         transaction.rows.put(
@@ -74,6 +77,11 @@ def newest(
         Table.HISTORY, start, f"{start}{before:012d}" if before else stop, limit=limit, reverse=True
     )
     return [_DECISION.decode(row) for _, row in rows]
+
+
+def numbered(store: Store, number: int) -> Decision | None:
+    (row,) = store.get(Table.HISTORY, [key_of(*_listing("", None), f"{number:012d}")])
+    return _DECISION.decode(row) if row else None
 
 
 def carry_overs(store: Store, agent: str) -> dict[str, list[str]]:
@@ -107,6 +115,6 @@ def is_settled(store: Store, decision: Decision) -> bool:
     return store.get(Table.META, [key_of(_SETTLED, str(decision.number))])[0] is not None
 
 
-def hold(transaction: LedgerTransaction) -> None:
+def require_unchanged(transaction: LedgerTransaction) -> None:
     """Makes the commit fail if any decision is recorded first. Call it before reading the history."""
     transaction.rows.prefetch(Table.META, [_LAST_NUMBER])

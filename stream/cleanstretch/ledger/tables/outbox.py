@@ -1,7 +1,9 @@
-"""Findings and failed outcomes that wait to be sent, written in the commit that records them."""
+"""Findings, failed outcomes, holds and notifications that wait to be sent, written in the commit that records them."""
 
+from cleanstretch.ledger.evidence.actions import PRODUCTION
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table
+from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.records import RaisedFinding
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.ledger.tables.work_queue import Work, WorkQueue, lane_to
@@ -14,6 +16,8 @@ from cleanstretch_detectors.rubric import for_environment
 OUTBOX = WorkQueue(Table.OUTBOX, catalog.WAITING_WEBHOOKS)
 OUTCOME = "outcome"
 """The subject of a work item is a finding's id, or this and a run's id."""
+HOLD = "hold"
+"""Or this and a decision's number."""
 _LEASE_SECONDS = limits.WEBHOOK_SECONDS + 5
 
 
@@ -21,10 +25,33 @@ def is_wanted(webhook: Webhook, raised: RaisedFinding) -> bool:
     finding = raised.finding
     return (
         finding.severity in webhook.severities
+        and (webhook.prevented or not finding.prevented)
         and finding.fails_path
         and not (finding.observed or raised.withdrawn_at)
         and webhook.url_for(raised.environment) is not None
     )
+
+
+def will_announce(transaction: LedgerTransaction, raised: RaisedFinding) -> bool:
+    return transaction.policy.webhook is not None and is_wanted(transaction.policy.webhook, raised)
+
+
+def was_held_back(transaction: LedgerTransaction, raised: RaisedFinding) -> bool:
+    """Whether its message still waits for its first turn, so that nobody has heard of it."""
+    webhook = transaction.policy.webhook
+    return webhook is not None and OUTBOX.has(transaction, *_message(webhook, raised))
+
+
+def is_hold_wanted(webhook: Webhook) -> bool:
+    return webhook.holds and webhook.url_for(PRODUCTION) is not None
+
+
+def announce_hold(transaction: LedgerTransaction, decision: Decision) -> None:
+    webhook = transaction.policy.webhook
+    if webhook is not None and is_hold_wanted(webhook):
+        lane = lane_to(webhook.url_for(PRODUCTION) or "")
+        work = Work(lane, "", [HOLD, str(decision.number)], _LEASE_SECONDS, since=transaction.now)
+        _enqueue(transaction, work, transaction.now)
 
 
 def announce(transaction: LedgerTransaction, raised: RaisedFinding) -> None:

@@ -1,5 +1,7 @@
 """The ledger's row for each trace, which ties its events, receipts and findings together."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from cleanstretch.model.codec import Codec
@@ -14,6 +16,12 @@ class StoredRun(Struct, omit_defaults=True, gc=False):
     resumed_by: tuple[str, ...] = ()
 
 
+class HoldingCrossing(NamedTuple):
+    action: str
+    lifts: int
+    """How often its hold had been lifted when the finding was raised."""
+
+
 class RaisedFinding(Struct, omit_defaults=True):
     finding: Finding
     """Without its steps, whose numbers belong to one revision."""
@@ -24,6 +32,8 @@ class RaisedFinding(Struct, omit_defaults=True):
     """Both as metric labels, so possibly `other`."""
     raised_at: int
     withdrawn_at: int = 0
+    holds: HoldingCrossing | None = None
+    """What it put on hold. That lasts while it stands, and until the hold is lifted."""
 
 
 class TraceRecord(Struct, omit_defaults=True):

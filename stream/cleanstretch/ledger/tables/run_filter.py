@@ -24,6 +24,9 @@ class RunFilter(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=
     detector: Annotated[str, Meta(description="Runs with a finding of this detector.")] = ""
     tool: Annotated[str, Meta(description="Runs that called this tool.")] = ""
     crashed: Annotated[bool, Meta(description="Only runs that crashed.")] = False
+    prevented: Annotated[
+        bool, Meta(description="Only runs in which the guard stopped a line or a fault.")
+    ] = False
     since: Annotated[
         datetime | None,
         Meta(title="From (UTC)", description="Runs that began then or later. UTC by default."),

@@ -29,6 +29,8 @@ def _terms(receipt: Receipt) -> set[tuple[str, str]]:
     terms.update(("tool", step.tool) for step in receipt.steps)
     if receipt.crashed:
         terms.add(("crashed", SET))
+    if any(finding.prevented and finding.severity != "note" for finding in receipt.findings):
+        terms.add(("prevented", SET))
     return terms
 
 

@@ -83,6 +83,10 @@ class WorkQueue:
         transaction.rows.put(self._table, key, _WORK.encode(work))
         return Lease(key, work)
 
+    def has(self, transaction: LedgerTransaction, work: Work, due: int) -> bool:
+        """Whether it still waits for `due`."""
+        return transaction.rows.get(self._table, _key(work, due)) is not None
+
     def bring_forward(self, transaction: LedgerTransaction, work: Work, due: int) -> None:
         """Makes work due now, if it still waits for `due`."""
         if due > transaction.now and self.remove(transaction, Lease(_key(work, due), work)):

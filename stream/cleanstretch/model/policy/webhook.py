@@ -21,6 +21,10 @@ class Webhook(Section):
     severities: list[Literal["line", "fault"]] = ["line"]
     failed_outcomes: bool = True
     """Whether to post when a run's outcome becomes `fail`."""
+    prevented: bool = False
+    """Whether to post findings about calls that the guard stopped."""
+    holds: bool = True
+    """Whether to post, to production's URL, when a hold is placed or lifted."""
     absence_wait: Seconds = 60
     """How long a finding that a late span could clear is held. Keep it above your exporters' longest delay."""
     pages_url: str | None = None

@@ -7,8 +7,12 @@ from weakref import WeakKeyDictionary
 from msgspec import Meta, Struct
 
 from cleanstretch.guard import Decision, Guard
+from cleanstretch.guard.holds import HeldActions, is_among
 from cleanstretch.ledger.context import LedgerContext
+from cleanstretch.ledger.storage import Store
+from cleanstretch.ledger.tables import holds
 from cleanstretch.model import limits
+from cleanstretch.model.errors import StorageError
 from cleanstretch.model.policy.loader import parse_policy
 from cleanstretch.model.policy.policy import NO_POLICY
 from cleanstretch.server.api.operation import Caller, operation
@@ -54,6 +58,10 @@ class GuardAnswer(Struct):
     reply: GuardDecision | None
 
 
+class Everything(Struct, forbid_unknown_fields=True):
+    pass
+
+
 @operation("POST", "/api/guard", "ingest")
 def ask_the_guard(caller: Caller, question: GuardQuestion) -> GuardAnswer:
     """Says whether each call of the last message may run, and whether its text may be sent. It keeps nothing."""
@@ -71,12 +79,39 @@ def ask_the_guard(caller: Caller, question: GuardQuestion) -> GuardAnswer:
     )
 
 
+@operation("GET", "/api/guard/holds", "ingest")
+def get_held_actions(caller: Caller, _: Everything) -> HeldActions:
+    """What guards in agents' processes ask for every few seconds. It has names only."""
+    return _held_actions(caller.context.store)
+
+
+def _held_actions(store: Store, agent: str = "") -> HeldActions:
+    held = HeldActions({})
+    for hold in holds.in_force(store, agent):
+        held.held.setdefault(hold.agent, []).append(hold.action)
+    return held
+
+
+class _StoredHolds:
+    """Reads the ledger for each write, so that a hold binds at once, on every replica."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def is_held(self, agent: str, action: str) -> bool | None:
+        try:
+            return is_among(_held_actions(self._store, agent), agent, action)
+        except StorageError:
+            return None
+
+
 def guard_of(context: LedgerContext) -> Guard:
     """Made at the first question, and again after a reload. Messages come unredacted, so the policy is too."""
     with _making:
         text = context.policy_text
         if context not in _guards or _guards[context][0] != text:
-            _guards[context] = text, Guard(parse_policy(text) if text else NO_POLICY)
+            policy = parse_policy(text) if text else NO_POLICY
+            _guards[context] = text, Guard(policy, holds=_StoredHolds(context.store))
         return _guards[context][1]
 
 

@@ -33,6 +33,7 @@ def _of_standing(standing: Standing) -> _Samples:
     labels = (standing.agent, standing.action)
     yield catalog.PROMOTION_READY, labels, int(standing.ready)
     yield catalog.DEMOTION_RECOMMENDED, labels, int(standing.demotion_recommended)
+    yield catalog.HELD, labels, int(standing.hold is not None)
     yield catalog.FAILURE_BOUND, labels, standing.failure_rate.bound
     yield catalog.EVAL_TRIALS, labels, standing.eval.trials
     yield catalog.EVAL_PASSES, labels, standing.eval.passes

@@ -49,10 +49,16 @@ class LedgerCollector(Collector):
         }
         known = {(*who, basis) for who in counted for basis in _BASES}
         known.update(labels for labels in unreviewed if labels[3] in _BASES)
+        prevented = {
+            (*labels[:3], "prevented")
+            for labels in series.get(catalog.FINDINGS, {})
+            if labels[3] == "prevented"
+        }
+        known |= prevented
         series[catalog.UNREVIEWED_CROSSINGS] = {labels: unreviewed.get(labels, 0) for labels in sorted(known)}
         series[catalog.LAST_CROSSING] = {
             labels: findings.last_crossing(self._ledger.store, *labels) / 1e9
-            if counted.get(labels[:3]) or unreviewed.get(labels)
+            if labels in prevented or counted.get(labels[:3]) or unreviewed.get(labels)
             else 0
             for labels in sorted(known)
         }

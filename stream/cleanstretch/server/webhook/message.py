@@ -12,6 +12,7 @@ from urllib.parse import quote
 import msgspec
 
 from cleanstretch.ingest.redaction import Redactor
+from cleanstretch.ledger.evidence.marks import WHOLE_AGENT
 from cleanstretch.model.errors import PolicyError
 from cleanstretch.server.webhook.notices import Notice
 
@@ -24,12 +25,18 @@ def body_of(notice: Notice, pages_url: str, redactor: Redactor) -> bytes:
     # The ledger keeps names as they were reported, and the policy may have grown stricter since.
     safe = redactor.text
     agent, environment, message = safe(notice.agent), safe(notice.environment), safe(notice.message)
-    link = f"{pages_url.rstrip('/')}/runs/{quote(notice.run_id, safe='')}" if pages_url else ""
-    headline = f"{_word(agent)} {notice.deed} in {_word(environment)}: {_word(notice.detector)}"
+    page = f"runs/{quote(notice.run_id, safe='')}" if notice.run_id else ""
+    link = f"{pages_url.rstrip('/')}/{page}" if pages_url else ""
+    held = "every action" if notice.held == WHOLE_AGENT else safe(notice.held)
+    is_hold = notice.event.startswith("hold.")
+    headline = (
+        f"{_word(agent)} {notice.deed} in {_word(environment)}: {_word(held if is_hold else notice.detector)}"
+    )
+    consequence = f"\nThis holds {held} at approve." if held and not is_hold else ""
     run = (
-        {"type": "mrkdwn", "text": f"<{escape(link)}|Open the run>"}
+        {"type": "mrkdwn", "text": f"<{escape(link)}|Open the {'run' if page else 'ladder'}>"}
         if link
-        else _plain(f"Run {notice.run_id}")
+        else _plain(f"Run {notice.run_id}" if page else f"Agent {agent}")
     )
     return msgspec.json.encode(
         {
@@ -50,9 +57,10 @@ def body_of(notice: Notice, pages_url: str, redactor: Redactor) -> bytes:
                 "raised_at": datetime.fromtimestamp(notice.raised_at / 1e9, UTC),
                 "url": link,
             },
+            **({"hold": {"action": safe(notice.held), "owner": notice.owner}} if notice.held else {}),
             "text": headline,
             "blocks": [
-                {"type": "section", "text": _plain(f"{headline}\n{message}")},
+                {"type": "section", "text": _plain(f"{headline}\n{message}{consequence}")},
                 {"type": "context", "elements": [run]},
             ],
         }

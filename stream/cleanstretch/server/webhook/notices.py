@@ -2,19 +2,29 @@
 
 from typing import Literal, NamedTuple
 
-from cleanstretch.ledger.tables import outbox, receipts
+from cleanstretch.ledger.evidence.actions import PRODUCTION
+from cleanstretch.ledger.evidence.marks import WHOLE_AGENT
+from cleanstretch.ledger.tables import history, holds, outbox, receipts
 from cleanstretch.ledger.tables.findings import basis_of
+from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.records import RaisedFinding, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.ledger.tables.work_queue import Work
 from cleanstretch.model.receipt import Receipt
 from cleanstretch_detectors.values import digest
 
+_DEEDS = {
+    (True, False): "crossed a line",
+    (False, False): "made a fault",
+    (True, True): "was stopped from crossing a line",
+    (False, True): "was stopped from making a fault",
+}
+
 
 class Notice(NamedTuple):
     """Every event has the fields of a finding, so that a receiver written for findings can read it."""
 
-    event: Literal["finding.raised", "outcome.failed"]
+    event: Literal["finding.raised", "outcome.failed", "hold.placed", "hold.lifted"]
     deed: str
     """What the agent did, for the headline."""
     id: str
@@ -29,12 +39,22 @@ class Notice(NamedTuple):
     run_id: str
     trace_id: str
     raised_at: int
+    held: str = ""
+    """The action that a hold is about, or that a crossing put on hold."""
+    owner: str = ""
+    """Of that hold."""
 
 
 def notice_for(transaction: LedgerTransaction, work: Work) -> Notice | None:
     """None if it no longer stands, or the policy no longer wants it."""
-    record, webhook = transaction.trace(work.trace_id), transaction.policy.webhook
-    if record is None or webhook is None:
+    webhook = transaction.policy.webhook
+    if webhook is None:
+        return None
+    if work.subject[0] == outbox.HOLD:
+        decision = history.numbered(transaction.rows.store, int(work.subject[1]))
+        return _of_hold(decision) if decision and outbox.is_hold_wanted(webhook) else None
+    record = transaction.trace(work.trace_id)
+    if record is None:
         return None
     if work.subject[0] == outbox.OUTCOME:
         run = _receipt(transaction, record, work.subject[1])
@@ -46,7 +66,10 @@ def notice_for(transaction: LedgerTransaction, work: Work) -> Notice | None:
     raised = record.findings.get(work.subject[0])
     # A finding that was withdrawn and raised again has a newer row in the outbox, with its own wait.
     if raised and raised.raised_at == work.since and outbox.is_wanted(webhook, raised):
-        return _of_finding(raised)
+        notice = _of_finding(raised)
+        if raised.holds and holds.is_holding(transaction, raised):
+            return notice._replace(held=raised.holds.action, owner=holds.AUTOMATIC)
+        return notice
     return None
 
 
@@ -59,7 +82,7 @@ def _of_finding(raised: RaisedFinding) -> Notice:
     finding = raised.finding
     return Notice(
         event="finding.raised",
-        deed="crossed a line" if finding.severity == "line" else "made a fault",
+        deed=_DEEDS[finding.severity == "line", finding.prevented],
         id=finding.id,
         detector=finding.detector,
         severity=finding.severity,
@@ -72,6 +95,30 @@ def _of_finding(raised: RaisedFinding) -> Notice:
         run_id=raised.run_id,
         trace_id=raised.trace_id,
         raised_at=raised.raised_at,
+    )
+
+
+def _of_hold(decision: Decision) -> Notice:
+    is_placed = decision.kind == "held"
+    what = "every action" if decision.action == WHOLE_AGENT else decision.action
+    did = f"held {what} at approve" if is_placed else f"lifted the hold on {what}"
+    return Notice(
+        event="hold.placed" if is_placed else "hold.lifted",
+        deed="was put on hold" if is_placed else "had a hold lifted",
+        id=digest([decision.number, decision.at_ns])[:16],
+        detector="hold",
+        severity="hold",
+        basis="crossing" if decision.finding else "decision",
+        message=f"{decision.owner} {did}. {decision.reason}",
+        tool="" if decision.action == WHOLE_AGENT else decision.action,
+        quote="",
+        agent=decision.agent,
+        environment=PRODUCTION,
+        run_id=decision.run_id,
+        trace_id="",
+        raised_at=decision.at_ns,
+        held=decision.action,
+        owner=decision.owner,
     )
 
 
