@@ -1,6 +1,5 @@
 import gzip
 import json
-import signal
 import time
 
 import pytest
@@ -121,13 +120,12 @@ def test_beside_a_live_server_only_the_policy_that_it_holds_is_applied(tmp_path,
             assert server.export(line) == 200
         [before] = eventually(server.runs)
         for where in ((), ("--url", server.web)):
-            assert "send SIGHUP" in regrade(strict, *where)[1]
+            assert "put it in the server's policy file" in regrade(strict, *where)[1]
             refused = regrade(strict, "--apply", *where)
             assert (refused[0], "The server holds another policy" in refused[2]) == (2, True)
         assert server.runs() == [before]
 
         served_file.write_text("# With a comment.\n" + strict)
-        server.process.send_signal(signal.SIGHUP)
         eventually(lambda: "was reloaded" in server.log.read_text())
         assert "The server holds this policy" in regrade(strict, "--apply", "--url", server.web)[1]
         assert "write_before_verify" in [found["detector"] for found in server.runs()[0]["findings"]]

@@ -6,6 +6,7 @@ import secrets
 from pathlib import Path
 
 from cleanstretch.ingest.intake import Intake
+from cleanstretch.ledger.ladder.decisions import settle_decisions
 from cleanstretch.ledger.migrations.copying import require_whole
 from cleanstretch.ledger.migrations.runner import migrate
 from cleanstretch.ledger.revisions.ledger import Ledger
@@ -47,6 +48,16 @@ class LedgerContext:
         elif stored := read_settings(self.store, Setting.POLICY)[0]:
             self.use_policy(stored.decode(), "the ledger's policy")
 
+    def reload_policy(self) -> None:
+        """Loads and publishes it. If either fails, the old policy stays in use."""
+        before = self.policy_text
+        self.load_policy()
+        try:
+            self.publish_policy()
+        except StorageError:
+            self.use_policy(before or "version: 1", "the ledger's policy")
+            raise
+
     def use_policy(self, text: str, name: str) -> None:
         self.intake = Intake(parse_policy(text, name), self.redaction_key)
         self.policy_text = text
@@ -62,7 +73,10 @@ class LedgerContext:
             stored, text = Setting.POLICY.get(transaction.rows), self.policy_text.encode() or None
             if stored != text and self._rubrics_of(stored) != regrades.rubrics_digest(transaction.policy):
                 regrades.start(transaction)
+            if stored != text:
+                settle_decisions(transaction)
             Setting.POLICY.put(transaction.rows, text)
+            Setting.POLICY_PROBLEM.put(transaction.rows, None)
 
         self.ledger.transact(publish)
 

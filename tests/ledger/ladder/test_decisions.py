@@ -128,6 +128,9 @@ def test_a_decision_waits_for_the_policy_and_is_not_taken_twice(agent, to):
     with pytest.raises(RefusedError, match="the policy says so too"):
         promote(agent, to=to)
     assert len(decisions(agent).decisions) == 1
+    agent.reload(policy())  # A rollback brings no decision back to life.
+    assert agent.standing().pending is None
+    promote(agent, to=to)
 
 
 def test_a_decision_that_was_taken_back_can_be_taken_again(agent):

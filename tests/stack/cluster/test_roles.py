@@ -2,7 +2,6 @@
 
 import json
 import random
-import signal
 import subprocess
 import time
 
@@ -84,7 +83,6 @@ def test_the_roles_share_one_policy_and_one_key_and_wait_for_redis(cluster, redi
     web.await_ready(), worker.await_ready(), gateway.await_ready()
 
     policy.write_text(SUPPORT_POLICY.read_text() + "    severity: {write_before_verify: note}\n")
-    web.process.send_signal(signal.SIGHUP)
     wait_until(lambda: "now applies" in worker.log, "the worker to follow")
     excused, crossing = make_runs(2, kinds=["write_before_verify", "missing_tenant_filter"])
     wait_until_graded(web, send(gateway, [excused, crossing]))

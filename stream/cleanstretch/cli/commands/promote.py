@@ -66,7 +66,7 @@ def promote(
     print_decision(console, answer.decision)
     if answer.policy_edit:
         console.print(
-            "\nThe rung changes when the policy does. Set these keys, then send the server SIGHUP:\n"
+            "\nThe rung changes when the policy does. Set these keys in its file, and a server notices by itself:\n"
         )
         console.print(plain(answer.policy_edit.rstrip(), lines=True), soft_wrap=True)
 

@@ -139,7 +139,7 @@ def _summary(total: RegradeStep, applied: bool, served: bool) -> list[str]:
     elif served:
         lines.append(
             "Nothing was changed, and the server holds another policy. To adopt this one, put it in the "
-            "server's policy file and send SIGHUP: the server then regrades by itself."
+            "server's policy file: the server then regrades by itself."
         )
     else:
         lines.append(

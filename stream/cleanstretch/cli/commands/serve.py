@@ -57,17 +57,13 @@ def serve(
 
 
 async def _run(context: LedgerContext, listening: Listening, timing: Timing) -> None:
-    from cleanstretch.server.runtime.lifecycle import reload_on_hangup, stop_requested
+    from cleanstretch.server.runtime.lifecycle import stop_requested
     from cleanstretch.server.single.serve import serving
-
-    def reload() -> None:
-        context.load_policy()
-        context.publish_policy()
 
     log = options.start_logging()
     stop = stop_requested()
     async with serving(context, listening, timing) as server:
-        reload_on_hangup(reload, server.metrics)
+        server.policy.reload_on_hangup()
         if not context.policy_file:
             log.warning(
                 "No --policy was given, so %s.",

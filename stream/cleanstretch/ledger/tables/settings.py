@@ -13,6 +13,8 @@ _TRIAL_BYTES = 256 << 10
 
 class Setting(StrEnum):
     POLICY = "policy"
+    POLICY_PROBLEM = "policy_problem"
+    """Why the latest edit of the policy's file was not taken."""
     REDACTION_KEY = "redaction_key"
     """Only of a key that was made because none was given, in a ledger with no folder."""
     KEY_FINGERPRINT = "redaction_key_fingerprint"

@@ -52,7 +52,7 @@ def regrade_runs(caller: Caller, request: RegradeRequest) -> RegradeStep:
     if request.apply and not step.held:
         raise RefusedError(
             "The server holds another policy, and would undo this at each late span or outcome. Put the new "
-            "policy in the server's policy file and send it SIGHUP: it then regrades by itself."
+            "policy in the server's policy file: it then regrades by itself."
         )
     # Its literals must match stored values, which were redacted by the held policy's settings.
     ledger = Ledger(context.store, context.intake.redactor.policy(wanted), context.ledger.clock)

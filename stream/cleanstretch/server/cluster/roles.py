@@ -16,8 +16,9 @@ from cleanstretch.server.cluster.topics import prepare_topics
 from cleanstretch.server.listening.settings import Listening
 from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.routes.web_port import web_app
-from cleanstretch.server.runtime.jobs import run_jobs
-from cleanstretch.server.runtime.lifecycle import listen, receive_otlp, reload_on_hangup, stop_requested
+from cleanstretch.server.runtime.jobs import repeat, run_jobs
+from cleanstretch.server.runtime.lifecycle import listen, receive_otlp, stop_requested
+from cleanstretch.server.runtime.policy_file import PolicyWatch
 
 _log = logging.getLogger("cleanstretch")
 
@@ -116,7 +117,9 @@ async def _open(
 ) -> SharedContext:
     store = await _open_store(stack, ledger, outage)
     shared = await outage.retry_until_up(lambda: asyncio.to_thread(SharedContext, store, ledger, metrics))
-    reload_on_hangup(shared.reload, metrics)
+    watch = PolicyWatch(shared.context, shared.reload, metrics)
+    watch.reload_on_hangup()
+    stack.push_async_callback(cancel, asyncio.create_task(repeat(watch, shared.context)))
     if not shared.context.policy_text:
         _log.warning("No process was given a --policy yet, so only detectors that need none run.")
     return shared

@@ -18,7 +18,7 @@ _log = logging.getLogger("cleanstretch")
 
 
 class SharedContext:
-    """The policy in force is the ledger's. A process with a policy file publishes it at start and on SIGHUP."""
+    """The policy in force is the ledger's. A process with a policy file publishes it at start, and as it changes."""
 
     def __init__(self, store: Store, settings: LedgerSettings, metrics: ProcessMetrics) -> None:
         self._metrics = metrics
@@ -33,13 +33,7 @@ class SharedContext:
 
     def reload(self) -> None:
         with self._changing:
-            before = self.context.policy_text
-            self.context.load_policy()
-            try:
-                self.context.publish_policy()
-            except StorageError:
-                self.context.use_policy(before or "version: 1", "the ledger's policy")
-                raise
+            self.context.reload_policy()
 
     async def follow(self, outage: Outage) -> None:
         """Until cancelled, or until the ledger's redaction key is replaced."""

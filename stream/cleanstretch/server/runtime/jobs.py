@@ -27,11 +27,11 @@ async def run_jobs(context: LedgerContext, *more: Job) -> None:
     """Until cancelled."""
     async with asyncio.TaskGroup() as group:
         for job in (*_jobs(), *more):
-            group.create_task(_repeat(job, context))
+            group.create_task(repeat(job, context))
         await asyncio.Event().wait()
 
 
-async def _repeat(job: Job, context: LedgerContext) -> None:
+async def repeat(job: Job, context: LedgerContext) -> None:
     while True:
         pause = _AFTER_FAILURE_SECONDS
         try:

@@ -1,10 +1,8 @@
 """Ports and signals, as every long-running role handles them."""
 
 import asyncio
-import logging
 import os
 import signal
-from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from aiohttp import web
@@ -18,7 +16,6 @@ from cleanstretch.server.receivers.room import Room
 from cleanstretch.server.receivers.sink import Sink
 
 _DRAIN_SECONDS = 3
-_log = logging.getLogger("cleanstretch")
 
 
 async def listen(
@@ -57,20 +54,3 @@ def stop_requested() -> asyncio.Event:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop
-
-
-def reload_on_hangup(reload: Callable[[], None], metrics: ProcessMetrics) -> None:
-    """`reload` may block. If it raises, it must have left the old policy in use."""
-
-    def attempt() -> None:
-        try:
-            reload()
-        except CleanstretchError as error:
-            metrics.policy_reload_success.set(0)
-            _log.error("The policy was not reloaded, and the old one stays in use:\n%s", error)
-        else:
-            metrics.policy_reload_success.set(1)
-            _log.info("The policy was reloaded.")
-
-    loop = asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGHUP, loop.run_in_executor, None, attempt)

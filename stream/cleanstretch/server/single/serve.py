@@ -22,6 +22,7 @@ from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.routes.web_port import web_app
 from cleanstretch.server.runtime.jobs import run_jobs
 from cleanstretch.server.runtime.lifecycle import listen, receive_otlp
+from cleanstretch.server.runtime.policy_file import PolicyWatch
 from cleanstretch.server.single.notices import save_notices
 from cleanstretch.server.single.stream import Stream
 
@@ -31,6 +32,7 @@ class Serving(NamedTuple):
     otlp_grpc_url: str
     web_url: str
     metrics: ProcessMetrics
+    policy: PolicyWatch
     crashed: asyncio.Future[None]
     """Done early only if the stream has failed."""
 
@@ -86,10 +88,12 @@ async def serving(context: LedgerContext, listening: Listening, timing: Timing) 
     async with AsyncExitStack() as stack:
         stream = Stream(context, timing, metrics)
         stack.push_async_callback(stream.stop)
-        stack.callback(asyncio.create_task(run_jobs(context, partial(save_notices, metrics.notices))).cancel)
+        watch = PolicyWatch(context, context.reload_policy, metrics)
+        jobs = run_jobs(context, partial(save_notices, metrics.notices), watch)
+        stack.callback(asyncio.create_task(jobs).cancel)
         http_port, grpc_port = await receive_otlp(stack, stream, listening, metrics)
         # Last, so that once the web port answers, the OTLP ports do too.
         app = web_app(replace(listening, otlp_http_port=http_port), metrics, stream.problem, context)
         web_port = await listen(stack, app, listening, listening.web_port, "the web pages")
         urls = (listening.url(port) for port in (http_port, grpc_port, web_port))
-        yield Serving(next(urls), next(urls), next(urls), metrics, asyncio.wrap_future(stream.ended))
+        yield Serving(next(urls), next(urls), next(urls), metrics, watch, asyncio.wrap_future(stream.ended))

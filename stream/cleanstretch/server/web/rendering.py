@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.tables import counters
+from cleanstretch.ledger.tables.settings import Setting, read_settings
 from cleanstretch.server.web import wording
 from cleanstretch.server.web.page import View, Visit
 from cleanstretch_detectors.values import clip
@@ -87,6 +88,7 @@ def render(visit: Visit, view: View) -> str:
     frame = {
         "now": context.ledger.clock(),
         "unreviewed": counters.total(context.store, catalog.UNREVIEWED_CROSSINGS),
+        "policy_problem": (read_settings(context.store, Setting.POLICY_PROBLEM)[0] or b"").decode(),
         "signed_in": visit.caller.name,
         "may_review": visit.may_review,
     }
@@ -99,5 +101,11 @@ def render_error(status: int, message: str) -> str:
 
 def render_bare(template: str, **values: str) -> str:
     """Reads nothing from the ledger, which may be what failed, or not the visitor's to see."""
-    frame = {"now": time.time_ns(), "unreviewed": 0, "signed_in": "", "may_review": False}
+    frame = {
+        "now": time.time_ns(),
+        "unreviewed": 0,
+        "policy_problem": "",
+        "signed_in": "",
+        "may_review": False,
+    }
     return _templates().get_template(template).render(frame | values)
