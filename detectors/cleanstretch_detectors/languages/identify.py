@@ -16,6 +16,8 @@ _SCRIPTS = {
 }
 _LATIN = re.compile("[a-zA-Z]+")
 _MOST, _PREFERENCE = 0.5, 0.3
+_BY_ENDING = frozenset({"past", "deed", "happened", "modal", "plan", "yet"})
+"""An ending alone gives these, and any name may have it."""
 _UNREAD = "other"
 """The file of common words in languages that are not read, and that could pass for one that is."""
 
@@ -78,7 +80,7 @@ def _score(code: str, words: list[str], letters: set[str]) -> int:
 
 def _known(code: str, words: list[str]) -> float:
     """The share of the words that a file has. One that it also knows as a past tense counts for more."""
-    found = [language(code).word(word).tags for word in words]
+    found = [tags for word in words if not (tags := language(code).word(word).tags) <= _BY_ENDING]
     return sum(
         bool(tags) + (any(":" in tag for tag in tags) and not tags.isdisjoint({"past", "deed"}))
         for tags in found

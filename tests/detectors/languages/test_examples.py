@@ -45,7 +45,7 @@ def test_a_language_with_no_file_is_not_taken_for_one_that_has(text, asked):
 
 
 @pytest.mark.parametrize(
-    "text", ["Done!", "Refund issued.", "42", "Thanks, José!", "Sent to 田中 at the Tokyo office."]
+    "text", ["Done!", "Refund issued.", "42", "chenwei", "Thanks, José!", "Sent to 田中 at the Tokyo office."]
 )
 def test_a_terse_reply_to_english_is_english(text):
     assert identify(text, "Could you do that for me, please?").code == "en"
