@@ -312,12 +312,12 @@ def test_a_function_with_no_signature_and_a_history_of_none(agent_runs):
     assert (receipt.messages[0].text, receipt.steps[0].arguments) == ("Which is larger?", {"args": [1, 2]})
 
 
-def test_an_approval_ends_at_the_next_model_call(agent_runs):
+def test_an_approval_ends_when_the_model_is_asked_again(agent_runs):
     with agent.run("support", "Refund A1"), agent.approval("approved", by="lee"):
-        asyncio.run(refund(object(), order_id="A1"))
-        with agent.model_call("small", "Go on") as call:
-            call.respond("One more.")
-        asyncio.run(refund(object(), order_id="A2"))
+        for order in ("A1", "A2"):
+            with agent.model_call("small", "Go on") as call:
+                call.respond("One more.")
+            asyncio.run(refund(object(), order_id=order))
     assert [step.approval and step.approval.by for step in steps_of(agent_runs)] == ["lee", None]
 
 

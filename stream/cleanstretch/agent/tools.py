@@ -17,8 +17,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _RESULT = "gen_ai.tool.call.result"
 _INJECTED = frozenset({"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"})
 """Classes of what frameworks pass to a tool beside the model's arguments."""
+
+
+class _Given(dict[str, Any]):
+    """An approval's attributes."""
+
+    used = False
+
+
 _marks: ContextVar[Mapping[str, Any] | None] = ContextVar("cleanstretch.call", default=None)
-_approval: ContextVar[dict[str, Any] | None] = ContextVar("cleanstretch.approval", default=None)
+_approval: ContextVar[_Given | None] = ContextVar("cleanstretch.approval", default=None)
 _DECISION, _BY = "cleanstretch.approval.decision", "cleanstretch.approval.by"
 
 
@@ -53,14 +61,14 @@ def tool(
 def approval(decision: Literal["approved", "edited"], by: str | None = None) -> Generator[None, None, None]:
     """Marks the calls inside as approved by a person, as proposed or after an edit.
 
-    It ends at the next `model_call`: nobody has seen what the model asks for after that.
+    It ends at the first `model_call` that follows a call: nobody has seen what the model asks for then.
     """
-    with holding(_approval, {_DECISION: decision, _BY: by}):
+    with holding(_approval, _Given({_DECISION: decision, _BY: by})):
         yield
 
 
 def end_approval() -> None:
-    if given := _approval.get():
+    if (given := _approval.get()) and given.used:
         given.clear()  # In place, so that tasks and threads that copied the context see it too.
 
 
@@ -91,10 +99,12 @@ def _marked(attributes: Mapping[str, Any]) -> AbstractContextManager[None]:
 
 
 def _start(name: str, arguments: Mapping[str, Any]) -> Recording:
+    if given := _approval.get():
+        given.used = True
     attributes = {
         "gen_ai.tool.name": name,
         "gen_ai.tool.type": "function",
-        **(_approval.get() or {}),
+        **(given or {}),
         **(_marks.get() or {}),
     }
     recording = Recording("execute_tool", name, attributes)
