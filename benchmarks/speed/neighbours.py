@@ -108,7 +108,7 @@ def neighbours(scale):
     rows, targets = [], []
     for name, way in _WAYS.items():
         for count in (max(20, round(size * scale)) for size in _SIZES):
-            rounds = [_milliseconds(way, count) for _ in range(_ROUNDS if scale >= 1 else 1)]
+            rounds = [_milliseconds(way, count) for _ in range(_ROUNDS if count <= _SIZES[0] else 1)]
             apart, together = map(median, zip(*rounds, strict=True))
             rows.append([name, count, apart, together, times(together / apart)])
             targets.append(Target(f"{name}, against separate runs, at {count:,}", together / apart, "x", 2))

@@ -14,7 +14,7 @@ from cleanstretch.model.events import Call
 from cleanstretch_detectors.rubric import for_environment
 
 _NEAR_TURNS, _NEAR_DEPTH = 1, 1
-_WIDE_TURNS, _WIDE_DEPTH = 16, 4
+_WIDE_TURNS, _WIDE_DEPTH = 6, 2
 
 
 def play_in_conversation(
