@@ -107,12 +107,13 @@ class Event(Struct):
     rung: str = ""
 
 
-def events(chart: Chart, standing: Standing) -> list[Event]:
+def events(chart: Chart, standing: Standing, now: int) -> list[Event]:
     """What the chart marks, newest first."""
     found = [Event(failure.start_ns, failure=failure) for failure in chart.breaks]
     found += [Event(decision.at_ns, decision=decision) for decision in chart.decisions]
-    if standing.stretch.after == "rung_change" and standing.stretch.since_ns:
-        found.append(Event(standing.stretch.since_ns, rung=standing.rung or "none"))
+    if standing.stretch.after == "rung_change":
+        # The ledger knows of the change by the first run at the new rung, and before there is one, as of now.
+        found.append(Event(standing.stretch.since_ns or now, rung=standing.rung or "none"))
     # Last, so that a release whose first run broke the stretch comes before that break.
     found += [Event(rollout.at_ns, rollout=rollout) for rollout in reversed(chart.releases)]
     return sorted(found, key=lambda event: -event.at_ns)

@@ -92,7 +92,7 @@ def action_page(visit: Visit, fields: ActionFields) -> View:
             "carries": list(_carries(visit.caller, standing)) if visit.may_review else [],
             "policy_file": visit.caller.context.policy_file,
             "history": history,
-            "events": chart.events(history, standing),
+            "events": chart.events(history, standing, visit.caller.context.ledger.clock()),
             "goal": goal,
             "drawing": chart.draw(history, goal),
             "recent": _RECENT_OF_AN_ACTION,
