@@ -15,7 +15,6 @@ from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
-from cleanstretch.model.codec import plain_size
 from cleanstretch.model.errors import OverloadedError, StorageError, UngradableError
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch_detectors.sql import statements  # noqa: F401 (so that no finding waits for sqlglot to load)
@@ -87,7 +86,7 @@ class Processor:
 
         for chunk, number in zip(chunks, self.ledger.transact(write), strict=True):
             if number is not None:
-                self._engine.observe(chunk.trace_id, chunk.events, number, plain_size(chunk.encoded), now)
+                self._engine.observe(chunk.trace_id, chunk.events, number, len(chunk.plain), now)
 
     def advance(self, now: float, *, behind: bool = False) -> None:
         """Grades what is new, closes what is due, and commits the result. See `Engine.advance` for `behind`."""

@@ -37,8 +37,12 @@ class Codec(Generic[T]):
         return self._decode(_zstd.decompress(stored) if self._compressed else stored)
 
 
-def plain_size(compressed: bytes) -> int:
-    return zstandard.frame_content_size(compressed)
+def compress(plain: bytes) -> bytes:
+    return _zstd.compress(plain)
+
+
+def decompress(stored: bytes) -> bytes:
+    return _zstd.decompress(stored)
 
 
 EVENTS = Codec(list[Event], compressed=True)

@@ -16,27 +16,31 @@ from cleanstretch.ledger.storage.store import (
     under,
 )
 from cleanstretch.ledger.storage.transaction import Transaction, scan_all
-from cleanstretch.ledger.tables import clock
+from cleanstretch.ledger.tables import clock, repeats
 from cleanstretch.ledger.tables.records import OPEN_RUNS, OpenRunRow, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
-from cleanstretch.model.codec import EVENTS, Codec, plain_size
+from cleanstretch.model.codec import EVENTS, Codec, compress, decompress
 from cleanstretch.model.events import Event, Kind
 
 _NO_RUNS_YET = OPEN_RUNS.encode([])
 _EXCERPT = Codec(Excerpt, compressed=True)
 _ROW_BYTES = 200
 """About what a row takes beside its value."""
+_PLAIN = Codec(list[Event])
+_WHOLE_CHUNKS = 2
+_WHOLE_BYTES = 4096
+"""A trace's first chunks, and small ones, are stored whole, so that a short run pays nothing to look for repeats."""
 
 
 class Chunk(NamedTuple):
     trace_id: str
     events: list[Event]
-    encoded: bytes
+    plain: bytes
 
     @classmethod
     def of(cls, trace_id: str, events: list[Event]) -> "Chunk":
-        return cls(trace_id, events, EVENTS.encode(events))
+        return cls(trace_id, events, _PLAIN.encode(events))
 
 
 def chunk_key(record: TraceRecord, number: int) -> str:
@@ -67,13 +71,32 @@ def append(transaction: LedgerTransaction, record: TraceRecord, chunk: Chunk) ->
     if record.frozen:
         transaction.count(catalog.DROPPED_SPANS, "frozen", amount=spans)
         return None
-    transaction.rows.put(Table.EVENTS, chunk_key(record, record.chunks), chunk.encoded)
-    size = len(chunk.encoded) + _ROW_BYTES
+    row = compress(_without_repeats(transaction.rows, record, chunk.plain))
+    transaction.rows.put(Table.EVENTS, chunk_key(record, record.chunks), row)
+    size = len(row) + _ROW_BYTES
     transaction.count(catalog.STORED_BYTES, "runs", amount=size)
     record.size += size
     record.chunks += 1
     record.spans += spans
     return record.chunks - 1
+
+
+def _without_repeats(rows: Transaction, record: TraceRecord, plain: bytes) -> bytes:
+    if record.chunks < _WHOLE_CHUNKS or len(plain) < _WHOLE_BYTES:
+        return plain
+    stored, remembered = repeats.shorten(plain, record.chunks, rows.peek(Table.EVENTS, _repeats_key(record)))
+    rows.put(Table.EVENTS, _repeats_key(record), remembered)
+    return stored
+
+
+def _forget_repeats(rows: Transaction, record: TraceRecord) -> None:
+    """Only writing needs that row."""
+    if record.chunks > _WHOLE_CHUNKS:
+        rows.put(Table.EVENTS, _repeats_key(record), None)
+
+
+def _repeats_key(record: TraceRecord) -> str:
+    return f"{time_key(record.arrived_at)}{record.trace_id}~"
 
 
 def mark_open(transaction: LedgerTransaction, record: TraceRecord, shard: str) -> None:
@@ -106,6 +129,7 @@ def open_runs(store: Store, traces: int) -> list[OpenRunRow]:
 def mark_closed(transaction: LedgerTransaction, record: TraceRecord) -> None:
     if record.open:
         record.open = False
+        _forget_repeats(transaction.rows, record)
         transaction.rows.put(Table.OPEN, open_key(record), None)
         transaction.count(catalog.OPEN_TRACES, amount=-1)
 
@@ -137,15 +161,13 @@ def read(transaction: Transaction, record: TraceRecord) -> tuple[list[Event], in
     """The trace's events, and their size in bytes before compression."""
     keys = [] if record.frozen else [chunk_key(record, number) for number in range(record.chunks)]
     unwritten = transaction.changes.writes.get(Table.EVENTS, {})
-    events: list[Event] = []
-    size = 0
+    chunks: list[bytes] = []
     for key, stored in zip(keys, transaction.store.get(Table.EVENTS, keys), strict=True):
         chunk = stored or unwritten.get(key)
         if chunk is None:
             raise ConflictError  # It was frozen or erased after its record was read.
-        events += EVENTS.decode(chunk)
-        size += plain_size(chunk)
-    return events, size
+        chunks.append(repeats.restore(decompress(chunk), chunks))
+    return [event for plain in chunks for event in _PLAIN.decode(plain)], sum(map(len, chunks))
 
 
 def read_excerpt(transaction: LedgerTransaction, record: TraceRecord, run_id: str) -> Excerpt | None:
@@ -188,6 +210,7 @@ def take_silences(transaction: LedgerTransaction, limit: int) -> list[Event]:
 
 def drop_events(transaction: LedgerTransaction, record: TraceRecord) -> None:
     replace_excerpts(transaction, record, {})
+    _forget_repeats(transaction.rows, record)
     for number in range(record.chunks):
         transaction.rows.put(Table.EVENTS, chunk_key(record, number), None)
     transaction.count(catalog.STORED_BYTES, "runs", amount=-record.size)

@@ -2,14 +2,16 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 
-from cleanstretch.ledger.storage.store import Store, Table, parts_of
-from cleanstretch.ledger.tables.journal import chunk_key
+from cleanstretch.ledger.storage.store import ConflictError, Store, Table, parts_of
+from cleanstretch.ledger.storage.transaction import Transaction
+from cleanstretch.ledger.tables import journal
 from cleanstretch.ledger.tables.records import TRACE, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
-from cleanstretch.model.codec import EVENTS, Codec
+from cleanstretch.model.codec import Codec
 from cleanstretch.model.events import Event
 
 _ROW = "notices"
@@ -74,8 +76,8 @@ def latest_without_runs(store: Store) -> Iterator[tuple[TraceRecord, list[Event]
     latest = [parts_of(key)[1] for key, _ in store.scan(Table.ARRIVALS, limit=_TRACES_READ, reverse=True)]
     for record in map(TRACE.decode, filter(None, store.get(Table.TRACES, latest))):
         if not (record.runs or record.frozen or record.size > _LARGEST_TRACE_BYTES):
-            chunks = store.get(Table.EVENTS, [chunk_key(record, number) for number in range(record.chunks)])
-            yield record, [event for chunk in chunks if chunk for event in EVENTS.decode(chunk)]
+            with suppress(ConflictError):  # It has just been dropped.
+                yield record, journal.read(Transaction(store), record)[0]
 
 
 def _fresh(stored: bytes | None, now: int) -> list[Notice]:
