@@ -8,6 +8,7 @@ from cleanstretch.ledger.retention.sweep import sweep
 from cleanstretch.ledger.storage.store import Table, Tally
 from cleanstretch.ledger.storage.transaction import scan_all
 from cleanstretch.ledger.tables import findings
+from cleanstretch.ledger.tables.facts import FACT
 from cleanstretch.model.errors import NotFoundError, PolicyError
 from cleanstretch.model.policy.loader import parse_policy
 from cleanstretch.server.api.reviews import ReviewRequest, review_findings
@@ -150,7 +151,8 @@ def test_the_file_stops_growing_and_flagged_runs_outlast_the_others(tmp_path):
     clean, flagged = (pipeline.receipts(path=path) for path in ("pass", "fail"))
     assert flagged[0].trace_id < clean[0].trace_id
     assert clean[-1].run_id == runs[-2].run_id
-    assert len(list(scan_all(pipeline.context.store, Table.FACTS))) == len(runs)
+    kept = [FACT.decode(row) for _, row in scan_all(pipeline.context.store, Table.FACTS)]
+    assert sum(1 + fact.folded for fact in kept) == len(runs)
     assert pipeline.counts(catalog.REMOVED_RECEIPTS) == {("size",): len(runs) - len(clean) - len(flagged)}
 
 

@@ -98,6 +98,8 @@ class Fact(Struct, omit_defaults=True):
     """The task as it stood when this run resumed it."""
     resumed_by: list[str] = []
     """The keys of the facts that leave the task's mark in its place."""
+    folded: int = 0
+    """How many later runs, like it but for their ids and times, it also stands for."""
 
     def stands(self, findings: list[str]) -> bool:
         return bool(findings) and not set(findings).issubset(self.dismissed)

@@ -1,12 +1,13 @@
-"""Removing what a trace said. Its record stays for good, so that spans sent again never count twice."""
+"""Removing what a trace said. Its id stays, so that spans sent again do not count twice."""
 
 from collections.abc import Container
 
 from msgspec.structs import replace
 
+from cleanstretch.ledger.evidence.marks import Fact
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.tables import facts, findings, journal, locations, receipts, responses, stale
-from cleanstretch.ledger.tables.records import TRACE, TraceRecord
+from cleanstretch.ledger.tables.records import TraceRecord, encode_trace
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.receipt import Receipt
 
@@ -14,6 +15,8 @@ EXPIRED = "The details of this finding have passed their retention."
 ERASED = "The details of this finding were erased on request."
 _EVIDENCE_BYTES = 500
 """About what the rows take for each of a run's fact, the agent as a whole, an action and a finding."""
+ID_BYTES = 90
+"""About what a bare record takes, with its index."""
 
 
 def freeze(transaction: LedgerTransaction, record: TraceRecord) -> None:
@@ -47,10 +50,14 @@ def leave_evidence(transaction: LedgerTransaction, record: TraceRecord) -> None:
             locations.put(transaction, "finding", raised.finding.id, None)
             del record.findings[raised.finding.id]
     kept = (facts.stored_fact(transaction, run.key) for run in record.runs.values())
-    rows = sum(2 + len(fact.actions) for fact in kept if fact) + len(record.findings)
+    size = sum(size_of_fact(fact) for fact in kept if fact) + len(record.findings) * _EVIDENCE_BYTES
     if not record.findings:
         record.runs, record.retired = {}, {}
     record.shard, record.chunks, record.spans = "", 0, 0
-    size = len(TRACE.encode(record)) + rows * _EVIDENCE_BYTES
+    size += ID_BYTES if record.is_bare else len(encode_trace(record))
     transaction.count(catalog.STORED_BYTES, "evidence", amount=size)
     transaction.save(record)
+
+
+def size_of_fact(fact: Fact) -> int:
+    return (2 + len(fact.actions)) * _EVIDENCE_BYTES

@@ -8,6 +8,7 @@ from functools import partial
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.retention import removal
+from cleanstretch.ledger.retention.folding import fold_expired
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.tables import clock, counters, journal, queues
 from cleanstretch.ledger.tables.queues import Queue
@@ -18,7 +19,7 @@ from cleanstretch.ledger.tables.transaction import LedgerTransaction
 _TRACES_PER_COMMIT = 100
 _PAUSE_SECONDS = 2.0
 _LEAST_SHARE_FOR_RUNS = 0.25
-"""Evidence is never deleted. Without this, it would in the end leave no room for any receipt."""
+"""Failures stay in the evidence for good. Without this, they could in the end leave no room for any receipt."""
 _log = logging.getLogger("cleanstretch")
 
 
@@ -46,6 +47,7 @@ def sweep(ledger: Ledger) -> Iterator[bool]:
         taken = ledger.transact(partial(_move_on, oldest, excess))
         fresh = max([fresh, *(position for queue, position in oldest[:taken] if queue is Queue.FRESH)])
         yield True
+    yield from fold_expired(ledger)
 
 
 def _ages(ledger: Ledger) -> dict[Queue, float]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from cleanstretch.ledger.storage.store import ConflictError, Store, Table, parts_of
 from cleanstretch.ledger.storage.transaction import Transaction
 from cleanstretch.ledger.tables import journal
-from cleanstretch.ledger.tables.records import TRACE, TraceRecord
+from cleanstretch.ledger.tables.records import TraceRecord, decode_trace
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.codec import Codec
 from cleanstretch.model.events import Event
@@ -74,7 +74,8 @@ def recent(store: Store, now: int) -> list[Notice]:
 def latest_without_runs(store: Store) -> Iterator[tuple[TraceRecord, list[Event]]]:
     """Among the latest traces, those with no closed run. They need no notice: the journal still has them."""
     latest = [parts_of(key)[1] for key, _ in store.scan(Table.ARRIVALS, limit=_TRACES_READ, reverse=True)]
-    for record in map(TRACE.decode, filter(None, store.get(Table.TRACES, latest))):
+    rows = zip(latest, store.get(Table.TRACES, latest), strict=True)
+    for record in (decode_trace(trace_id, row) for trace_id, row in rows if row):
         if not (record.runs or record.frozen or record.size > _LARGEST_TRACE_BYTES):
             with suppress(ConflictError):  # It has just been dropped.
                 yield record, journal.read(Transaction(store), record)[0]

@@ -61,6 +61,11 @@ class TraceRecord(Struct, omit_defaults=True):
     responses: list[str] = []
     """Its model responses that an evaluation can name, each as `model.responses.waiting_trace` gives it."""
 
+    @property
+    def is_bare(self) -> bool:
+        """Only its id is left, so that its spans do not count if they are sent again."""
+        return self.frozen and not (self.runs or self.findings or self.chunks)
+
     def resolve(self, run_id: str) -> str | None:
         """The closed run that this id leads to. The trace's own id leads to its first run."""
         if run_id in self.runs:
@@ -83,6 +88,18 @@ class OpenRunRow(Struct):
     updated_at: int
 
 
-TRACE = Codec(TraceRecord)
+_TRACE = Codec(TraceRecord)
+_BARE_BYTES = 8
 FINDING = Codec(RaisedFinding)
 OPEN_RUNS = Codec(list[OpenRunRow])
+
+
+def encode_trace(record: TraceRecord) -> bytes:
+    """A bare one is kept for long, so it is only its arrival time."""
+    return record.arrived_at.to_bytes(_BARE_BYTES) if record.is_bare else _TRACE.encode(record)
+
+
+def decode_trace(trace_id: str, row: bytes) -> TraceRecord:
+    if len(row) == _BARE_BYTES:
+        return TraceRecord(trace_id, int.from_bytes(row), frozen=True)
+    return _TRACE.decode(row)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from cleanstretch.ledger.metrics.catalog import Metric
 from cleanstretch.ledger.storage.store import Changes, Table, Tally, key_of
 from cleanstretch.ledger.storage.transaction import Transaction
-from cleanstretch.ledger.tables.records import TRACE, TraceRecord
+from cleanstretch.ledger.tables.records import TraceRecord, decode_trace, encode_trace
 from cleanstretch.model import limits
 from cleanstretch.model.codec import Codec
 from cleanstretch.model.policy.policy import Policy
@@ -40,10 +40,10 @@ class LedgerTransaction:
 
     def trace(self, trace_id: str) -> TraceRecord | None:
         stored = self.rows.get(Table.TRACES, trace_id)
-        return TRACE.decode(stored) if stored else None
+        return decode_trace(trace_id, stored) if stored else None
 
     def save(self, record: TraceRecord) -> None:
-        self.rows.put(Table.TRACES, record.trace_id, TRACE.encode(record))
+        self.rows.put(Table.TRACES, record.trace_id, encode_trace(record))
 
     def count(self, metric: Metric, *labels: str, amount: float = 1) -> None:
         self.rows.add(Tally.COUNTERS, _counter_key(metric.name, labels), amount)

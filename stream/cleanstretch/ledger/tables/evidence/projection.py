@@ -36,7 +36,7 @@ WIDTHS = (DAY, 300 * SECOND, SECOND)
 RUN = "run"
 """agent, environment, tier, position: a `Sighting`."""
 MARK = "mark"
-"""agent, environment, generation, action, rung, mark, position: the run's id."""
+"""agent, environment, generation, action, rung, mark, position: the run's id, as `marked_run` reads it."""
 FAILURE = "failure"
 """agent, environment, action, mark, when it was learned, position: a `Failure`."""
 LABELLED = "labelled"
@@ -85,6 +85,14 @@ class Failure(Struct):
 
 SIGHTING = Codec(Sighting)
 FAILED = Codec(Failure)
+_FOLDED = b"\xff"
+"""No text holds this byte."""
+
+
+def marked_run(row: bytes) -> tuple[str, int]:
+    """The run's id, and how many runs it stands for."""
+    run_id, _, folded = row.partition(_FOLDED)
+    return run_id.decode(), 1 + int(folded or 0)
 
 
 @lru_cache(maxsize=1024)
@@ -136,7 +144,7 @@ def count_in_release(transaction: Transaction, fact: Fact, amount: int) -> None:
 
 def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) -> None:
     """`key` is the fact's own."""
-    amount, who = 1 if present else -1, (fact.agent, fact.environment)
+    amount, who = (1 + fact.folded) * (1 if present else -1), (fact.agent, fact.environment)
     started = time_key(fact.start_ns)
     position = key if key.startswith(started) else started + key
     generation = generation_of(fact.release, fact.rubric_hash)
@@ -165,7 +173,7 @@ def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) ->
     for action in fact.marked_actions:
         mark = fact.mark(action)
         keys = _keys(*who, generation, action.name, action.rung, mark)
-        put(keys.marks + position, run_id)
+        put(keys.marks + position, run_id + b"%s%d" % (_FOLDED, fact.folded) if fact.folded else run_id)
         tallies = [keys.known, keys.totals + mark, keys.daily + buckets[0]]
         tallies += [keys.totals + flag for flag in flags]
         if (mark == "clean" or mark in SEEN_IN_TRACE) and fact.is_checked(action):

@@ -19,6 +19,7 @@ from cleanstretch.ledger.tables.evidence.projection import (
     WIDTHS,
     Failure,
     bucket_key,
+    marked_run,
     time_of,
 )
 from cleanstretch.model import limits
@@ -168,11 +169,11 @@ class Evidence:
     def shuffled(self, action: str, limit: int) -> list[str]:
         """The ids of the action's `clean` runs with the lowest lots. Unlike the other reads, it visits every one."""
         lots = (
-            (projection.lot_of(key[len(prefix) :]), run_id)
+            (projection.lot_of(key[len(prefix) :]), row)
             for prefix in map(self._prefix, self._marked(action, ["clean"]))
-            for key, run_id in scan_all(self._store, Table.EVIDENCE, prefix, prefix + END)
+            for key, row in scan_all(self._store, Table.EVIDENCE, prefix, prefix + END)
         )
-        return [run_id.decode() for _, run_id in nsmallest(limit, lots)]
+        return [marked_run(row)[0] for _, row in nsmallest(limit, lots)]
 
     def last_rung(self, action: str, before_day: int) -> str:
         last = self._last(self._marked(action, MARKS), time_key(before_day * DAY))
@@ -220,7 +221,7 @@ class Evidence:
         same_second = scan_all(
             self._store, Table.EVIDENCE, f"{prefix}{after}\x01", prefix + time_key(ends[-1])
         )
-        same_day = sum(1 for _ in same_second)
+        same_day = sum(marked_run(row)[1] for _, row in same_second)
         for level, width in list(enumerate(WIDTHS))[1:]:
             same_day += sum(read(level, ends[level] // width, ends[level - 1] // width).values())
         return {instant // DAY: same_day} | read(0, ends[0] // DAY, before_day)
@@ -243,7 +244,7 @@ class Evidence:
             rows = self._store.scan(
                 Table.EVIDENCE, prefix + start, prefix + stop, limit=limit, reverse=reverse
             )
-            runs += [_Run(key[len(prefix) :], run_id.decode(), shelf) for key, run_id in rows]
+            runs += [_Run(key[len(prefix) :], marked_run(row)[0], shelf) for key, row in rows]
         return runs
 
 

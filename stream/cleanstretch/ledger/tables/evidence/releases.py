@@ -42,8 +42,10 @@ def runs_by_rubric(
     return {rubric_hash: ReleaseRuns(runs[rubric_hash], failures[rubric_hash]) for rubric_hash in runs}
 
 
-def running(store: Store, agent: str, environment: str, before_ns: int | None = None) -> Running | None:
-    """The latest run's release, passing over runs that may have lost it. Of several at once, the busiest."""
+def latest_runs(
+    store: Store, agent: str, environment: str, before_ns: int | None
+) -> list[tuple[str, projection.Sighting]]:
+    """Newest first, with their positions."""
     before = END if before_ns is None else time_key(before_ns)
     rows: list[tuple[str, bytes]] = []
     for tier in range(projection.TIERS):
@@ -52,9 +54,13 @@ def running(store: Store, agent: str, environment: str, before_ns: int | None = 
         found = store.scan(Table.EVIDENCE, prefix + oldest, prefix + before, limit=_LATEST_RUNS, reverse=True)
         rows += [(key[len(prefix) :], row) for key, row in found]
         rows = sorted(rows, reverse=True)[:_LATEST_RUNS]
-    if not rows:
+    return [(position, projection.SIGHTING.decode(row)) for position, row in rows]
+
+
+def running(store: Store, agent: str, environment: str, before_ns: int | None = None) -> Running | None:
+    """The latest run's release, passing over runs that may have lost it. Of several at once, the busiest."""
+    if not (runs := latest_runs(store, agent, environment, before_ns)):
         return None
-    runs = [(position, projection.SIGHTING.decode(row)) for position, row in rows]
     telling = [(at, run) for at, run in runs if not run.cut_short and run.release != UNVERSIONED] or runs
     since = time_key(projection.time_of(telling[0][0]) - SIDE_BY_SIDE_NS)
     releases = [run.release for position, run in telling if position >= since]
