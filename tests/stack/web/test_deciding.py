@@ -88,8 +88,18 @@ def test_a_promotion_goes_from_the_ladder_to_the_policy_and_a_crossing_takes_it_
     expect(page.locator("#policy-edit")).to_contain_text("rung: approve")
     decide(page, "Keep at notify", "It was a drill.")
     expect(page.get_by_text("Decided, waiting for the policy")).to_be_hidden()
+
+    expect(page.locator("#hold")).to_contain_text("A crossing placed the hold")
+    decide(page, "Lift the hold", "The prompt is mended.")
+    expect(page.locator("#hold")).to_be_hidden()
+    decide(page, "Hold at approve", "For the sale.")
+    expect(page.locator("#hold")).to_contain_text("lead placed the hold")
+    expect(page.locator("#events")).to_contain_text("A hold was lifted by lead: The prompt is mended.")
+    other.reload()
+    expect(other.get_by_role("row").filter(has_text="on hold")).to_contain_text("refund_order")
+    assert server.get("/api/guard/holds")["held"] == {"support-agent": ["refund_order"]}
     kinds = [one["kind"] for one in server.get("/api/history")["decisions"]]
-    assert kinds == ["kept", "demoted", "promoted", "promoted"]
+    assert kinds == ["held", "lifted", "kept", "demoted", "held", "promoted", "promoted"]
 
 
 def test_evidence_is_carried_with_its_figures_in_view(page, server):

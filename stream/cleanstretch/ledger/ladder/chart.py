@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from cleanstretch.ledger.evidence.actions import Action
 from cleanstretch.ledger.evidence.marks import FAILURES, Mark, breaking
 from cleanstretch.ledger.ladder.causes import detectors_of
-from cleanstretch.ledger.ladder.standings import AgentLadder
+from cleanstretch.ledger.ladder.standings import AgentLadder, covers
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.tables import history
 from cleanstretch.ledger.tables.evidence.projection import DAY, Failure
@@ -48,6 +48,8 @@ class Chart(Struct):
     releases: list[Rollout] = []
     other_failures: list[Failed] = []
     """The latest of those that count in the failure rate, and break no stretch."""
+    holds: list[Decision] = []
+    """Placed and lifted, on it or on more than it."""
 
 
 def chart(ledger: Ledger, ladder: AgentLadder, action: Action, environment: str, days: int) -> Chart:
@@ -70,6 +72,10 @@ def chart(ledger: Ledger, ladder: AgentLadder, action: Action, environment: str,
         for subject in (action.name, "")
         for decision in history.newest(store, ladder.agent, subject, limit=limits.CHART_MARKERS)
     ]
+    for decision in decisions:
+        if decision.kind == "promoted":
+            decision.approvals_saved = ladder.saved_by(decision)
+    holds = history.newest_holds(store, ladder.agent, limit=limits.CHART_MARKERS)
     since = shown[0] * DAY if shown else 0
 
     def failures(marks: Collection[Mark], limit: int) -> list[Failed]:
@@ -86,4 +92,5 @@ def chart(ledger: Ledger, ladder: AgentLadder, action: Action, environment: str,
         sorted(decisions, key=lambda decision: decision.number),
         [one for one in rollouts(store, *who) if one.at_ns >= since][-limits.CHART_MARKERS :],
         failures({*FAILURES} - {*breaking(bar)}, _OTHER_FAILURES),
+        [one for one in reversed(holds) if covers(one.action, action.name)],
     )

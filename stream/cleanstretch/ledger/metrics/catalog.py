@@ -238,5 +238,5 @@ CONSUMER_LAG = Metric(
     "Kafka messages that are not yet in the journal, from the worker that has the partition.",
 )
 POLICY_RELOAD_SUCCESS = Metric(
-    "cleanstretch_policy_reload_success", "gauge", (), "0 if the last SIGHUP found a bad policy, else 1."
+    "cleanstretch_policy_reload_success", "gauge", (), "0 if the last reload found a bad policy, else 1."
 )

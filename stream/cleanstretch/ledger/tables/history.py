@@ -13,6 +13,7 @@ from cleanstretch_detectors.rubric.rungs import Rung
 
 _LAST_NUMBER = "history"
 _SETTLED = "settled"
+_HOLDS = "holds"
 RUNG_KINDS = ("promoted", "demoted", "kept")
 HOLD_KINDS = ("held", "lifted")
 
@@ -59,7 +60,9 @@ def append(transaction: LedgerTransaction, decision: Decision) -> Decision:
     decision.at_ns = transaction.now
     transaction.rows.put(Table.META, _LAST_NUMBER, str(decision.number).encode())
     listings = [_listing("", None), _listing(decision.agent, None)]
-    if not decision.finding and decision.kind not in HOLD_KINDS:
+    if decision.kind in HOLD_KINDS:
+        listings.append((_HOLDS, decision.agent))
+    elif not decision.finding:
         listings.append(_listing(decision.agent, decision.action))
     for listing in listings:
         transaction.rows.put(
@@ -76,6 +79,12 @@ def newest(
     rows = store.scan(
         Table.HISTORY, start, f"{start}{before:012d}" if before else stop, limit=limit, reverse=True
     )
+    return [_DECISION.decode(row) for _, row in rows]
+
+
+def newest_holds(store: Store, agent: str, *, limit: int) -> list[Decision]:
+    """Those placed and those lifted."""
+    rows = store.scan(Table.HISTORY, *under(_HOLDS, agent), limit=limit, reverse=True)
     return [_DECISION.decode(row) for _, row in rows]
 
 

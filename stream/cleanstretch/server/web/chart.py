@@ -110,7 +110,9 @@ class Event(Struct):
 def events(chart: Chart, standing: Standing, now: int) -> list[Event]:
     """What the chart marks, newest first."""
     found = [Event(failure.start_ns, failure=failure) for failure in chart.breaks]
-    found += [Event(decision.at_ns, decision=decision) for decision in chart.decisions]
+    found += [
+        Event(decision.at_ns, decision=decision) for decision in reversed(chart.holds + chart.decisions)
+    ]
     if standing.stretch.after == "rung_change":
         # The ledger knows of the change by the first run at the new rung, and before there is one, as of now.
         found.append(Event(standing.stretch.since_ns or now, rung=standing.rung or "none"))

@@ -1,16 +1,19 @@
 """The ladder, which is the home page, and one action's page."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
 from msgspec import Struct
 
-from cleanstretch.ledger.evidence.actions import PRODUCTION, RUNGS
+from cleanstretch.ledger.evidence.actions import PRODUCTION, RUNGS, find_action
 from cleanstretch.ledger.evidence.marks import WHOLE_AGENT
 from cleanstretch.ledger.evidence.standing import EvalEvidence, Requirement, Standing
 from cleanstretch.ledger.ladder.causes import detectors_of
 from cleanstretch.ledger.ladder.decisions import missing_to_carry
 from cleanstretch.ledger.ladder.notes import shared_notes
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.tables import counters
 from cleanstretch.ledger.tables.evidence.reading import known_actions
 from cleanstretch.server.api.ladder import ChartQuery, LadderQuery, agent_named, get_chart, get_ladder
 from cleanstretch.server.api.operation import Caller
@@ -51,6 +54,16 @@ def _carries(caller: Caller, standing: Standing) -> Iterator[Carry]:
                 yield Carry(whole, ladder.evals(WHOLE_AGENT, target), missing_to_carry(ladder, target))
 
 
+def _prevented(caller: Caller) -> Counter[str]:
+    """By agent, the lines that the guard kept it from crossing in production."""
+    counts: Counter[str] = Counter()
+    for (agent, environment, _, kind), count in counters.series(
+        caller.context.store, catalog.FINDINGS
+    ).items():
+        counts[agent] += int(count) * (environment == PRODUCTION and kind == "prevented")
+    return counts
+
+
 def _requirements(standing: Standing) -> dict[str, Requirement]:
     return {requirement.name: requirement for requirement in standing.requirements}
 
@@ -70,6 +83,8 @@ def ladder_page(visit: Visit, fields: NoFields) -> View:
             "notes": {agent: shared_notes(actions) for agent, actions in agents.items()},
             "ready": sum(one.ready and one.action != "*" and not one.pending for one in standings),
             "waiting": sum(one.pending is not None for one in standings),
+            "held": len({(one.agent, one.hold.action) for one in standings if one.hold}),
+            "prevented": _prevented(visit.caller),
             "detectors_of": partial(detectors_of, visit.caller.context.ledger),
             "recent": _RECENT_ON_THE_LADDER,
             "requirements_of": _requirements,
@@ -82,11 +97,13 @@ def action_page(visit: Visit, fields: ActionFields) -> View:
     query = LadderQuery(fields.agent, fields.action, fields.release, _RECENT_OF_AN_ACTION)
     (standing,) = get_ladder.handle(visit.caller, query).actions
     history = get_chart.handle(visit.caller, ChartQuery(fields.agent, fields.action, days=chart.DAYS))
+    _, rules = visit.caller.context.ledger.policy.for_agent(standing.agent)
     goal = int(_requirements(standing)["runs"].need) if standing.next_rung else 0
     return View(
         "action.html",
         {
             "one": standing,
+            "has_rung": find_action(rules, standing.action).tool is not None,
             "asked_release": fields.release,
             "lower_rungs": RUNGS[: RUNGS.index(standing.rung)] if standing.rung else RUNGS[:-1],
             "carries": list(_carries(visit.caller, standing)) if visit.may_review else [],
