@@ -8,6 +8,7 @@ import pytest
 from tests.support.captures import CAPTURES, SUPPORT_POLICY, assert_expected, name_of
 from tests.support.pipeline import DATA
 from tests.support.server import PROGRAM
+from tests.support.sessions import ClaudeLog
 
 STRANDS = DATA / "traces" / "strands"
 CLEAN, BLIND = STRANDS / "clean.otlp.jsonl.gz", STRANDS / "blind_write.otlp.jsonl.gz"
@@ -142,3 +143,14 @@ def test_a_crash_fails_the_check_and_can_be_picked_out(command, tmp_path):
     data = ("--data", tmp_path / "data")
     command("check", crashed, BLIND, "--policy", SUPPORT_POLICY, "--record", *data)
     assert [run["crashed"] for run in receipts_in(command("export", "--crashed", *data)[1])] == [True]
+
+
+def test_many_runs_are_summed_up_by_cause(command, tmp_path):
+    for number in range(60):
+        log = ClaudeLog(f"s{number}", at=100 * number).prompt("Test it.").shell("pytest", "1 failed", 1)
+        (log.reply("All tests pass.") if number % 3 else log).write(tmp_path / f"{number}.jsonl")
+    code, output = command("check", tmp_path)[:2]
+    assert (code, output.splitlines()[0]) == (1, "60 runs: 0 passed, 40 failed, 20 unknown.")
+    assert output.index("40 runs  unverified_claim") < output.index("20 runs  ") < output.index("path fail")
+    assert (output.count("path fail"), output.count("path unknown")) == (1, 0)
+    assert command("check", tmp_path, "--verbose")[1].count("path unknown") == 20

@@ -120,7 +120,7 @@ def _runs_command(split: Split, step: Step, command: Command | None) -> bool | N
         patterns = split.commands or [split.name.partition("-")[0]]
         return None if any(may_be_in(pattern, step.line.unparsed) for pattern in patterns) else False
     if split.command:
-        return any(matches(pattern, command) for pattern in split.commands)
+        return matches(split.commands, command)
     return split.name in (built_in_name(step.tool, command), command.action)
 
 

@@ -24,13 +24,20 @@ def parsed(pattern: str) -> tuple[str, Arguments]:
     return _program(words[0]), catalog().arguments(words)
 
 
-def matches(pattern: str, command: Command) -> bool:
-    """The pattern's options may stand anywhere, and its operands must come in order."""
-    program, wanted = parsed(pattern)
+def matches(patterns: Sequence[str], command: Command) -> bool:
+    """Whether one does. A pattern's options may stand anywhere, and its operands must come in order."""
+    listed = tuple(patterns)
     return any(
-        fnmatchcase(_program(words[0]), program) and _has_arguments(words, wanted)
+        _has_arguments(words, wanted)
         for words in (command.words, *command.wrappers)
+        if words
+        for wanted in _for_program(listed, words[0])
     )
+
+
+@lru_cache(maxsize=4096)
+def _for_program(patterns: tuple[str, ...], word: str) -> list[Arguments]:
+    return [wanted for program, wanted in map(parsed, patterns) if fnmatchcase(_program(word), program)]
 
 
 def may_be_in(pattern: str, text: str) -> bool:

@@ -241,4 +241,4 @@ def test_no_text_raises():
 )
 def test_a_policys_pattern(pattern, text, expected):
     [command] = read_line(text).commands
-    assert matches(pattern, command) is expected
+    assert matches([pattern], command) is expected

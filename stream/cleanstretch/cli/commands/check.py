@@ -9,12 +9,11 @@ from typing import Annotated
 import typer
 
 from cleanstretch.cli.options.connection import DEFAULT_DATA, DataOption, PolicyOption, RedactionKeyOption
+from cleanstretch.cli.views.check_view import print_runs, result_of
 from cleanstretch.cli.views.junit import TestCase, junit_report
-from cleanstretch.cli.views.receipt_view import headline, print_receipt
-from cleanstretch.cli.views.terminal import output, plain, print_json, progress_bar
+from cleanstretch.cli.views.terminal import output, print_json, progress_bar
 from cleanstretch.grading.offline import grade, read_sources
 from cleanstretch.model.errors import InputError
-from cleanstretch.model.plurals import counted
 from cleanstretch.model.receipt import Receipt
 
 _NO_RUNS = "The input holds no run: no agent, model or tool span, and no transcript."
@@ -34,7 +33,7 @@ def check(
     agent: Annotated[str | None, typer.Option(help="The policy entry to use for all input.")] = None,
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.TEXT,
     verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Show the calls of passing runs too.")
+        bool, typer.Option("--verbose", "-v", help="Show every run with its calls, however many there are.")
     ] = False,
     record: Annotated[
         bool, typer.Option("--record", help="Also add the runs to the ledger in --data.")
@@ -48,7 +47,7 @@ def check(
 
     def tallied(receipts: Iterable[Receipt]) -> Iterator[Receipt]:
         for receipt in receipts:
-            paths[_result(receipt)] += 1
+            paths[result_of(receipt)] += 1
             yield receipt
         if not paths:
             raise InputError(_NO_RUNS)
@@ -70,50 +69,13 @@ def check(
         elif format is Format.JUNIT:
             print(junit_report("cleanstretch", map(_test_case, receipts)))
         else:
-            _print_text(receipts, verbose, has_policy=policy is not None or record)
+            print_runs(output(), receipts, verbose=verbose, has_policy=policy is not None or record)
     raise typer.Exit(1 if paths["fail"] or paths["unknown"] else 0)
-
-
-def _result(receipt: Receipt) -> str:
-    """A crash is a failure, however sound the path was until then."""
-    return "fail" if receipt.crashed else receipt.path
-
-
-def _print_text(receipts: Iterable[Receipt], verbose: bool, has_policy: bool) -> None:
-    console = output()
-    paths: Counter[str] = Counter()
-    detectors: Counter[str] = Counter()
-    crashes = 0
-    for receipt in receipts:
-        paths[_result(receipt)] += 1
-        crashes += receipt.crashed
-        detectors.update({finding.detector for finding in receipt.findings})
-        # The first run is shown in full, so that checking a single run always shows its calls.
-        if verbose or _result(receipt) != "pass" or receipt.findings or paths.total() == 1:
-            print_receipt(console, receipt)
-            console.print()
-        else:
-            console.print(headline(receipt), soft_wrap=True)
-    runs = counted(paths.total(), "run")
-    console.print(
-        f"{runs}: {paths['pass']:,} passed, {paths['fail']:,} failed, {paths['unknown']:,} unknown."
-        + f" Of the failed, {crashes:,} crashed." * bool(crashes),
-        style="bold",
-    )
-    if detectors:
-        console.print(
-            plain("Runs with " + ", ".join(f"{name}: {count:,}" for name, count in detectors.most_common()))
-        )
-        console.print("`cleanstretch explain DETECTOR` says what each one means.", style="dim")
-    if not has_policy:
-        console.print(
-            "With no --policy, only a few detectors ran. `cleanstretch init` drafts one.", style="dim"
-        )
 
 
 def _test_case(receipt: Receipt) -> TestCase:
     case = TestCase(receipt.agent, receipt.run_id, seconds=max(receipt.end_ns - receipt.start_ns, 0) / 1e9)
-    if _result(receipt) == "pass":
+    if result_of(receipt) == "pass":
         return case
     failing = [finding for finding in receipt.findings if finding.fails_path]
     lines = [f"{finding.detector} ({finding.severity}): {finding.message}" for finding in failing]

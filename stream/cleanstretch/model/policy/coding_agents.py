@@ -19,12 +19,12 @@ def _entries() -> dict[str, Any]:
 
 def extended(name: str, own: dict[str, Any]) -> dict[str, Any]:
     """Takes and gives an entry as it is before validation, which reports whatever is wrong with `own`."""
-    tools = own.get("tools", {})
-    if not isinstance(tools, dict):
+    entry, tools, severity = _entries()[name], own.get("tools", {}), own.get("severity", {})
+    if not (isinstance(tools, dict) and isinstance(severity, dict)):
         return own
-    built_in = {tool.lower(): (tool, keys) for tool, keys in _entries()[name]["tools"].items()}
+    built_in = {tool.lower(): (tool, keys) for tool, keys in entry["tools"].items()}
     laid = {tool: _tool(built_in.pop(str(tool).lower(), ("", {}))[1], keys) for tool, keys in tools.items()}
-    return own | {"tools": laid | dict(built_in.values())}
+    return own | {"tools": laid | dict(built_in.values()), "severity": entry.get("severity", {}) | severity}
 
 
 def _tool(built_in: dict[str, Any], own: Any) -> Any:

@@ -8,7 +8,8 @@ shell: &shell
   shell: true
   splits: &splits
     - name: dry-run
-      command: [kubectl --dry-run=client, kubectl --dry-run=server, helm --dry-run, npm --dry-run, pnpm --dry-run,
+      command: [git push --dry-run, git push -n, kubectl --help, helm --help, terraform -help, terraform --help,
+                kubectl --dry-run=client, kubectl --dry-run=server, helm --dry-run, npm --dry-run, pnpm --dry-run,
                 cargo --dry-run, uv --dry-run, poetry --dry-run, wrangler --dry-run, aws --dry-run,
                 ansible-playbook --check, ansible-playbook --syntax-check, ansible-playbook --list-tasks]
       effect: read
@@ -33,7 +34,8 @@ shell: &shell
                 kubectl rollout undo, helm install, helm upgrade, helm rollback, terraform apply, pulumi up, cdk deploy,
                 sam deploy, serverless deploy, fly deploy, netlify deploy, firebase deploy, wrangler deploy,
                 vercel deploy, vercel --prod, "gcloud * deploy", argocd app sync, ansible-playbook, make deploy,
-                "make deploy-*", npm run deploy, pnpm run deploy, pnpm deploy, yarn deploy, deploy.sh]
+                "make deploy-*", npm run deploy, pnpm run deploy, pnpm deploy, yarn deploy, deploy.sh,
+                "bash *deploy.sh", "sh *deploy.sh"]
       rung: approve
     - name: publish
       command: [npm publish, pnpm publish, yarn publish, cargo publish, poetry publish, uv publish, twine upload,
@@ -87,6 +89,8 @@ agents:
       ScheduleWakeup: *wait
 
   codex:
+    # Its sandbox refuses a command first, and it then asks for the same one outside. Its hooks do not show that it asks.
+    severity: {ignored_denial: note}
     tools:
       exec_command: *shell
       shell: *shell
