@@ -14,6 +14,7 @@ COMMANDS = {
         "serve": ("serve", "Receive spans, grade runs as they go, and serve the pages."),
         "init": ("onboarding", "Draft a policy from the runs that you have."),
         "doctor": ("onboarding", "Say what the runs lack, and how to fix it."),
+        "hook": ("hook", "Guard and record Claude Code or Codex, from its hooks."),
         "schema": ("onboarding", "Print the policy's JSON Schema, for your editor."),
     },
     "Grade": {
@@ -50,7 +51,7 @@ COMMANDS = {
 }
 """By task. Each is a function or a Typer group of its own name in that module of `commands`, with its summary."""
 
-SHORTCUTS: dict[str, str] = {}
+SHORTCUTS = {"hook": "cleanstretch.cli.hook.client"}
 """A command that cannot wait for Typer names a module here. Its `run(arguments)` is tried first, and returns
 the exit code, or None to leave the arguments, such as `--help`, to the command in `COMMANDS`."""
 

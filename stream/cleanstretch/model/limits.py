@@ -55,6 +55,9 @@ GUARDED_CALLS = 256
 """Calls in the one message that the guard is asked about."""
 GUARDED_CONVERSATIONS = 1000
 GUARDED_MESSAGES = 200_000
+HOOK_SESSIONS = 100
+HOOK_TURNS = 100
+HOOK_LOG_BYTES = 16 * MIB
 """What one guard keeps of conversations that have an id, in all."""
 NESTING = 64
 """Levels in one attribute, argument or result."""

@@ -7,6 +7,7 @@ import pytest
 from cleanstretch import grade
 from cleanstretch.ingest.dialects.switches import switch_for
 from cleanstretch.ingest.otlp.records import Batch, LogRecord, Source, Span, SpanEvent
+from tests.support.pipeline import Pipeline
 
 TRACE, TURN, TOOL = "a" * 32, "1" * 16, "2" * 16
 CLAUDE_SPANS = Source({"service.name": "claude-code"}, "com.anthropic.claude_code.tracing")
@@ -125,3 +126,19 @@ def test_codexs_spans_add_the_end_of_the_turn_and_no_second_step():
     assert (receipt.path, [step.arguments for step in receipt.steps]) == ("pass", [{"cmd": "ls"}])
     [receipt] = grade([Batch(spans)])
     assert (receipt.path, len(receipt.steps)) == ("unknown", 1)
+
+
+def test_codexs_events_get_the_same_runs_when_they_come_one_by_one(tmp_path):
+    logs = []
+    for start in (10, 20):
+        logs += [
+            codex_log("user_prompt", start, prompt="Test."),
+            codex_result(start + 1, "pytest", start // 20),
+            codex_log("agent_response", start + 2, response="All tests pass."),
+        ]
+    pipeline = Pipeline.in_folder(tmp_path, "version: 1")
+    for log in logs:
+        pipeline.processor.ingest([pipeline.context.intake.read(Batch(logs=[log]))], log.time)
+        pipeline.settle()
+    live = sorted(pipeline.receipts(), key=lambda receipt: receipt.start_ns)
+    assert [(one.path, len(one.steps)) for one in live] == [("pass", 1), ("fail", 1)]

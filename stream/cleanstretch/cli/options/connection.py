@@ -55,7 +55,7 @@ class Connection(Protocol):
 def connect(data: Path, url: str | None, token: str | None, policy: Path | None = None) -> Connection:
     """`policy` replaces, for a folder, the policy that its ledger was last served under."""
     if url:
-        return _Server(url, token)
+        return Server(url, token)
     caller = Caller(open_folder(data, policy, redaction_key=os.environ.get("CLEANSTRETCH_REDACTION_KEY")))
 
     def call(operation: Operation[Q, R], question: Q) -> R:
@@ -79,14 +79,15 @@ def require_redaction_key(data: Path) -> None:
         )
 
 
-class _Server:
-    def __init__(self, url: str, token: str | None) -> None:
+class Server:
+    def __init__(self, url: str, token: str | None, timeout: float = _TIMEOUT_SECONDS) -> None:
         if parse.urlsplit(url).scheme not in ("http", "https"):
             raise InputError(
                 f"--url must begin with http:// or https://, as in http://localhost:4319, not {url!r}."
             )
         self._url = url.rstrip("/")
         self._token = token
+        self._timeout = timeout
 
     def __call__(self, operation: Operation[Q, R], question: Q) -> R:
         fields: dict[str, Any] = msgspec.to_builtins(question)
@@ -101,7 +102,7 @@ class _Server:
         if self._token:
             sent.add_unredirected_header("Authorization", f"Bearer {self._token}")
         try:
-            with request.urlopen(sent, timeout=_TIMEOUT_SECONDS) as response:
+            with request.urlopen(sent, timeout=self._timeout) as response:
                 return msgspec.json.decode(response.read(), type=operation.response)
         except error.HTTPError as refusal:
             raise _REFUSALS.get(refusal.code, CleanstretchError)(self._reason(refusal)) from None

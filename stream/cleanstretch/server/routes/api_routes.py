@@ -13,13 +13,14 @@ from cleanstretch.server.api import operations
 from cleanstretch.server.api.field_errors import in_plain_words
 from cleanstretch.server.api.openapi import description
 from cleanstretch.server.api.operation import Operation
-from cleanstretch.server.routes.middleware import authorize
+from cleanstretch.server.routes.middleware import LISTENING, authorize, host_of
 
 
 def add_api(app: web.Application) -> None:
     for operation in operations():
         app.router.add_route(operation.method, route_of(operation.path), partial(_serve, operation))
     app.router.add_get("/api/openapi.json", _describe)
+    app.router.add_get("/api/otlp", _give_otlp_url)
 
 
 def route_of(path: str) -> str:
@@ -30,6 +31,17 @@ def route_of(path: str) -> str:
 def query_fields(request: web.Request) -> dict[str, Any]:
     """Without the empty ones, which a form sends too."""
     return {name: value for name, value in request.query.items() if value}
+
+
+def otlp_url(request: web.Request) -> str:
+    """Where whoever asks would send spans."""
+    listening = request.app[LISTENING]
+    return f"{'https' if listening.tls else 'http'}://{host_of(request)}:{listening.otlp_http_port}"
+
+
+async def _give_otlp_url(request: web.Request) -> web.Response:
+    authorize(request, "ingest")
+    return web.json_response({"url": otlp_url(request)})
 
 
 async def _describe(request: web.Request) -> web.Response:

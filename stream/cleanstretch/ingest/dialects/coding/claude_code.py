@@ -12,6 +12,7 @@ from cleanstretch.ingest.dialects.values import as_count, as_name, as_object, is
 from cleanstretch.ingest.otlp.records import LogRecord, Span
 from cleanstretch.model.events import REJECTION, Call, Event, Exchange, Kind
 from cleanstretch.model.policy.coding_agents import CLAUDE_CODE
+from cleanstretch_detectors.calls.stopped import denial_of_call
 
 SCOPE = "com.anthropic.claude_code"
 
@@ -141,6 +142,9 @@ def _ended(call: Call, report: Report) -> Call:
 def _decided(call: Call, report: Report) -> list[Event]:
     decision = report.get("decision")
     approval = claude_approval(decision, report.get("source")) if decision in ("accept", "reject") else None
-    if decision == "reject":
+    if decision == "reject" and report.get("source") == "hook":
+        # Its reason is not told, and may well have been to try again after another step.
+        mark_failed(call, denial_of_call(call.name, "A hook stopped it."))
+    elif decision == "reject":
         mark_failed(call, REJECTION if approval is REJECTED else NOT_PERMITTED)
     return [report.about_call(call, approval)] if approval or call.failed else []

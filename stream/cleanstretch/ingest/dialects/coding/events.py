@@ -80,7 +80,7 @@ class Report:
         return [event, self.about_call(call)]
 
     def about_call(self, call: Call, approval: Approval | None = None) -> Event:
-        return self.addendum(span_id_for(call.id), call=call, context=approval and Context(approval=approval))
+        return self.addendum(span_id_for(call.id), call, Context(approval=approval) if approval else None)
 
     def addendum(
         self,

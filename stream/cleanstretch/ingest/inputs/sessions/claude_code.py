@@ -26,7 +26,7 @@ def _recognises(document: Document) -> bool:
 
 
 def turns(records: Iterator[Document]) -> Iterator[Turn]:
-    log = _Log()
+    log = Log()
     for record in records:
         yield from log.add(record)
     yield from log.close()
@@ -44,7 +44,7 @@ def read_result(use: ToolUse, content: Any, *, failed: bool) -> None:
         use.result, use.error = text, text.partition("\n")[0] or "The call failed."
 
 
-class _Log:
+class Log:
     def __init__(self) -> None:
         self._open: dict[str, Turn] = {}
         """By sub-agent, and under "" the main one. Older versions write them all to one file."""
@@ -53,6 +53,10 @@ class _Log:
         self._conversation = ""
         self._mode = "default"
         self._time = 0
+
+    @property
+    def turn(self) -> Turn | None:
+        return self._open.get("")
 
     def add(self, record: Document) -> Iterator[Turn]:
         kind, message, uuid = (

@@ -32,7 +32,7 @@ def _recognises(document: Document) -> bool:
 
 
 def turns(records: Iterator[Document]) -> Iterator[Turn]:
-    log = _Log()
+    log = Log()
     for record in records:
         yield from log.add(record)
     if log.turn:
@@ -48,7 +48,7 @@ def read_output(use: ToolUse, output: Any) -> None:
         use.result, use.error = codex_result(text), text if text.startswith(_FAILURES) else ""
 
 
-class _Log:
+class Log:
     def __init__(self) -> None:
         self.turn: Turn | None = None
         self._session: Document = {}
@@ -103,7 +103,8 @@ class _Log:
             words = list(map(str, as_list(item.get("command"))))
             line = words[2] if words[1:2] in (["-c"], ["-lc"]) and len(words) == 3 else shlex.join(words)
             turn.call(call_id, "exec_command", {"cmd": line}, self._time)
-        if use := turn.uses.get(call_id):
+        if call_id in turn.uses:
+            use = turn.uses[call_id]
             use.end = use.end or self._time
             use.result = {"exit_code": item["exit_code"], "output": item.get("aggregated_output") or ""}
             self._exited.add(call_id)

@@ -36,7 +36,7 @@ class Response:
     tokens: tuple[Any, Any] = (None, None)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Turn:
     """Its ids follow from the agent's own, so a turn that is read twice, or from two places, is one run."""
 
@@ -98,7 +98,10 @@ class Turn:
         }
         if heard:
             attributes["gen_ai.input.messages"] = [self._message(earlier), *heard] if earlier else heard
-        return self._span(span_id_for(f"response {response.id}"), "chat", response.time, 0, attributes)
+        # Named for what it holds, which the log and the hooks agree on.
+        before = earlier.uses[0].id if earlier and earlier.uses else ""
+        key = response.uses[0].id if response.uses else f"{self.sub_agent} {before} {response.texts}"
+        return self._span(span_id_for(f"response {key}"), "chat", response.time, 0, attributes)
 
     def use_span(self, use: ToolUse) -> Span:
         attributes = {

@@ -1,0 +1,122 @@
+"""Answers the hooks of all of a user's sessions, each under its own options."""
+
+import json
+import logging
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from threading import Lock
+
+from cleanstretch.cli.hook.events import Answer, HookEvent, as_put, call_answer, read_event
+from cleanstretch.cli.hook.judges import Judge, LocalJudge, ServerJudge
+from cleanstretch.cli.hook.recording import TIMEOUT_SECONDS, record
+from cleanstretch.cli.hook.session import Session
+from cleanstretch.cli.options.connection import Server
+from cleanstretch.guard import Decision, Guard
+from cleanstretch.model import limits
+from cleanstretch.model.errors import CleanstretchError, InputError
+from cleanstretch.model.policy.loader import parse_policy, read_text
+from cleanstretch.model.policy.policy import NO_POLICY
+
+log = logging.getLogger("cleanstretch.hook")
+
+_RECORDING_EVENTS = ("UserPromptSubmit", "Stop", "SubagentStop")
+
+
+@dataclass
+class _Kept:
+    options: dict[str, str]
+    lock: Lock = field(default_factory=Lock)
+    session: Session | None = None
+    policy_text: str | None = None
+
+    @property
+    def environment(self) -> str:
+        return self.options["environment"] or "production"
+
+
+class Sessions:
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[str, ...], _Kept] = OrderedDict()
+        self._lock = Lock()
+
+    def answer(self, options: dict[str, str], body: bytes) -> tuple[int, str]:
+        """The exit code and the output. Whatever goes wrong, a call is put to the user and never let through."""
+        try:
+            event = read_event(options["agent"], body)
+        except InputError as error:
+            return 2, f"error: {error}"
+        try:
+            kept = self._find(options, event)
+            with kept.lock:
+                answer = _answer(kept, event)
+        except Exception as error:
+            if not isinstance(error, CleanstretchError):
+                log.exception("A hook failed")
+            answer = {"systemMessage": f"cleanstretch: {error}"}
+            if event.hook_event_name == "PreToolUse":
+                asked = Decision(decision="ask", reason=f"cleanstretch could not judge this call: {error}")
+                answer = call_answer(as_put(options["agent"], event, asked))
+        return 0, json.dumps(answer)
+
+    def close(self) -> None:
+        for kept in list(self._kept.values()):
+            _close(kept)
+
+    def _find(self, options: dict[str, str], event: HookEvent) -> _Kept:
+        key = (event.session_id, *options.values())
+        with self._lock:
+            kept = self._kept.setdefault(key, _Kept(options))
+            self._kept.move_to_end(key)
+            oldest = self._kept.popitem(last=False)[1] if len(self._kept) > limits.HOOK_SESSIONS else None
+        if oldest:
+            _close(oldest)
+        return kept
+
+
+def _answer(kept: _Kept, event: HookEvent) -> Answer:
+    """The policy is read each time, so an edit holds from the next call."""
+    session = kept.session = kept.session or Session(kept.options["agent"], event)
+    text = read_text(kept.options["policy"]) if kept.options["policy"] else ""
+    if text != kept.policy_text:
+        session.judge_by(_judges(kept, text))
+        kept.policy_text = text
+    answer = session.answer(event)
+    if event.hook_event_name in _RECORDING_EVENTS:
+        try:
+            _record(kept, session)
+        except CleanstretchError as error:
+            answer["systemMessage"] = f"cleanstretch has not recorded this turn yet: {error}"
+    return answer
+
+
+def _judges(kept: _Kept, policy_text: str) -> list[Judge]:
+    options, judges = kept.options, list[Judge]()
+    if options["policy"] or not options["url"]:
+        guard = _guard(policy_text, options["policy"])
+        judges.append(LocalJudge(guard.conversation(agent=options["agent"], environment=kept.environment)))
+    if options["url"]:
+        server = Server(options["url"], options["token"], TIMEOUT_SECONDS)
+        judges.append(ServerJudge(server, options["agent"], kept.environment))
+    return judges
+
+
+@lru_cache(maxsize=8)
+def _guard(policy_text: str, path: str) -> Guard:
+    return Guard(parse_policy(policy_text, path) if path else NO_POLICY)
+
+
+def _record(kept: _Kept, session: Session) -> None:
+    """What could not be recorded waits for the next turn's end."""
+    del session.unrecorded[: -limits.HOOK_TURNS]
+    if not kept.options["no-record"]:
+        record(session.unrecorded, kept.options, kept.environment)
+    session.unrecorded.clear()
+
+
+def _close(kept: _Kept) -> None:
+    with kept.lock, suppress(CleanstretchError):
+        if kept.session:
+            kept.session.close()
+            _record(kept, kept.session)
