@@ -87,5 +87,6 @@ class CodexLog(_Log):
         return self.item("function_call_output", call_id=self.call_id, output=output)
 
     def shell(self, line, output="", code=0, **arguments):
-        header = f"Chunk ID: {len(self.records):06x}\nWall time: 0.{self.clock} seconds\nProcess exited with code {code}\n"
+        noise = f"Chunk ID: {len(self.records):06x}\nWall time: 0.{self.clock} seconds\n"
+        header = f"{noise}Process exited with code {code}\n"
         return self.call("exec_command", {"cmd": line, **arguments}, f"{header}Output:\n{output}")

@@ -12,8 +12,8 @@ from cleanstretch.model.errors import InputError
 from cleanstretch.server.api.field_errors import in_plain_words
 from cleanstretch.server.api.operation import Caller
 from cleanstretch.server.listening.access import secret_in
-from cleanstretch.server.routes.api_routes import query_fields, route_of
-from cleanstretch.server.routes.middleware import LISTENING, STATION, DeniedError, host_of, principal_with
+from cleanstretch.server.routes.api_routes import otlp_url, query_fields, route_of
+from cleanstretch.server.routes.middleware import LISTENING, STATION, DeniedError, principal_with
 from cleanstretch.server.web.page import Page, Visit
 from cleanstretch.server.web.rendering import SIGNED_OUT, Asset, assets, render, render_bare
 from cleanstretch.server.web.site import PAGES
@@ -33,9 +33,8 @@ def add_pages(app: web.Application) -> None:
 async def _serve(page: Page[Any], request: web.Request) -> web.Response:
     principal = principal_with(request, "read")
     fields = _fields_of(page, query_fields(request) | dict(request.match_info))
-    listening = request.app[LISTENING]
-    scheme = "https" if listening.tls else "http"
-    urls = f"{scheme}://{host_of(request)}:{listening.otlp_http_port}", f"{scheme}://{request.host}"
+    scheme = "https" if request.app[LISTENING].tls else "http"
+    urls = otlp_url(request), f"{scheme}://{request.host}"
     visit = Visit(Caller(request.app[STATION], principal.name), "review" in principal.rights, *urls)
     html = await asyncio.to_thread(lambda: render(visit, page.view(visit, fields)))
     return web.Response(text=html, content_type="text/html")
