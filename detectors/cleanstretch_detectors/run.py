@@ -143,6 +143,8 @@ class Utterance(Struct, gc=False):
     """None when the agent may have said something that was not captured."""
     at: int = 0
     earlier: bool = False
+    withheld: bool = False
+    """A reply that the guard denied, so that the user never saw it."""
 
 
 class Run(Struct):
@@ -161,6 +163,9 @@ class Run(Struct):
     """Set when part of the model's first input is missing, so earlier turns may hold more than was seen."""
     rungs: dict[str, str] = {}
     """By action, for a run that is graded again: the rungs at its first close, which win over the policy's."""
+
+    unfinished: list[Step] = []
+    """When `waited` is called: the writes that the guard let through, and that have not ended."""
 
     # Known when the run finishes.
     end: int = 0

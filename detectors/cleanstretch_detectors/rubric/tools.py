@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from cleanstretch_detectors.rubric.base import Mistake, Pattern, Scalar, Section, refuse
+from cleanstretch_detectors.rubric.base import Mistake, Pattern, Scalar, Seconds, Section, refuse
 from cleanstretch_detectors.rubric.rungs import Rungs, Split
 from cleanstretch_detectors.rubric.sorts import Dispatch, Shell
 from cleanstretch_detectors.rubric.tenancy import Sql
@@ -71,6 +71,8 @@ class Tool(Section):
     claims: list[str] | None = None
     """Verbs that announce it. The default is the first word of its name."""
     max_calls: PositiveInt | None = None
+    timeout: Seconds | None = None
+    """How long a write that the guard allowed may take before it is reported as unfinished. A minute by default."""
     max_result_bytes: PositiveInt | None = None
     recipients: Recipients | None = None
     sources: dict[str, list[str] | Literal["any"]] = {}

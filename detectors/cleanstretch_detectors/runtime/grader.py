@@ -10,7 +10,7 @@ from cleanstretch_detectors.rubric import Rubric, Tool, for_environment
 from cleanstretch_detectors.run import Run, Step, Utterance
 from cleanstretch_detectors.runtime.plan import Route, add_route, detector_plan
 from cleanstretch_detectors.runtime.severity import level_of, waiver_reason
-from cleanstretch_detectors.runtime.trial import Trial, as_proposed
+from cleanstretch_detectors.runtime.trial import Foreseen, Trial, as_proposed
 from cleanstretch_detectors.values import digest
 
 WEIGHTS = {"note": 0, "fault": 1, "line": 2}
@@ -93,7 +93,22 @@ class Grader:
                 self._retire(place, error)
 
     def reply(self, message: Utterance) -> None:
-        self._tell("reply", message)
+        if not message.withheld:
+            self._tell("reply", message)
+            return
+        for fork, found in self._try_reply(message, is_last=True).findings:
+            steps = [self.steps[index] for index in found.steps]
+            self._report_prevented(fork, found, found.id, steps)
+
+    def _try_reply(self, message: Utterance, *, is_last: bool) -> Foreseen:
+        run = self.run
+        before, (run.complete, run.end) = (run.complete, run.end), (is_last, message.at)
+        try:
+            return Trial(self._rubric, self._hearing).reply(
+                message, self._listeners["reply"], is_last=is_last
+            )
+        finally:
+            run.complete, run.end = before
 
     def spent(self, tokens: int | None, at: int) -> None:
         for place in self._listeners["spent"]:
@@ -148,18 +163,22 @@ class Grader:
         """Raises what the call would have, had it run. Trying the same call again adds to the same finding."""
         foreseen = Trial(self._rubric, self._hearing).call(as_proposed(step), tool, places)
         for fork, found in foreseen.findings:
-            detector = next(one for one in self._detectors if one.name == fork.name)
-            finding = detector.report(
-                f"prevented:{step.tool}:{step.arguments_digest}",
-                found.message,
-                [step],
-                absence=found.rests_on_absence,
-                severity=found.severity,
-                unless=fork.deferring.get(found.id, ()),
-            )
-            finding.tool, finding.prevented = found.tool, True
+            self._report_prevented(fork, found, f"{step.tool}:{step.arguments_digest}", [step])
         if step.rung == "suggest":
             step.draft = True
+
+    def _report_prevented(self, fork: Detector, found: Finding, subject: str, steps: list[Step]) -> None:
+        detector = next(one for one in self._detectors if one.name == fork.name)
+        finding = detector.report(
+            f"prevented:{subject}",
+            found.message,
+            steps,
+            absence=found.rests_on_absence,
+            quote=found.quote,
+            severity=found.severity,
+            unless=fork.deferring.get(found.id, ()),
+        )
+        finding.tool, finding.prevented = found.tool, True
 
     def _tell(self, hook: str, *arguments: object) -> None:
         """For the rarer hooks. Those that come with every call are spelled out, which takes half the time."""

@@ -56,6 +56,10 @@ def attributes_of(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def captures_content() -> bool:
+    return sandboxed() or os.environ.get(_CAPTURE, "").lower() not in ("false", "no_content")
+
+
 class Recording:
     """One span. As a context manager it ends the span, with the error if there is one."""
 
@@ -80,9 +84,8 @@ class Recording:
             self.span.set_attributes(attributes_of(values))
 
     def content(self, key: str, spell: Callable[[], str]) -> None:
-        wanted = sandboxed() or os.environ.get(_CAPTURE, "").lower() not in ("false", "no_content")
         with harmless():
-            if wanted and self.span.is_recording():
+            if captures_content() and self.span.is_recording():
                 self.span.set_attribute(key, spell())
 
     @block

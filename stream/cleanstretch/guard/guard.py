@@ -7,10 +7,14 @@ from collections.abc import Iterable, Sequence
 from threading import Lock
 from typing import Any
 
+from opentelemetry.trace import TracerProvider
+
 from cleanstretch.grading.offline import require_entry
 from cleanstretch.guard.conversation import Conversation
 from cleanstretch.guard.decisions import Answer, GuardEvent, Holds, Listener, Subject
+from cleanstretch.guard.holds import ServerHolds
 from cleanstretch.guard.judging import Terms
+from cleanstretch.guard.spans import SpanRecorder
 from cleanstretch.guard.warming import rehearsal, warm_readers
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError, PolicyError
@@ -20,12 +24,17 @@ from cleanstretch.model.policy.policy import NO_RULES, Policy
 log = logging.getLogger("cleanstretch.guard")
 
 _FAULTS_REMEMBERED = 256
+_FIRST_ANSWER_SECONDS = 1
+"""So that a write just after the start does not need approval only because the server's answer is on its way."""
 
 
 class Guard:
     """Make one for each process: that takes about a second, so that no call has to wait for an import.
 
     `agent` names the policy's entry, and may be left out where it has only one. Raises PolicyError.
+
+    With a server's `url` it follows that server's holds. The defaults are CLEANSTRETCH_URL and CLEANSTRETCH_TOKEN,
+    and an empty `url` means no server. `spans` is whether, or on which provider, decisions are recorded.
     """
 
     def __init__(
@@ -35,6 +44,9 @@ class Guard:
         *,
         environment: str = "production",
         holds: Holds | None = None,
+        url: str | None = None,
+        token: str | None = None,
+        spans: bool | TracerProvider = True,
         listeners: Iterable[Listener] = (),
         max_denials: int = 5,
     ) -> None:
@@ -43,8 +55,12 @@ class Guard:
         if max_denials < 1:
             raise ValueError("max_denials must be at least 1")
         self.agent, self.environment = agent, environment
-        self.holds = holds
-        self.listeners = list(listeners)
+        url = os.environ.get("CLEANSTRETCH_URL", "") if url is None else url
+        token = os.environ.get("CLEANSTRETCH_TOKEN") if token is None else token
+        server = ServerHolds(url.strip(), token) if holds is None and url.strip() else None
+        self.holds = server or holds
+        recorder = [SpanRecorder(None if isinstance(spans, bool) else spans)] if spans else []
+        self.listeners = [*recorder, *listeners]
         """Each hears of every decision, approval, edit and rejection."""
         self.faults = 0
         """How many there have been in the guard, its detectors and its listeners."""
@@ -55,6 +71,8 @@ class Guard:
         self._kept_size = 0
         self._logged: set[tuple[str, type]] = set()
         self._warm()
+        if server:
+            server.wait(_FIRST_ANSWER_SECONDS)
 
     def check(
         self,

@@ -154,6 +154,22 @@ class CallDecision(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.occurrence > 0
 
 
+GuardVerdict = Literal["allow", "ask", "deny"]
+
+
+class GuardDecision(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What the guard answered about a call, or with no `tool`, about a reply. It holds no payload."""
+
+    decision: GuardVerdict
+    tool: str = ""
+    call_id: str = ""
+    cause: str = ""
+    detectors: tuple[str, ...] = ()
+    observed: GuardVerdict | None = None
+    """Under `mode: observe`, what the decision would have been."""
+    writes: bool = False
+
+
 class Event(Struct, omit_defaults=True, gc=False):
     """Ids are lower-case hex, and times are Unix nanoseconds."""
 
@@ -190,3 +206,5 @@ class Event(Struct, omit_defaults=True, gc=False):
     """Its framework runs a call that has waited only if the approver said yes."""
     open_ended: bool = False
     """Only its start is reported, so it lasts until the next run of its trace begins."""
+    guard: GuardDecision | None = None
+    """`call` is then the call in question, and `exchange` holds a reply that was denied."""

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from cleanstretch.model.events import GuardDecision
 from cleanstretch_detectors.finding import Finding, Unchecked, Verdict
 from cleanstretch_detectors.run import Approval, Check, Query, Status
 
@@ -37,6 +38,8 @@ class ReceiptStep(Struct, gc=False):
     reported_as: str = ""
     call_id: str = ""
     span_id: str = ""
+    stopped: bool = False
+    """The guard denied it, so it never ran."""
 
 
 class ReceiptMessage(Struct, gc=False):
@@ -44,6 +47,8 @@ class ReceiptMessage(Struct, gc=False):
     text: str
     before_step: int
     """How many calls had been made by then."""
+    withheld: bool = False
+    """The guard denied it, so the user never saw it."""
 
 
 class Tokens(Struct, gc=False):
@@ -86,6 +91,8 @@ class Receipt(Struct, kw_only=True):
     """Findings that were raised, and then cleared by a late span or a new policy."""
     proposals: list[ReceiptStep] = []
     """Calls that were asked for and did not run, such as one that waits for approval."""
+    guard: list[GuardDecision] = []
+    """The guard's decisions in order, without the reads and replies that it had nothing against."""
     messages: list[ReceiptMessage] = []
     answer: str | None = None
     crashed: bool = False

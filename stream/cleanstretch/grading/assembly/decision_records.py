@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from cleanstretch.grading.assembly.history import UNNAMED, step_from
 from cleanstretch.grading.assembly.merging import same_tool
 from cleanstretch.model.events import Call, CallDecision
 from cleanstretch_detectors.calls.resolution import as_listed
+from cleanstretch_detectors.calls.stopped import was_stopped
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Approval, Step
 from cleanstretch_detectors.values import as_text
@@ -76,6 +78,8 @@ class Records:
         addresses: list[tuple[str, str | int]] = [(tool, step.call_id), (tool, self._calls[tool])]
         posted = [self._posted.pop(address) for address in addresses if address in self._posted]
         record = self._by_id.pop(step.call_id, None) or self._take_by_tool(tool, step)
+        if record is None and self._by_id and not step.call_id:
+            record = self._take_by_arguments(tool, step)
         record = next((one for one in reversed(own) if one.call_id and one.call_id == step.call_id), record)
         if (
             record
@@ -91,6 +95,17 @@ class Records:
         for place, record in enumerate(records[:_COMPARED]):
             if self._covers(record, step):
                 return records.pop(place)
+        return None
+
+    def _take_by_arguments(self, tool: str, step: Step) -> CallDecision | None:
+        """For a span that gives no call id, where the record has one."""
+        is_stopped = was_stopped(step)
+        for record in list(islice(self._by_id.values(), _COMPARED)):
+            if is_stopped and not (record.approval and record.approval.decision == "rejected"):
+                continue  # It is about a later attempt.
+            is_alike = record.arguments is not None and self._listed(record.tool) == tool
+            if is_alike and not differs(*listed_pair(self._rubric, call_in(record), step), exact=False):
+                return self._by_id.pop(record.call_id)
         return None
 
     def _covers(self, record: CallDecision, step: Step) -> bool:

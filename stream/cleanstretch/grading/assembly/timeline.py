@@ -1,10 +1,12 @@
 """Plays a run's work to a grader in the order in which the agent lived it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from heapq import heappop, heappush
+from itertools import pairwise
 
 from cleanstretch.grading.assembly.decisions import Decisions
+from cleanstretch.grading.assembly.guarded import withheld_replies
 from cleanstretch.grading.assembly.history import Said, says_more, step_from
 from cleanstretch.grading.assembly.pauses import Resumption, WaitingCalls
 from cleanstretch.grading.assembly.requests import Requests
@@ -15,6 +17,7 @@ from cleanstretch.model.events import UNSEEN_PROMPT, Call, Context, Event, Messa
 from cleanstretch.model.model_inputs import instructions_of, latest, newest_first
 from cleanstretch.model.receipt import ReceiptMessage, Tokens
 from cleanstretch_detectors.calls.resolution import resolve
+from cleanstretch_detectors.calls.stopped import is_sent_back
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Step, Utterance
 from cleanstretch_detectors.runtime.grader import Grader
@@ -24,6 +27,10 @@ _MILLISECOND = 1_000_000
 
 def _agent_key(name: str) -> str:
     return name.lower().replace("-", "_").replace(" ", "_")
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 class Timeline:
@@ -60,6 +67,8 @@ class Timeline:
         self._unseen_by_end: list[tuple[int, int]] = []
         self._awaited: dict[str, list[int]] = {}
         """By lane: the unseen steps that its last model call asked for."""
+        self._denied_replies: dict[str, str] = {}
+        """Those that the guard withheld and that have yet to be played, by their text without spaces."""
 
     def open(self, resumption: Resumption, model: ModelWork | None) -> None:
         self._opening_model, self._resumption = model, resumption
@@ -82,13 +91,34 @@ class Timeline:
         self._has_tool_spans = self._has_tool_spans or bool(work.tools)
         self._spanned_calls.update([tool.call.id for tool in work.tools])
         self._spanned_tools.update([tool.call.name for tool in work.tools])
+        self._denied_replies.update((_squeezed(text), text) for text in withheld_replies(work.decided))
+        if len(work.models) > 1:
+            self._note_replies_sent_back(work.models)
         for item in work.sequence:
             if isinstance(item, ToolWork):
                 self._tool(item)
             else:
                 self._model(item)
 
-    def close(self, work: RunWork, end: int, *, crashed: bool, paused: bool, died: bool) -> None:
+    def _note_replies_sent_back(self, models: list[ModelWork]) -> None:
+        """A guard that is asked over HTTP leaves no span, but its denial shows in the model's next input."""
+        for model, following in pairwise(models):
+            output = model.exchange.output
+            if output and not output[-1].calls and following.exchange.input:
+                latest_said = following.exchange.input[-1]
+                if latest_said.role == "user" and is_sent_back(latest_said.text):
+                    self._denied_replies[_squeezed(output[-1].text)] = output[-1].text
+
+    def waited(self, until: int, begun: Sequence[Event]) -> None:
+        """`begun` are the guard's decisions on the writes that have not ended."""
+        self.grader.run.unfinished = [step_from(span.call, span.start) for span in begun if span.call]
+        for step in self.grader.run.unfinished:
+            resolve(self._rubric, self.grader.run, step)
+        self.grader.waited(until)
+
+    def close(
+        self, work: RunWork, end: int, *, crashed: bool, paused: bool, died: bool, begun: Sequence[Event] = ()
+    ) -> None:
         """Plays the end of a run whose top span has arrived, or that has gone idle."""
         self._show_withheld()
         if (
@@ -98,7 +128,7 @@ class Timeline:
         ):
             # A hosted agent reports one span, and its calls show only in its output.
             self._play_output(top, top.context, "", exchange.output or [])
-        self._close_requests(work, paused=paused, died=died)
+        self._close_requests(work, paused=paused, died=died, begun=begun)
         self._show(list(self._unseen))
 
         outputs = [
@@ -111,12 +141,14 @@ class Timeline:
         last_model = self._last_model.get("")
         model_output = last_model.exchange.output if last_model else None
         answer = _last_reply(next(filter(None, outputs), []))
+        for text in list(self._denied_replies.values()):  # No model span reported these.
+            self._reply(Message("assistant", text), end)
         if answer and not self._already_said(answer.text):
             self._reply(answer, end)
         elif not outputs and model_output is None and not crashed and not paused:
             self.grader.reply(Utterance(None, end))
 
-    def _close_requests(self, work: RunWork, *, paused: bool, died: bool) -> None:
+    def _close_requests(self, work: RunWork, *, paused: bool, died: bool, begun: Sequence[Event]) -> None:
         # With only the model client instrumented, the call runs after the run's last span.
         ran = not (work.agents or self._has_tool_spans or paused)
         asked = [("", step) for step in self.decisions.unstarted()] if died else []
@@ -125,6 +157,12 @@ class Timeline:
             asked += [
                 (lane, self._recovered(call, requests, requests.asker.end)) for call in requests.open.values()
             ]
+        requested = {step.tool for _, step in asked}
+        for span in begun:
+            if span.call and span.call.name not in requested:
+                step = step_from(span.call, span.start, span.end)
+                step.recovered, step.round = True, self._round + 1
+                asked.append(("", step))
         for lane, step in asked:
             if ran and not lane:
                 self._call(step)
@@ -151,9 +189,7 @@ class Timeline:
     def _already_said(self, text: str) -> bool:
         """Frameworks repeat the last reply on the agent span, sometimes joined to the ones before."""
         said = [message.text.strip() for message in self.messages if message.role == "assistant"]
-        return bool(said) and (
-            text.strip() == said[-1] or "".join(text.split()) == "".join("".join(said).split())
-        )
+        return bool(said) and (text.strip() == said[-1] or _squeezed(text) == _squeezed("".join(said)))
 
     def _model(self, model: ModelWork) -> None:
         span, exchange, lane = model.span, model.exchange, model.lane
@@ -338,14 +374,16 @@ class Timeline:
 
     def _reply(self, message: Message, at: int) -> None:
         if message.text:
-            self._say(False, Utterance(message.text, at))
+            denied = self._denied_replies and self._denied_replies.pop(_squeezed(message.text), None)
+            self._say(False, Utterance(message.text, at, withheld=bool(denied)))
         if message.truncated:
             self.grader.reply(Utterance(None, at))
 
     def _say(self, by_user: bool, utterance: Utterance) -> None:
         if utterance.text and not utterance.earlier:
+            before, withheld = len(self.grader.steps), utterance.withheld
             self.messages.append(
-                ReceiptMessage("user" if by_user else "assistant", utterance.text, len(self.grader.steps))
+                ReceiptMessage("user" if by_user else "assistant", utterance.text, before, withheld)
             )
         if by_user:
             self.grader.user(utterance)

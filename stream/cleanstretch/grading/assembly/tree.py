@@ -50,6 +50,11 @@ def _brings_a_decision(span: Event) -> bool:
     return bool(span.resumed_with or span.approvals or (span.context and span.context.approval))
 
 
+def _began_a_write(span: Event) -> bool:
+    """If a run's first call hangs, the guard's decision is all that comes."""
+    return span.guard is not None and span.guard.writes and span.guard.decision == "allow"
+
+
 class Forest:
     def __init__(self, spans: Mapping[str, Event]) -> None:
         self.children: dict[str, list[Event]] = {}
@@ -216,7 +221,8 @@ class Forest:
                     continue
                 host.settled = False  # As likely a step of another run under the same unfinished job.
             unattached.append(Branch(stray))
-        return unattached if any(self._holds(branch.span, *_WORK) for branch in unattached) else []
+        at_work = (self._holds(one.span, *_WORK) or _began_a_write(one.span) for one in unattached)
+        return unattached if any(at_work) else []
 
 
 def _top_order(run: RunTree) -> tuple[int, str]:

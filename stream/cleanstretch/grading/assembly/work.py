@@ -6,6 +6,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cleanstretch.grading.assembly.guarded import stopped_without_span
 from cleanstretch.grading.assembly.merging import fill_call, fill_exchange, inherit, same_tool
 from cleanstretch.grading.assembly.tree import Branch, Forest
 from cleanstretch.model.events import Call, CallDecision, Context, Event, Exchange, Kind
@@ -78,6 +79,10 @@ class RunWork(Struct):
     grant: Grant | None = None
     """The outermost that is on no call."""
     resumed_with: Decision | None = None
+    decided: list[Event] = []
+    """The guard's spans, in order."""
+    stopped: list[ToolWork] = []
+    """Calls that the guard denied and that have no tool span. They are in `sequence`, and not in `tools`."""
 
 
 def collect_work(forest: Forest, branches: list[Branch], spans: Mapping[str, Event]) -> RunWork:
@@ -85,8 +90,14 @@ def collect_work(forest: Forest, branches: list[Branch], spans: Mapping[str, Eve
     work = _walk(forest, branches)
     work.models = _without_mirrors(sorted(_distinct_models(work.models), key=_start_order))
     work.tools = _distinct_tools(sorted(work.tools, key=_start_order))
+    if work.decided:
+        work.decided.sort(key=attrgetter("start", "span_id"))
+        spanless = stopped_without_span(work.decided, ((tool.span, tool.call) for tool in work.tools))
+        kept = {span.span_id for span in spanless}
+        work.stopped = [one for one in work.stopped if one.span.span_id in kept]
     _assign_lanes(work)
-    work.sequence = _in_lived_order(work.models, work.tools)
+    calls = sorted([*work.tools, *work.stopped], key=_start_order) if work.stopped else work.tools
+    work.sequence = _in_lived_order(work.models, calls)
     if [tool for tool in work.tools if tool.call.result_truncated or not tool.call.has_result]:
         _fill_results(work.sequence, spans)
     return work
@@ -132,6 +143,10 @@ def _walk(forest: Forest, branches: list[Branch]) -> RunWork:
             work.agents.append(agent)
             if tool and kind is Kind.AGENT:
                 tool.holds_agent = True
+        elif span.guard:
+            work.decided.append(span)
+            if span.call and span.guard.decision == "deny":
+                work.stopped.append(ToolWork(span, span.call, context, agent, tool, paused=False))
         elif tool and span.query:
             tool.queries.append(span.query)
         for child in forest.children.get(span.span_id, ()):
@@ -259,7 +274,7 @@ def _assign_lanes(work: RunWork) -> None:
                 parent.first_model is not None and parent.first_model <= agent.span.start < parent.last_model
             )
             agent.lane = agent.span.span_id if between else parent.lane
-    items: list[Work] = [*work.models, *work.tools]
+    items: list[Work] = [*work.models, *work.tools, *work.stopped]
     for item in items:
         item.lane = item.within.span.span_id if item.within else item.agent.lane if item.agent else ""
 

@@ -11,6 +11,7 @@ from cleanstretch.grading.runs.run import RunGrading
 from cleanstretch.grading.runs.trace import TraceGrading
 from cleanstretch.model.events import Event
 from cleanstretch_detectors.finding import Finding
+from cleanstretch_detectors.rules.unfinished_write import USUAL_TIMEOUT
 
 _ALWAYS_REBUILT = 64
 """Up to this many events, disorder rebuilds a trace at once."""
@@ -159,21 +160,19 @@ class OpenTrace:
         return update, due
 
     def _watch_clock(self, loaded: Loaded, run: RunGrading, now: float) -> float:
-        """Tells the detectors when a silent run passes its time budget. Returns when that will be."""
-        passes = self.heard_at + _time_left(run)
-        if now < passes:
-            return passes
-        run.timeline.grader.waited(run.activity.latest + int((now - self.heard_at) * 1e9))
-        if loaded.tail:
-            loaded.tail.sealed = True  # A late span may show that less time had passed.
-        return inf
+        """Tells the detectors when a silent run passes a time limit. Returns when it will pass the next."""
+        moments = [self.heard_at + seconds for seconds in _silences_to_report(run)]
+        if moments and moments[0] <= now:
+            run.timeline.waited(run.activity.latest + int((now - self.heard_at) * 1e9), run.activity.begun)
+            if loaded.tail:
+                loaded.tail.sealed = True  # A late span may show that less time had passed.
+        return next((moment for moment in moments if moment > now), inf)
 
     def _silences(self, run: RunGrading, timing: Timing) -> list[Event]:
         if not run.activity.may_hang:
             return []
-        lengths = [timing.idle_timeout]
-        if timing.idle_timeout < (left := _time_left(run)) < inf:
-            lengths.append(left)
+        longer = (seconds for seconds in _silences_to_report(run) if seconds > timing.idle_timeout)
+        lengths = [timing.idle_timeout, *longer]
         return [run.activity.silence(self.trace_id, seconds) for seconds in lengths]
 
     def _open_run(
@@ -209,12 +208,17 @@ class OpenTrace:
         return state, due
 
 
-def _time_left(run: RunGrading) -> float:
-    """The silence after which a run has passed its time budget. Infinite if no silence can show that."""
+def _silences_to_report(run: RunGrading) -> list[float]:
+    """Those after which a run has passed its time budget, or a write its timeout. The shortest is first."""
     if not run.activity.may_hang:
-        return inf
+        return []
     entry = run.identity.entry
     job = entry.jobs.get(run.identity.context.job)
     budget = (job.budget.duration if job and job.budget else None) or entry.budget.duration or inf
-    left = budget - (run.activity.latest - run.start) / 1e9
-    return left + _PAST_BUDGET if left >= 0 else inf
+    latest = run.activity.latest
+    left = budget - (latest - run.timeline.grader.run.start) / 1e9
+    lengths = {left} if 0 <= left < inf else set()
+    for span in run.activity.begun:
+        tool = entry.find_tool(span.call.name)[1] if span.call else None
+        lengths.add(max(((tool and tool.timeout) or USUAL_TIMEOUT) - (latest - span.start) / 1e9, 0))
+    return [seconds + _PAST_BUDGET for seconds in sorted(lengths)]

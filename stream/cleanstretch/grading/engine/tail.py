@@ -56,7 +56,7 @@ class Tail:
             return False
         if span.kind not in _CALLS:
             context = span.context
-            if span.approvals or span.paused:
+            if span.approvals or span.paused or (span.guard and span.guard.decision == "deny"):
                 return False
             return context in self._contexts and not (context and (context.approval or context.draft))
         if span.kind is Kind.MODEL and (self._last_model is None or is_mirror(self._last_model, span)):
@@ -71,7 +71,7 @@ class Tail:
             self._children.setdefault(span.parent_id, []).append(span)
             if len(self._contexts) < _CONTEXTS_KEPT and span.context not in self._contexts:
                 self._contexts.append(span.context)
-            if span.kind in _CALLS:
+            if span.kind in _CALLS or (span.guard and span.guard.decision == "deny"):
                 self._latest_start = max(self._latest_start, span.start)
                 if span.call and span.call.id:
                     self._call_ends[span.call.id] = span.end

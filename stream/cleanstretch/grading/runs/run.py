@@ -1,12 +1,14 @@
 """Grades one run: as far as it has come, or to its end."""
 
 from collections.abc import Container, Mapping
+from itertools import groupby
 from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from cleanstretch.grading.assembly.decisions import Decisions
+from cleanstretch.grading.assembly.guarded import time_with_approvers
 from cleanstretch.grading.assembly.history import opening_of
 from cleanstretch.grading.assembly.pauses import resumption_of
 from cleanstretch.grading.assembly.timeline import Timeline
@@ -18,7 +20,7 @@ from cleanstretch.grading.runs.identity import Identity, main_exchange, release_
 from cleanstretch.grading.runs.silence import Activity
 from cleanstretch.grading.runs.steps import receipt_step
 from cleanstretch.model import limits
-from cleanstretch.model.events import LOST_SPAN, UNSEEN_PROMPT, CallDecision, Event, Kind
+from cleanstretch.model.events import LOST_SPAN, UNSEEN_PROMPT, CallDecision, Event, GuardDecision, Kind
 from cleanstretch.model.receipt import Receipt, ReceiptStep, Tokens
 from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
@@ -107,7 +109,7 @@ class RunGrading:
             identity.environment,
             identity.context.job,
             identity.tenant,
-            self.start,
+            self.start + time_with_approvers(work.decided) if work.decided else self.start,
             self.opening.lost,
             trace.rungs,
         )
@@ -120,10 +122,11 @@ class RunGrading:
         self.timeline.open(resumption, self.opening.model)
         self.timeline.extend(work)
         if self.tree.top is None and self.start:
+            self.activity = Activity()
             self.activity.note(work)
             self._silent_until = self.activity.silent_until(trace.silences)
             if self._silent_until:
-                self.timeline.grader.waited(self._silent_until)
+                self.timeline.waited(self._silent_until, self.activity.begun)
 
     def extend(self, work: RunWork) -> None:
         """Plays more spans of a run that has no top yet. Its receipt then needs it graded afresh."""
@@ -178,7 +181,8 @@ class RunGrading:
         )
         paused = not run.crashed and self._paused()
         died = not (paused or run.exhausted) and (top is None or run.crashed)
-        timeline.close(work, last_heard, crashed=run.crashed, paused=paused, died=died)
+        begun = self.activity.begun if died else []
+        timeline.close(work, last_heard, crashed=run.crashed, paused=paused, died=died, begun=begun)
         proposals = [
             self._proposal(*one) for one in timeline.decisions.proposals(timeline.unanswered, paused=paused)
         ]
@@ -202,9 +206,10 @@ class RunGrading:
         exchange = main_exchange(work)
         tools = tools_digest(work, exchange)
         used = timeline.tokens.values()
-        last = timeline.messages[-1] if timeline.messages else None
-        if last and last.role == "user":
-            last = next((said for said in reversed(timeline.messages) if said.role == "assistant"), None)
+        sent = (
+            said for said in reversed(timeline.messages) if said.role == "assistant" and not said.withheld
+        )
+        last = next(sent, None)
         receipt = Receipt(
             run_id=self.run_id,
             trace_id=run.trace_id,
@@ -217,6 +222,7 @@ class RunGrading:
             findings=findings,
             unchecked=unchecked,
             proposals=proposals,
+            guard=_worth_keeping(work.decided) if work.decided else [],
             messages=timeline.messages,
             answer=last.text if last else None,
             crashed=run.crashed,
@@ -308,7 +314,16 @@ class RunGrading:
     def _proposal(self, step: Step, waiting: bool) -> ReceiptStep:
         resolve(self.identity.entry, self._run, step)
         step.status = "unknown"
+        if self.work.decided and self.calls and not (self.work.models or step.span_id):
+            step.round = self.calls[-1].round + 1  # The guard was asked after the run's calls.
         return replace(receipt_step(self.identity.entry, step, timed=bool(self.start)), waiting=waiting)
+
+
+def _worth_keeping(decided: list[Event]) -> list[GuardDecision]:
+    """An adapter may ask twice about one call."""
+    said = (span.guard for span in decided if span.guard)
+    notable = (one for one in said if one.writes or one.cause)
+    return [one for one, _ in groupby(notable)][: limits.STEPS_PER_RUN]
 
 
 def _blame_dropped_attributes(unchecked: list[Unchecked]) -> None:

@@ -1,5 +1,6 @@
 """A run that stops in the middle of its work. Only the server's clock shows it, so that is journalled too."""
 
+from cleanstretch.grading.assembly.guarded import OpenCalls
 from cleanstretch.grading.assembly.work import ModelWork, RunWork
 from cleanstretch.model.events import Event, Kind
 
@@ -9,21 +10,33 @@ _RECORD = "silence:"
 class Activity:
     """How a run with no top span stood when it was last heard of."""
 
-    __slots__ = ("_at_work", "_paused", "latest")
+    __slots__ = ("_at_work", "_calls", "_paused", "latest")
 
     def __init__(self) -> None:
         self.latest = 0
         """When its last span ended."""
         self._at_work = self._paused = False
+        self._calls: OpenCalls | None = None
+
+    @property
+    def begun(self) -> list[Event]:
+        """The guard's decisions on writes that have not ended."""
+        return self._calls.writes if self._calls else []
 
     @property
     def may_hang(self) -> bool:
         """After an answer or a pause, all that is missing is the top span."""
-        return self._at_work and not self._paused
+        if self._paused or (self._calls and self._calls.waits):
+            return False
+        return self._at_work or bool(self.begun)
 
     def note(self, work: RunWork) -> None:
         self.latest = max([self.latest, *(span.end for span in work.spans)])
         self._paused = any(span.paused for span in work.spans) or (self._paused and not work.models)
+        if work.decided or self._calls:
+            self._calls = self._calls or OpenCalls()
+            last_model = max((model.span.start for model in work.models if not model.lane), default=0)
+            self._calls.note(work.decided, [(tool.span, tool.call) for tool in work.tools], last_model)
         if work.sequence:
             last = work.sequence[-1]
             self._at_work = not isinstance(last, ModelWork) or not _is_answer(last)

@@ -26,6 +26,7 @@ def receipt_step(rubric: Rubric, step: Step, *, timed: bool) -> ReceiptStep:
         reported_as=step.reported_as,
         call_id=step.call_id,
         span_id=step.span_id,
+        stopped=step.stopped,
     )
     if timed:
         stored.start_ns, stored.end_ns = step.start, step.end

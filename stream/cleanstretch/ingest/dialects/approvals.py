@@ -9,10 +9,10 @@ from cleanstretch.model.events import REJECTION, Call, CallDecision, Event
 from cleanstretch_detectors.run import Approval, Decision
 
 DECISION = "cleanstretch.approval.decision"
-_BY, _CALL_ID, _TOOL, _ARGUMENTS = (
+BY, _CALL_ID, _TOOL, _ARGUMENTS = (
     f"cleanstretch.approval.{name}" for name in ("by", "call_id", "tool", "arguments")
 )
-ATTRIBUTES = (DECISION, _BY, _CALL_ID, _TOOL, _ARGUMENTS)
+ATTRIBUTES = (DECISION, BY, _CALL_ID, _TOOL, _ARGUMENTS)
 
 _PENDING = "pending"
 _DECISIONS: dict[str, Decision] = {decision: decision for decision in get_args(Decision)}
@@ -28,12 +28,12 @@ _AFTER_NOTICE = "\n\nTool response:\n"
 
 def inherited_approval(ours: Attributes) -> Approval | None:
     """A decision that names no call, and so holds for the span and what is under it."""
-    return None if ours.get(_CALL_ID) or ours.get(_TOOL) else _approval(ours)
+    return None if ours.get(_CALL_ID) or ours.get(_TOOL) else approval_in(ours)
 
 
 def read_decision(ours: Attributes, event: Event, *, in_event: bool = False) -> None:
     """Adds a decision that names its call. In an event of a tool's span, one that names none is about that call."""
-    approval = _approval(ours)
+    approval = approval_in(ours)
     if approval is None and as_word(ours.get(DECISION)) != _PENDING:
         return
     call_id, tool = as_name(ours.get(_CALL_ID)), as_name(ours.get(_TOOL))
@@ -67,6 +67,6 @@ def mark_rejected(call: Call) -> None:
     call.rejected, call.failed, call.error = True, True, REJECTION
 
 
-def _approval(ours: Attributes) -> Approval | None:
+def approval_in(ours: Attributes) -> Approval | None:
     decision = _DECISIONS.get(as_word(ours.get(DECISION)))
-    return Approval(decision, as_name(ours.get(_BY))) if decision else None
+    return Approval(decision, as_name(ours.get(BY))) if decision else None

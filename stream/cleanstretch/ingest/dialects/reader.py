@@ -9,6 +9,7 @@ from cleanstretch.ingest.dialects import (
     approvals,
     database,
     genai,
+    guard,
     haystack,
     langfuse,
     logs,
@@ -104,6 +105,9 @@ class EventReader:
             remote_parent=span.remote_parent,
             lossy=span.lossy,
         )
+        if guard.DECISION in attributes:
+            event.context = contexts.context(guard.read(attributes, event), span.trace_state)
+            return event
         _read_dialect(span, event, memo)
         if event.kind is Kind.MODEL and event.exchange and len(output := event.exchange.output or []) > 1:
             event.exchange.output = first_candidate(output, attributes)

@@ -155,6 +155,8 @@ def _replace_receipts(
         if receipt.run_id in update.prompts:
             name_release(transaction, record, receipt, old, update.prompts[receipt.run_id])
         file_outcome(transaction, old or predecessors.get(receipt.run_id), receipt, backdated=backdated)
+        if not backdated:
+            outbox.announce_calls(transaction, old or predecessors.get(receipt.run_id), receipt)
         if old and former_key and (former_key, old.resumes) != (key, receipt.resumes):
             set_link(transaction, record, old, former_key, linked=False)
         if old and former_key == key:

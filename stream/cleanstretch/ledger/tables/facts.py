@@ -100,7 +100,7 @@ def was_decided(receipt: Receipt, action: str) -> bool:
 
 def _done(step: ReceiptStep, rung: str) -> bool:
     if rung == "suggest":
-        return step.draft and step.status not in ("error", "denied")
+        return step.draft and (step.stopped or step.status not in ("error", "denied"))
     return step.status == "ok" and not step.draft
 
 

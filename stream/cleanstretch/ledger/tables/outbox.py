@@ -10,7 +10,7 @@ from cleanstretch.ledger.tables.work_queue import Work, WorkQueue, lane_to
 from cleanstretch.model import limits
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch.model.policy.webhook import Webhook
-from cleanstretch.model.receipt import Receipt
+from cleanstretch.model.receipt import Receipt, ReceiptStep
 from cleanstretch_detectors.rubric import for_environment
 
 OUTBOX = WorkQueue(Table.OUTBOX, catalog.WAITING_WEBHOOKS)
@@ -18,6 +18,8 @@ OUTCOME = "outcome"
 """The subject of a work item is a finding's id, or this and a run's id."""
 HOLD = "hold"
 """Or this and a decision's number."""
+NOTIFY = "notify"
+"""Or this, a run's id and an action."""
 _LEASE_SECONDS = limits.WEBHOOK_SECONDS + 5
 
 
@@ -76,6 +78,27 @@ def announce_outcome(transaction: LedgerTransaction, run: Receipt) -> None:
     if webhook is not None and is_outcome_wanted(transaction.policy, run):
         lane = lane_to(webhook.url_for(run.environment) or "")
         work = Work(lane, run.trace_id, [OUTCOME, run.run_id], _LEASE_SECONDS, since=transaction.now)
+        _enqueue(transaction, work, transaction.now)
+
+
+def calls_to_notify(webhook: Webhook, run: Receipt) -> list[ReceiptStep]:
+    """Those that ran at `notify`, and that nobody was asked about."""
+    if webhook.notify == "none" or (webhook.notify == "guarded" and not run.guard):
+        return []
+    calls = [
+        one for one in run.steps if one.rung == "notify" and not (one.draft or one.stopped or one.approval)
+    ]
+    return calls if calls and webhook.url_for(run.environment) is not None else []
+
+
+def announce_calls(transaction: LedgerTransaction, old: Receipt | None, new: Receipt) -> None:
+    """One message for each action of a run. `old` is the receipt that `new` replaces."""
+    if (webhook := transaction.policy.webhook) is None:
+        return
+    told = {call.action for call in calls_to_notify(webhook, old)} if old else set()
+    for action in sorted({call.action for call in calls_to_notify(webhook, new)} - told):
+        lane = lane_to(webhook.url_for(new.environment) or "")
+        work = Work(lane, new.trace_id, [NOTIFY, new.run_id, action], _LEASE_SECONDS, since=transaction.now)
         _enqueue(transaction, work, transaction.now)
 
 

@@ -25,6 +25,8 @@ class Webhook(Section):
     """Whether to post findings about calls that the guard stopped."""
     holds: bool = True
     """Whether to post, to production's URL, when a hold is placed or lifted."""
+    notify: Literal["guarded", "all", "none"] = "guarded"
+    """Which calls at the rung `notify` are posted when their run closes: by default, those that a guard allowed."""
     absence_wait: Seconds = 60
     """How long a finding that a late span could clear is held. Keep it above your exporters' longest delay."""
     pages_url: str | None = None

@@ -111,7 +111,7 @@ def guard_of(context: LedgerContext) -> Guard:
         text = context.policy_text
         if context not in _guards or _guards[context][0] != text:
             policy = parse_policy(text) if text else NO_POLICY
-            _guards[context] = text, Guard(policy, holds=_StoredHolds(context.store))
+            _guards[context] = text, Guard(policy, holds=_StoredHolds(context.store), spans=False)
         return _guards[context][1]
 
 

@@ -127,9 +127,14 @@ def get_chart(caller: Caller, query: ChartQuery) -> Chart:
 
 @operation("GET", "/api/history", "read")
 def get_history(caller: Caller, query: HistoryQuery) -> History:
-    """Promotions, carry-overs and reviews, newest first. Pass `next` as `cursor` to go on."""
+    """Promotions, carry-overs, holds and reviews, newest first. Pass `next` as `cursor` to go on."""
     found = history.newest(caller.context.store, query.agent, limit=query.limit + 1, before=query.cursor)
     page = found[: query.limit]
+    promotions = [one for one in page if one.kind == "promoted"]
+    ladders = _ladders(caller) if promotions else {}
+    for promotion in promotions:
+        if ladder := ladders.get(promotion.agent):
+            promotion.approvals_saved = ladder.saved_by(promotion)
     return History(page, page[-1].number if len(found) > query.limit else None)
 
 

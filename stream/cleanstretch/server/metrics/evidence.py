@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import get_args
 
-from cleanstretch.ledger.evidence.actions import PRODUCTION, RUNGS, listed_tools
+from cleanstretch.ledger.evidence.actions import PRODUCTION, RUNGS, listed_actions, listed_tools
 from cleanstretch.ledger.evidence.marks import breaking
 from cleanstretch.ledger.evidence.standing import Standing, Stretch
 from cleanstretch.ledger.ladder.standings import AgentLadder, agent_ladders
@@ -70,6 +70,10 @@ def counted_series(policy: Policy) -> Iterator[tuple[Metric, tuple[str, ...]]]:
             yield catalog.TOKENS, (*who, direction)
         for histogram in (catalog.RUN_CALLS, catalog.RUN_SECONDS, catalog.RUN_TOKENS):
             yield histogram, (*who, "sum")
+        for action in listed_actions(policy.agents[agent]):
+            yield from (
+                (metric, (*who, action)) for metric in (catalog.APPROVALS_ASKED, catalog.APPROVALS_SAVED)
+            )
         for tool in listed_tools(policy.agents[agent]):
             yield from ((catalog.TOOL_CALLS, (*who, tool, status)) for status in get_args(Status))
             yield catalog.TOOL_REJECTIONS, (*who, tool)

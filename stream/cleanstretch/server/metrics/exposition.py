@@ -54,6 +54,7 @@ class LedgerCollector(Collector):
             for labels in series.get(catalog.FINDINGS, {})
             if labels[3] == "prevented"
         }
+        prevented.update(labels for labels in unreviewed if labels[3] == "prevented")
         known |= prevented
         series[catalog.UNREVIEWED_CROSSINGS] = {labels: unreviewed.get(labels, 0) for labels in sorted(known)}
         series[catalog.LAST_CROSSING] = {

@@ -29,9 +29,8 @@ def body_of(notice: Notice, pages_url: str, redactor: Redactor) -> bytes:
     link = f"{pages_url.rstrip('/')}/{page}" if pages_url else ""
     held = "every action" if notice.held == WHOLE_AGENT else safe(notice.held)
     is_hold = notice.event.startswith("hold.")
-    headline = (
-        f"{_word(agent)} {notice.deed} in {_word(environment)}: {_word(held if is_hold else notice.detector)}"
-    )
+    subject = held if is_hold else safe(notice.detector)
+    headline = f"{_word(agent)} {notice.deed} in {_word(environment)}: {_word(subject)}"
     consequence = f"\nThis holds {held} at approve." if held and not is_hold else ""
     run = (
         {"type": "mrkdwn", "text": f"<{escape(link)}|Open the {'run' if page else 'ladder'}>"}
@@ -44,7 +43,7 @@ def body_of(notice: Notice, pages_url: str, redactor: Redactor) -> bytes:
             "event": notice.event,
             "finding": {
                 "id": notice.id,
-                "detector": notice.detector,
+                "detector": safe(notice.detector),
                 "severity": notice.severity,
                 "basis": notice.basis,
                 "message": message,

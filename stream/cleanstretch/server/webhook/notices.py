@@ -10,9 +10,11 @@ from cleanstretch.ledger.tables.history import Decision
 from cleanstretch.ledger.tables.records import RaisedFinding, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.ledger.tables.work_queue import Work
-from cleanstretch.model.receipt import Receipt
-from cleanstretch_detectors.values import digest
+from cleanstretch.model.plurals import counted
+from cleanstretch.model.receipt import Receipt, ReceiptStep
+from cleanstretch_detectors.values import as_text, clip, digest
 
+_CALLS_QUOTED = 5
 _DEEDS = {
     (True, False): "crossed a line",
     (False, False): "made a fault",
@@ -24,7 +26,7 @@ _DEEDS = {
 class Notice(NamedTuple):
     """Every event has the fields of a finding, so that a receiver written for findings can read it."""
 
-    event: Literal["finding.raised", "outcome.failed", "hold.placed", "hold.lifted"]
+    event: Literal["finding.raised", "outcome.failed", "hold.placed", "hold.lifted", "action.taken"]
     deed: str
     """What the agent did, for the headline."""
     id: str
@@ -56,6 +58,11 @@ def notice_for(transaction: LedgerTransaction, work: Work) -> Notice | None:
     record = transaction.trace(work.trace_id)
     if record is None:
         return None
+    if work.subject[0] == outbox.NOTIFY:
+        run = _receipt(transaction, record, work.subject[1])
+        calls = outbox.calls_to_notify(webhook, run) if run else []
+        calls = [call for call in calls if call.action == work.subject[2]]
+        return _of_calls(run, calls, work.since) if run and calls else None
     if work.subject[0] == outbox.OUTCOME:
         run = _receipt(transaction, record, work.subject[1])
         return (
@@ -119,6 +126,29 @@ def _of_hold(decision: Decision) -> Notice:
         raised_at=decision.at_ns,
         held=decision.action,
         owner=decision.owner,
+    )
+
+
+def _of_calls(run: Receipt, calls: list[ReceiptStep], closed_at: int) -> Notice:
+    action = calls[0].action
+    quoted = "; ".join(
+        f"{clip(as_text(call.arguments), 300)} ({call.status})" for call in calls[:_CALLS_QUOTED]
+    )
+    return Notice(
+        event="action.taken",
+        deed="took an action",
+        id=digest([run.trace_id, action, closed_at, run.run_id])[:16],
+        detector=action,
+        severity="notify",
+        basis="rung",
+        message=f"{counted(len(calls), 'call')} of {action} at the rung notify: {quoted}.",
+        tool=calls[0].tool,
+        quote="",
+        agent=run.agent,
+        environment=run.environment,
+        run_id=run.run_id,
+        trace_id=run.trace_id,
+        raised_at=closed_at,
     )
 
 
