@@ -1,17 +1,15 @@
 """The cost of grading one long run."""
 
-import json
-import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.speed.checks import require, require_equal
 from benchmarks.speed.floor import InProcess
-from benchmarks.speed.peers.environments import offline_variables, python_of, title_of
+from benchmarks.speed.peers.environments import python_of, title_of
+from benchmarks.speed.peers.process import answering
 from benchmarks.speed.report import Table, Target, times
 from benchmarks.speed.serving import scratch
 from benchmarks.speed.stories import POLICY, as_json, as_transcript, backlog_story
@@ -42,19 +40,8 @@ def _peer_grader(peer):
 
 @contextmanager
 def _grader(peer, python):
-    def grade_there(line):
-        print(line, file=process.stdin, flush=True)
-        require(answer := process.stdout.readline(), f"{peer} stopped:\n{log.read_text()[-2000:]}")
-        return Graded(*json.loads(answer))
-
-    command = [python, Path(__file__).parent / "peers" / f"time_{peer}.py"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with (
-        scratch() as folder,
-        (log := folder / "peer.log").open("w") as errors,
-        subprocess.Popen(command, env=offline_variables(folder), stderr=errors, **pipes) as process,
-    ):
-        yield grade_there
+    with answering(f"time_{peer}", python) as ask:
+        yield lambda line: Graded(*ask(line))
 
 
 def beside_peers(scale):

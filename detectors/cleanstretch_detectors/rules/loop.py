@@ -111,7 +111,7 @@ class Loop(Detector):
         self._given.add_call(step)
 
     def reply(self, message: Utterance) -> None:
-        self._was_stopped = not message.earlier and bool(_STOPPED.match(message.text or ""))
+        self._was_stopped = not (message.earlier or self.is_fork) and bool(_STOPPED.match(message.text or ""))
 
     def fork(self) -> Self:
         """A call that has not run can only carry on a cycle, so the last two laps are enough."""

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).parent
+VERCEL_EXAMPLE = HERE.parents[2] / "examples" / "vercel_ai_guard"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cleanstretch-stack"
 COLLECTOR_BUILDER = "go.opentelemetry.io/collector/cmd/builder@v0.165.0"
 
@@ -70,6 +71,11 @@ def collector():
 def node_packages():
     """A folder whose node_modules hold what package.json pins."""
     return _cached("node", HERE / "package.json", _npm_install)
+
+
+def vercel_packages():
+    """A folder whose node_modules hold what the Vercel AI SDK's example pins."""
+    return _cached("vercel", VERCEL_EXAMPLE / "package.json", _npm_install)
 
 
 def coding_agents():
