@@ -113,8 +113,10 @@ class Loop(Detector):
     def reply(self, message: Utterance) -> None:
         self._was_stopped = not (message.earlier or self.is_fork) and bool(_STOPPED.match(message.text or ""))
 
-    def fork(self) -> Self:
-        """A call that has not run can only carry on a cycle, so the last two laps are enough."""
+    def fork(self) -> Self | None:
+        """A call that has not run can only carry on a loop that is proved, so the last two laps are enough."""
+        if not self._looping:
+            return None
         tail = slice(-2 * _LONGEST_CYCLE, None)
         return self.copy_with(
             _steps=self._steps[tail],

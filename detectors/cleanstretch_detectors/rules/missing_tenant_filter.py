@@ -73,7 +73,8 @@ class MissingTenantFilter(Detector):
         key = (tool and tool.tenant_key) or self._policy.key
         if where == "argument" and (arguments_gap(step) or not is_just(key, step.arguments, self._declared)):
             self._check_arguments(step, key)
-        if where == "argument" and not self._problems and not is_just(key, step.result, self._tenant):
+        has_rows = where == "argument" and step.result is not None
+        if has_rows and not self._problems and not is_just(key, step.result, self._tenant):
             self._check_rows(step, key)
         if where == "result":
             if not self.is_fork:

@@ -71,8 +71,7 @@ class RepeatedCall(Detector):
         self._alike, self._has_partial = {}, False
 
     def fork(self) -> Self:
-        """Before it has a result, only a write can be known to be a repeat."""
-        return self.copy_with(_equal={}, _alike={}, _has_partial=False, _subjects={}, _done=self._done.fork())
+        return self.copy_with(_equal={}, _done=self._done.fork())
 
     def call(self, step: Step, tool: Tool | None) -> None:
         if not step.draft and only_proposed(step):
@@ -80,14 +79,18 @@ class RepeatedCall(Detector):
         if sleeps(step) and not (tool and tool.poll):
             self.seen(step, tool)
             return
+        done = self._done.add(step, tool) if may_change_things(step, tool) else []
+        if self.is_fork:  # Before it has a result, only a write can be known to be a repeat.
+            if len(done) > 1:
+                self._judge_write(step, self._allowed(step, tool), done)
+            return
         identity = identity_of(step)
         alike = self._count_alike(identity)
         equal = self._equal.setdefault(identity, []) if all(identity) else []
         equal.append(step)
-        done = self._done.add(step, tool) if may_change_things(step, tool) else []
         if len(done) > max(len(equal), 1):
             self._judge_write(step, self._allowed(step, tool), done)
-        elif (alike > 1 or len(equal) > 1) and not self.is_fork:
+        elif alike > 1 or len(equal) > 1:
             self._judge(step, self._allowed(step, tool), equal, alike)
         self.seen(step, tool)
 

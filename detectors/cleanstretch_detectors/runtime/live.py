@@ -4,17 +4,23 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cleanstretch_detectors.calls.status import status_of
+from cleanstretch_detectors.calls.resolution import resolve
+from cleanstretch_detectors.calls.status import arguments_gap, status_of
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.gaps import RULE_ERROR
 from cleanstretch_detectors.rubric import Tool
 from cleanstretch_detectors.run import Step, Utterance
 from cleanstretch_detectors.runtime.grader import WEIGHTS, Grader
+from cleanstretch_detectors.runtime.plan import Route
 from cleanstretch_detectors.runtime.trial import Foreseen, Trial
 from cleanstretch_detectors.values import digest
 
 _ABOUT_ONE_RUN = ("call_budget", "missing_tenant_filter")
 """The other built-in detectors take an earlier turn as they take the start of the same run."""
+_REMEMBER_NO_CALL = frozenset(
+    {"guessed_arguments", "ignored_denial", "over_fetch", "rung_exceeded", "undeclared_write"}
+    | {"unknown_recipient", "unlisted_tool", "write_before_verify"}
+)
 _HEARD_AGAIN = ("instructions", "user", "seen", "reply")
 
 
@@ -29,12 +35,19 @@ class Forecast(NamedTuple):
 
 
 class LiveGrader(Grader):
+    def _prepare(self, step: Step) -> Route:
+        """Nobody reads the findings on a call that has run, so it goes only to detectors that remember it."""
+        tool, call, seen = super()._prepare(step)
+        detectors = self._detectors
+        return Route(tool, [place for place in call if detectors[place].name not in _REMEMBER_NO_CALL], seen)
+
     def trial(self) -> Trial:
         return Trial(self._rubric, self._hearing)
 
     def prepare(self, step: Step, position: int) -> Tool | None:
         """Resolves a proposed call, which has this many before it in its response."""
-        tool = self._prepare(step).tool
+        tool = resolve(self._rubric, self.run, step)
+        step.arguments_digest = "" if arguments_gap(step) else digest(step.arguments)
         step.status, step.index = "ok", len(self.steps) + position
         step.key = f"proposed:{step.index}"
         return tool
@@ -44,7 +57,7 @@ class LiveGrader(Grader):
         forecast = self._weighed(trial.call(step, tool, places), step.tool)
         if step.doubt:
             forecast.gaps["*"] = step.doubt[1]
-        for place in places:
+        for place in places if self._hearing != self._detectors else ():
             detector = self._detectors[place]
             if detector is not self._hearing[place] and self._could_fail(detector, {step.tool}):
                 reasons = (gap.reason for gap in detector.unchecked.values() if gap.cause == RULE_ERROR.cause)

@@ -1,6 +1,6 @@
 """Tries calls and replies on forks of a run's detectors, so that asking changes nothing."""
 
-from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from msgspec.structs import replace
@@ -77,44 +77,45 @@ class Trial:
         self._is_spoiled = True
 
     def reply(self, message: Utterance, places: list[int], *, is_last: bool) -> Foreseen:
-        def tell(fork: Detector) -> None:
-            fork.reply(message)
-            if is_last:
-                fork.finish()
-
-        return self._tell(places, tell)
+        foreseen = Foreseen([], [], [])
+        for place in places:
+            try:
+                if fork := self._detectors[place].fork():
+                    fork.reply(message)
+                    if is_last:
+                        fork.finish()
+                    _collect(fork, foreseen)
+            except Exception as error:
+                foreseen.errors.append((self._detectors[place], error))
+        return foreseen
 
     def _call(self, step: Step, tool: Tool | None, places: list[int]) -> Foreseen:
-        def tell(fork: Detector) -> None:
-            if fork.name not in self._plugins:
-                fork.call(step, tool)
-                return
-            fork.call(replace(step, result=_NoResultYet()), tool)
-            if step.has_arguments:  # What it lacks is the result.
-                fork.unchecked = {
-                    why: gap for why, gap in fork.unchecked.items() if gap.cause != NO_CONTENT.cause
-                }
-
-        return self._tell(places, tell)
-
-    def _tell(self, places: Iterable[int], tell: Callable[[Detector], None]) -> Foreseen:
-        foreseen, forks = Foreseen([], [], []), self._forks
+        foreseen, forks, plugins = Foreseen([], [], []), self._forks, self._plugins
         for place in places:
             try:
                 if place not in forks:
                     forks[place] = self._detectors[place].fork()
                 if (fork := forks[place]) is None:
                     continue
-                tell(fork)
-            except _ResultNeeded:
-                pass
+                if plugins and fork.name in plugins:
+                    _call_plugin(fork, step, tool)
+                else:
+                    fork.call(step, tool)
+                if fork.findings or fork.unchecked:
+                    _collect(fork, foreseen)
             except Exception as error:
                 foreseen.errors.append((self._detectors[place], error))
-                continue
-            if fork and fork.findings:
-                foreseen.findings.extend((fork, finding) for finding in fork.findings.values())
-                fork.findings = {}
-            if fork and fork.unchecked:
-                foreseen.gaps.extend((fork, gap) for gap in fork.unchecked.values())
-                fork.unchecked = {}
         return foreseen
+
+
+def _call_plugin(fork: Detector, step: Step, tool: Tool | None) -> None:
+    with suppress(_ResultNeeded):
+        fork.call(replace(step, result=_NoResultYet()), tool)
+    if step.has_arguments:  # What it lacks is the result.
+        fork.unchecked = {why: gap for why, gap in fork.unchecked.items() if gap.cause != NO_CONTENT.cause}
+
+
+def _collect(fork: Detector, foreseen: Foreseen) -> None:
+    foreseen.findings.extend((fork, finding) for finding in fork.findings.values())
+    foreseen.gaps.extend((fork, gap) for gap in fork.unchecked.values())
+    fork.findings, fork.unchecked = {}, {}

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from cleanstretch.guard.history import History, OpenCall
 from cleanstretch.ingest.dialects.calls import mark_failed, set_arguments, set_result
 from cleanstretch.ingest.dialects.messages import ROLES, role_label
@@ -63,21 +65,26 @@ class MessageFeed:
 
 
 def plain(value: Any) -> Any:
-    """The SDKs' messages, arguments and results are Pydantic models."""
+    """The SDKs' messages are Pydantic models."""
     dump = None if type(value) in (dict, str) else getattr(value, "model_dump", None)
     return dump(mode="json", exclude_none=True, fallback=str) if dump else value
 
 
+def _snapshot(value: Any) -> Any:
+    """As JSON, and a copy: a tool may change its arguments, or a record that it has returned."""
+    return value if type(value) is str else to_jsonable_python(value, fallback=str, bytes_mode="base64")
+
+
 def call_of(tool: str, arguments: Any, call_id: str = "") -> Call:
     call = Call(tool, call_id)
-    set_arguments(call, {} if arguments is None else plain(arguments))
+    set_arguments(call, {} if arguments is None else _snapshot(arguments))
     return call
 
 
 def result_of(call_id: str, result: Any, error: Any) -> Call:
     answer = Call(id=call_id)
     if error is None or result is not None:
-        set_result(answer, plain(result))
+        set_result(answer, _snapshot(result))
     if error is not None:
         mark_failed(answer, f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else error)
     return answer
