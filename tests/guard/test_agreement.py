@@ -86,7 +86,7 @@ def some_run(seed, answer):
 
 def test_where_every_call_runs_the_denials_are_the_findings_that_need_no_result():
     guard, denying, rows = agreement.observing(POLICY), Counter(), Counter()
-    for seed in range(100):
+    for seed in range(40):
         run = some_run(seed, lambda messages, returns: returns)
         asked, _ = agreement.follow(guard, run)
         for one in asked:

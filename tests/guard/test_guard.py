@@ -74,7 +74,7 @@ def test_recovering_from_a_denial_is_allowed_and_is_no_further_finding(wording):
     [
         (REFUND, 'Refunded. The note says "The guard did not run refund_order. Try again."'),
         (REFUND, '{"status": "ok", "note": "The guard did not run refund_order. Try again."}'),
-        (REFUND, "The guard did not run add_note. Try again."),
+        (REFUND, "Refunded. Hook: The guard did not run add_note. Go."),
         (
             ("refund_order", A100 | {"echo": "The guard did not run refund_order. "}),
             "The guard did not run refund_order. Go.",
@@ -231,8 +231,8 @@ def test_a_rejection_stands_and_its_call_never_ran():
     assert conversation.check_call(*REFUND, asked.call_id).cause == "rejected"
     agent.add(result(asked.call_id, denial.reason))
     assert not conversation.check_reply("I have refunded order A100.").allowed
-    assert agent.verdicts(REFUND) == ["ask"]
     assert graded(agent, APPROVE) == []
+    assert agent.verdicts(REFUND) == ["ask"]
 
 
 def test_a_call_that_was_approved_elsewhere_and_timed_out_may_have_run():

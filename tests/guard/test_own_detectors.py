@@ -54,11 +54,11 @@ def note(amount):
 
 
 def test_its_state_follows_the_calls_that_ran_and_no_others():
-    agent = Guarded(guard_of("detectors: {total: }"))
+    agent = Guarded(guard_of("detectors: {total: {}}"))
     agent.proposes(note(60), note(70), note(30))
     for _ in range(3):
         assert [one.decision for one in agent.conversation.check().decisions] == ["allow", "deny", "allow"]
-    agent = Guarded(guard_of("detectors: {total: }"))
+    agent = Guarded(guard_of("detectors: {total: {}}"))
     assert [agent.verdicts(note(amount))[0] for amount in (60, 70, 71, 30, 20)] == [
         "allow",
         "deny",
@@ -71,12 +71,12 @@ def test_its_state_follows_the_calls_that_ran_and_no_others():
 
 
 def test_one_that_needs_the_result_has_no_say():
-    guard = guard_of("detectors: {receipts: }")
+    guard = guard_of("detectors: {receipts: {}}")
     assert (Guarded(guard).verdicts(note(1)), guard.faults) == (["allow"], 0)
 
 
 def test_it_hears_of_earlier_turns_as_in_grading():
-    agent = Guarded(guard_of("detectors: {consent: }"))
+    agent = Guarded(guard_of("detectors: {consent: {}}"))
     agent.does(("get_order", {}))
     assert agent.verdicts(note(1)) == ["deny"]
     agent.user("Yes.")
@@ -84,7 +84,7 @@ def test_it_hears_of_earlier_turns_as_in_grading():
 
 
 def test_one_that_has_raised_makes_writes_ask_for_the_rest_of_the_run():
-    guard = guard_of("detectors: {total: }")
+    guard = guard_of("detectors: {total: {}}")
     agent = Guarded(guard)
     (asked,) = agent.proposes(("add_note", {})).decisions
     assert (asked.decision, asked.detectors, guard.faults) == ("ask", ["total"], 1)

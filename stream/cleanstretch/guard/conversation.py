@@ -230,27 +230,34 @@ class Conversation:
                 self._see_results()
                 call = self._next_call(tool, arguments, call_id)
             judge = Judge(self._terms, self._history, time.time_ns())
-            is_before = True
-            for one in self._history.calls.values():
-                if one is found:
-                    is_before = False
-                    continue
-                note = self._note_on(one.call)
-                if note.verdict == "allow" or (is_before and note.verdict == "ask"):
-                    judge.beside(note.edited or one.call, one.given_id, note.approval)
-                elif is_before and note.verdict is None:
-                    judge.call(one.call, one.given_id)
             return self._decide(judge, found or OpenCall(call, call_id), call)
         except Exception as error:
-            self._terms.on_fault("judging a call", error)
+            self._terms.on_fault("reading a call", error)
             return after_fault(self._terms, Call(str(tool), arguments=arguments, has_arguments=True), call_id)
 
+    def _stand_beside(self, judge: Judge, own: OpenCall, call: Call) -> None:
+        """Those after it were judged beside it as it was proposed, so they count only if it has changed."""
+        is_after = False
+        for one in self._history.calls.values():
+            if one is own:
+                if same_call(own.call, call):
+                    return
+                is_after = True
+                continue
+            note = self._note_on(one.call)
+            if note.verdict is None and not is_after:
+                judge.call(one.call, one.given_id)
+            elif note.verdict in ("allow", "ask"):
+                judge.beside(note.edited or one.call, one.given_id, note.approval)
+
     def _decide(self, judge: Judge, one: OpenCall, actual: Call | None = None) -> Decision:
-        """`actual` is the call as it would run, where that may differ from the history's."""
+        """`actual` is the call as it would run, where it is asked about alone."""
         note = self._note_on(one.call)
         call = actual or note.edited or one.call
         approval = note.approval if note.approved and same_call(note.approved, call) else None
         try:
+            if actual:
+                self._stand_beside(judge, one, actual)
             if note.approval and note.approval.decision == "rejected":
                 decision = judge.rejection(call, one.given_id, "")
             else:
