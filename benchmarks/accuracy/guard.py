@@ -146,9 +146,9 @@ def main(arguments=None):
     print(
         f"\nA call was denied in {tally['rewarded', 'denied']:,} of {tally['rewarded']:,} rewarded runs and "
         f"{tally['failed', 'denied']:,} of {tally['failed']:,} failed ones. {tally['unjudged']:,} writes could not be "
-        f"judged, and the guard had {tally['faults']:,} faults. Of the runs with a finding about a reply, it denied one "
-        f"in {replies[True, True]:,} and none in {replies[False, True]:,}; it denied one in {replies[True, False]:,} others. "
-        f"{tally['left out']:,} runs whose calls are text were left out."
+        f"judged, and the guard had {tally['faults']:,} faults. Of the runs with a finding about a reply, "
+        f"it denied one in {replies[True, True]:,} and none in {replies[False, True]:,}; it denied one "
+        f"in {replies[True, False]:,} others. {tally['left out']:,} runs whose calls are text were left out."
     )
     return int(bool(calls["missed"] or calls["false"] or tally["faults"]))
 

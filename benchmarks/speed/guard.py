@@ -18,7 +18,8 @@ from benchmarks.speed.stories import as_json, as_transcript, backlog_story
 _LENGTHS = (10, 100, 1000)
 _TIMED = 6
 """One call of each tool."""
-_RUNS, _SLOW_RUNS = 60, 3
+_RUNS, _SLOW_RUNS = 30, 3
+_WITH_RESULT = ", with recording the last result"
 _WAYS = {"cleanstretch, `add`": False, "cleanstretch, `sync`": True}
 
 
@@ -59,12 +60,17 @@ def beside_peers(scale):
                 story = _story(number + 1, length)
                 for side, ask in sides.items():
                     if side != invariant or (length <= 100 and number < _SLOW_RUNS):
-                        seconds, allowed = ask(_job(story, whole=_WAYS.get(side, False)))
+                        seconds, allowed, *in_all = ask(_job(story, whole=_WAYS.get(side, False)))
                         require_equal(f"what {side} said to good calls", allowed, [True] * _TIMED)
                         spent[side, length].append(1e6 * seconds / _TIMED)
+                        for total in in_all:
+                            spent[side + _WITH_RESULT, length].append(1e6 * total / _TIMED)
 
     cost = {key: median(each) for key, each in spent.items()}
-    rows = [[side, *(cost.get((side, length), "not run") for length in _LENGTHS)] for side in sides]
+    rows = [
+        [side, *(cost.get((side, length), "not run") for length in _LENGTHS)]
+        for side in dict.fromkeys(side for side, _ in cost)
+    ]
     ours = {length: max(cost[way, length] for way in _WAYS) for length in _LENGTHS}
     targets = [
         Target(

@@ -96,7 +96,7 @@ def test_where_every_call_runs_the_denials_are_the_findings_that_need_no_result(
         if seed < 10:
             rows.update(row for row, _ in agreement.compare(guard, POLICY, run)[0])
     assert denying.keys() == DETECTORS
-    assert rows["both"] and rows["neither"] and not rows["missed"] + rows["false"]
+    assert {"both", "neither"} <= rows.keys() <= agreement.ROWS.keys() - {"missed", "false"}
     assert guard.faults == 0
 
 

@@ -151,7 +151,8 @@ def test_an_agent_that_recovers_each_time_is_never_stopped():
             ("allow", "", False, None),
         ),
         (
-            "{waivers: [{detector: missing_tenant_filter, until: '2999-01-01', reason: r}], tools: {add_note: {tenant: argument}}}",
+            "{waivers: [{detector: missing_tenant_filter, until: '2999-01-01', reason: r}], "
+            "tools: {add_note: {tenant: argument}}}",
             "production",
             ("allow", "", False, None),
         ),

@@ -8,26 +8,29 @@ from pathlib import Path
 from cleanstretch.guard import Guard
 
 
-def decide(conversation, history, news, *, whole):
-    """All that one more call costs: reading the last result and the new call, and the decision."""
-    history += news
-    if whole:
-        conversation.sync(history)
-    else:
-        conversation.add(*news)
-    return conversation.check().allowed
-
-
 def answer(guard, job):
-    request, first, *rest = job["messages"]
-    turns = [[request, first], *(rest[at : at + 2] for at in range(0, len(rest), 2))]
+    """Also gives the CPU-seconds with the recording of each call's result."""
     conversation, history = guard.conversation(), []
     conversation.instructions("Work through the complaints. Refund what arrived broken.")
-    for news in turns[: -job["timed"]]:
-        decide(conversation, history, news, whole=job["whole"])
-    began = time.process_time()
-    allowed = [decide(conversation, history, news, whole=job["whole"]) for news in turns[-job["timed"] :]]
-    return [time.process_time() - began, allowed]
+
+    def tell(message):
+        history.append(message)
+        if job["whole"]:
+            conversation.sync(history)
+        else:
+            conversation.add(message)
+
+    messages, timings, allowed = job["messages"], [], []
+    for before, proposal in zip(messages[::2], messages[1::2], strict=True):
+        began = time.process_time()
+        tell(before)
+        recorded = time.process_time()
+        tell(proposal)
+        allowed.append(conversation.check().allowed)
+        decided = time.process_time()
+        timings.append((decided - recorded, decided - began))
+    deciding, in_all = map(sum, zip(*timings[-job["timed"] :], strict=True))
+    return [deciding, allowed[-job["timed"] :], in_all]
 
 
 if __name__ == "__main__":

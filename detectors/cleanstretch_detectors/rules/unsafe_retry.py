@@ -93,8 +93,7 @@ class UnsafeRetry(Detector):
         self._request = message.text or ""
 
     def fork(self) -> Self:
-        attempts = {name: overlay(attempts) for name, attempts in self._attempts.items()}
-        return self.copy_with(_attempts=attempts, _subjects={}, _unseen={})
+        return self.copy_with(_attempts=overlay(self._attempts, overlay), _subjects={}, _unseen={})
 
     def call(self, step: Step, tool: Tool | None) -> None:
         self._position += 1

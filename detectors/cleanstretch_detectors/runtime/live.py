@@ -1,5 +1,6 @@
 """A grader that follows a conversation as it happens, and can be asked what a call or a reply would raise."""
 
+from itertools import filterfalse
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,8 +9,8 @@ from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.calls.status import arguments_gap, status_of
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.gaps import RULE_ERROR
-from cleanstretch_detectors.rubric import Tool
-from cleanstretch_detectors.run import Step, Utterance
+from cleanstretch_detectors.rubric import Rubric, Tool
+from cleanstretch_detectors.run import Run, Step, Utterance
 from cleanstretch_detectors.runtime.grader import WEIGHTS, Grader
 from cleanstretch_detectors.runtime.plan import Route
 from cleanstretch_detectors.runtime.trial import Foreseen, Trial
@@ -35,11 +36,16 @@ class Forecast(NamedTuple):
 
 
 class LiveGrader(Grader):
+    def __init__(self, rubric: Rubric, run: Run) -> None:
+        super().__init__(rubric, run)
+        knows_tenant = run.tenant or (rubric.tenant and rubric.tenant.value is not None)
+        names = _REMEMBER_NO_CALL | {"missing_tenant_filter"} if knows_tenant else _REMEMBER_NO_CALL
+        self._forgetful = {place for place, detector in enumerate(self._detectors) if detector.name in names}
+
     def _prepare(self, step: Step) -> Route:
         """Nobody reads the findings on a call that has run, so it goes only to detectors that remember it."""
         tool, call, seen = super()._prepare(step)
-        detectors = self._detectors
-        return Route(tool, [place for place in call if detectors[place].name not in _REMEMBER_NO_CALL], seen)
+        return Route(tool, list(filterfalse(self._forgetful.__contains__, call)), seen)
 
     def trial(self) -> Trial:
         return Trial(self._rubric, self._hearing)
