@@ -49,7 +49,7 @@ class OpenCall(Struct):
 
 
 class History:
-    """The latest response stays open, and unknown to the detectors, until its calls have results or something follows it."""
+    """The latest response is unknown to the detectors until its calls have results, or something follows it."""
 
     def __init__(self, rubric: Rubric, run: Run, notes: dict[str, Note], *, one_run: bool) -> None:
         self.grader = LiveGrader(rubric, run)
@@ -97,7 +97,7 @@ class History:
     def answer(self, result: Call) -> None:
         if (call := self.calls.get(result.id)) is not None:
             call.answer = result
-            if all(one.answer for one in self.calls.values()):
+            if len(self.calls) <= limits.GUARDED_CALLS and all(one.answer for one in self.calls.values()):
                 self.close_response()  # now, so that the next decision does not wait for it
         elif (step := self._unanswered.pop(result.id, None)) is not None:
             _fill(step, result)

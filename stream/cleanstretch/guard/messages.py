@@ -59,9 +59,8 @@ class MessageFeed:
     def _show_response(self, message: Message) -> None:
         history = self._history
         history.text = message.text
-        for call in message.calls:
-            if call.id not in history.calls:
-                history.calls[call.id] = OpenCall(call, self._reader.given_id(call))
+        for call in message.calls[len(history.calls) :]:
+            history.calls[call.id] = OpenCall(call, self._reader.given_id(call))
 
 
 def plain(value: Any) -> Any:
