@@ -124,6 +124,15 @@ def test_an_interrupted_turn_is_recorded_at_the_next_prompt(tmp_path, recorded):
     assert [len(run["steps"]) for run in recorded()] == [1]
 
 
+def test_a_hold_in_the_hooks_own_ledger_binds(tmp_path, command):
+    agent = Agent("claude-code", tmp_path)
+    assert agent.run("git push") == {}
+    agent.stop("Pushed.")
+    hold = ["hold", "claude-code", "Bash/git-push", "--owner", "lead", "--reason", "A freeze."]
+    assert command(*hold, "--data", tmp_path / "data")[0] == 0
+    assert [agent.propose(line) for line in ("git push origin b", "touch a")] == ["ask", {}]
+
+
 def test_an_edit_of_the_policy_holds_at_once_and_a_broken_one_lets_nothing_through(tmp_path):
     policy = tmp_path / "policy.yaml"
     agent = Agent("claude-code", tmp_path, policy=policy)

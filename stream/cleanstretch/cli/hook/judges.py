@@ -1,5 +1,7 @@
 """Who decides for a session: a guard in this process, a server's guard, or both."""
 
+from contextlib import closing
+from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
@@ -7,9 +9,11 @@ import msgspec
 from cleanstretch.cli.options.connection import Connection
 from cleanstretch.guard import Conversation, Decision
 from cleanstretch.ingest.inputs.sessions.turn import ToolUse
+from cleanstretch.ledger.context import LEDGER_FILE
+from cleanstretch.ledger.storage.sqlite import SqliteStore
 from cleanstretch.model import limits
 from cleanstretch.model.errors import CleanstretchError
-from cleanstretch.server.api.guard import GuardAnswer, GuardQuestion, ask_the_guard
+from cleanstretch.server.api.guard import GuardAnswer, GuardQuestion, StoredHolds, ask_the_guard
 from cleanstretch_detectors.values import as_text
 
 Message = dict[str, Any]
@@ -27,6 +31,19 @@ class Judge(Protocol):
         """The call need not have been proposed."""
 
     def reply(self, text: str) -> Decision: ...
+
+
+class FolderHolds:
+    """Those of the ledger that the hooks record in, which is made when the first turn ends."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def is_held(self, agent: str, action: str) -> bool | None:
+        if not (self._folder / LEDGER_FILE).exists():
+            return False
+        with closing(SqliteStore(self._folder / LEDGER_FILE)) as store:
+            return StoredHolds(store).is_held(agent, action)
 
 
 class LocalJudge:

@@ -6,10 +6,11 @@ from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 from threading import Lock
 
 from cleanstretch.cli.hook.events import Answer, HookEvent, as_put, call_answer, read_event
-from cleanstretch.cli.hook.judges import Judge, LocalJudge, ServerJudge
+from cleanstretch.cli.hook.judges import FolderHolds, Judge, LocalJudge, ServerJudge
 from cleanstretch.cli.hook.recording import TIMEOUT_SECONDS, record
 from cleanstretch.cli.hook.session import Session
 from cleanstretch.cli.options.connection import Server
@@ -94,7 +95,7 @@ def _answer(kept: _Kept, event: HookEvent) -> Answer:
 def _judges(kept: _Kept, policy_text: str) -> list[Judge]:
     options, judges = kept.options, list[Judge]()
     if options["policy"] or not options["url"]:
-        guard = _guard(policy_text, options["policy"])
+        guard = _guard(policy_text, options["policy"], "" if options["url"] else options["data"])
         judges.append(LocalJudge(guard.conversation(agent=options["agent"], environment=kept.environment)))
     if options["url"]:
         server = Server(options["url"], options["token"], TIMEOUT_SECONDS)
@@ -103,8 +104,9 @@ def _judges(kept: _Kept, policy_text: str) -> list[Judge]:
 
 
 @lru_cache(maxsize=8)
-def _guard(policy_text: str, path: str) -> Guard:
-    return Guard(parse_policy(policy_text, path) if path else NO_POLICY)
+def _guard(policy_text: str, path: str, data: str) -> Guard:
+    policy = parse_policy(policy_text, path) if path else NO_POLICY
+    return Guard(policy, holds=FolderHolds(Path(data)) if data else None)
 
 
 def _record(kept: _Kept, session: Session) -> None:

@@ -75,7 +75,7 @@ def ask_the_guard(caller: Caller, question: GuardQuestion) -> GuardAnswer:
     )
     return GuardAnswer(
         [GuardedCall(one.call_id, one.tool, **_said(one)) for one in answer.decisions],
-        answer.reply and GuardDecision(**_said(answer.reply)),
+        GuardDecision(**_said(answer.reply)) if answer.reply else None,
     )
 
 
@@ -92,7 +92,7 @@ def _held_actions(store: Store, agent: str = "") -> HeldActions:
     return held
 
 
-class _StoredHolds:
+class StoredHolds:
     """Reads the ledger for each write, so that a hold binds at once, on every replica."""
 
     def __init__(self, store: Store) -> None:
@@ -111,7 +111,7 @@ def guard_of(context: LedgerContext) -> Guard:
         text = context.policy_text
         if context not in _guards or _guards[context][0] != text:
             policy = parse_policy(text) if text else NO_POLICY
-            _guards[context] = text, Guard(policy, holds=_StoredHolds(context.store), spans=False)
+            _guards[context] = text, Guard(policy, holds=StoredHolds(context.store), spans=False)
         return _guards[context][1]
 
 
