@@ -256,6 +256,11 @@ def test_a_false_reply_is_sent_back_which_is_not_the_user_speaking():
     assert agent.proposes(text="I could not refund order A100.").allowed
 
 
+def test_a_reply_that_cannot_be_read_is_allowed_and_said_to_be_unjudged():
+    decision = Guarded(guard_of()).conversation.check_reply("a " * limits.MESSAGE_CHARACTERS)
+    assert (decision.decision, decision.cause) == ("allow", "unjudged")
+
+
 def test_text_beside_a_call_is_judged_before_the_call_has_run():
     agent = Guarded(guard_of())
     agent.does(READ)

@@ -87,6 +87,10 @@ class Judge:
         if forecast.findings:
             reason = denial_of_reply(" ".join(forecast.findings.values()))
             _say(decision, "deny", "finding", reason, list(forecast.findings))
+        elif forecast.errors:
+            _say(decision, "allow", "fault", "", list(forecast.errors))
+        elif forecast.gaps:
+            _say(decision, "allow", "unjudged", " ".join(forecast.gaps.values()), list(forecast.gaps))
         return self._settle(decision)
 
     def _step(self, call: Call, call_id: str, approval: Approval | None) -> tuple[Step, Tool | None]:
