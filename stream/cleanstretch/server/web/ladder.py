@@ -11,7 +11,7 @@ from cleanstretch.ledger.evidence.marks import WHOLE_AGENT
 from cleanstretch.ledger.evidence.standing import EvalEvidence, Requirement, Standing
 from cleanstretch.ledger.ladder.causes import detectors_of
 from cleanstretch.ledger.ladder.decisions import missing_to_carry
-from cleanstretch.ledger.ladder.notes import shared_notes
+from cleanstretch.ledger.ladder.notes import WAYS_TO_CHECK, shared_notes
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.tables import counters
 from cleanstretch.ledger.tables.evidence.reading import known_actions
@@ -76,11 +76,14 @@ def ladder_page(visit: Visit, fields: NoFields) -> View:
     agents: dict[str, list[Standing]] = {}
     for standing in sorted(standings, key=lambda one: one.action == "*"):
         agents.setdefault(standing.agent, []).append(standing)
+    notes = {agent: shared_notes(actions) for agent, actions in agents.items()}
+    for advised in [some for some in notes.values() if WAYS_TO_CHECK in some][1:]:
+        advised.remove(WAYS_TO_CHECK)  # Once is enough.
     return View(
         "ladder.html",
         {
             "agents": agents,
-            "notes": {agent: shared_notes(actions) for agent, actions in agents.items()},
+            "notes": notes,
             "ready": sum(one.ready and one.action != "*" and not one.pending for one in standings),
             "waiting": sum(one.pending is not None for one in standings),
             "held": len({(one.agent, one.hold.action) for one in standings if one.hold}),

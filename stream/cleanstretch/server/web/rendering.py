@@ -35,6 +35,7 @@ _FILTERS = (
     wording.number,
     wording.percent,
     wording.span,
+    wording.with_code,
 )
 
 

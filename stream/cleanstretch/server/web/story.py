@@ -43,6 +43,7 @@ class Speech(Struct):
     pieces: list[tuple[str, Finding | None]]
     findings: list[Finding]
     shortened: bool
+    withheld: bool
     kind: Literal["speech"] = "speech"
 
 
@@ -74,7 +75,8 @@ class Story:
         self._run = run
         self._messages = run.messages
         replies = [place for place, said in enumerate(run.messages) if said.role == "assistant"]
-        self._answer = replies[-1] if replies and run.answer is not None else None
+        sent = [place for place in replies if not run.messages[place].withheld]
+        self._answer = sent[-1] if sent and run.answer is not None else None
         self._at_message: defaultdict[int, list[Finding]] = defaultdict(list)
         self._at_call: defaultdict[int, list[Finding]] = defaultdict(list)
         self._sharing: defaultdict[int, list[Finding]] = defaultdict(list)
@@ -153,7 +155,7 @@ class Story:
         speaker = "User" if said.role == "user" else "Answer" if place == self._answer else "Agent"
         long = len(said.text) > _MESSAGE_CHARACTERS
         pieces = marked(said.text, findings[:_QUOTES_PER_MESSAGE])
-        return Speech(speaker, _around_marks(pieces) if long else pieces, findings, long)
+        return Speech(speaker, _around_marks(pieces) if long else pieces, findings, long, said.withheld)
 
 
 def marked(text: str, findings: list[Finding]) -> list[tuple[str, Finding | None]]:

@@ -20,6 +20,7 @@ _UNSEEN = re.compile(
     r"\ud800-\udfff\U000e0000-\U000e007f]"
 )
 _BETWEEN_WORDS = re.compile(r"(?<=[_/.])(?=[^\W_])|(?<=[a-z])(?=[A-Z][a-z])")
+_BACKTICKS = re.compile("`([^`]+)`")
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
@@ -121,6 +122,12 @@ def anchor(*names: str) -> str:
 def breakable(name: str) -> Markup:
     """A name that wraps between its words, where it must wrap."""
     return Markup("<wbr>").join(_BETWEEN_WORDS.split(visible(name)))
+
+
+def with_code(text: str) -> Markup:
+    """A note that was written for a terminal, with what is between backticks set as code."""
+    pieces = enumerate(_BACKTICKS.split(visible(text)))
+    return Markup().join(Markup("<code>%s</code>") % piece if place % 2 else piece for place, piece in pieces)
 
 
 def link(path: str, /, **fields: object) -> str:
