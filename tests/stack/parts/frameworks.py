@@ -12,6 +12,9 @@ PINS = HERE / "frameworks.txt"
 QUIET = {
     "LANGSMITH_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
+    "DO_NOT_TRACK": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
     "LOGFIRE_SEND_TO_LOGFIRE": "false",
     "OPENAI_API_KEY": "made-up",
     # A closed port, until a test gives the address of its own model.
