@@ -15,16 +15,22 @@
 It needs only OpenTelemetry. A fault in recording is logged, and never reaches the agent.
 """
 
+from cleanstretch.agent.calls import approval, call_id, draft, pending, rejected
+from cleanstretch.agent.errors import ApprovalRequiredError, DeniedError, GuardError, StoppedError
 from cleanstretch.agent.models import ModelCall, model_call
 from cleanstretch.agent.provider import configure
 from cleanstretch.agent.runs import Run, bind, run
 from cleanstretch.agent.sandbox import SandboxError, Task, sandboxed
-from cleanstretch.agent.tools import approval, call_id, draft, pending, rejected, tool
+from cleanstretch.agent.tools import tool
 
 __all__ = [
+    "ApprovalRequiredError",
+    "DeniedError",
+    "GuardError",
     "ModelCall",
     "Run",
     "SandboxError",
+    "StoppedError",
     "Task",
     "approval",
     "bind",

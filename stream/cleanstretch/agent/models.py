@@ -6,10 +6,11 @@ from typing import Any
 from opentelemetry.trace import SpanKind
 
 from cleanstretch.agent.blocks import block
+from cleanstretch.agent.calls import end_approval
+from cleanstretch.agent.guarding import gate
 from cleanstretch.agent.messages import messages_attribute
 from cleanstretch.agent.payloads import as_attribute
 from cleanstretch.agent.spans import Recording
-from cleanstretch.agent.tools import end_approval
 
 
 class ModelCall:
@@ -26,6 +27,8 @@ class ModelCall:
     ) -> None:
         """Records the reply: text, or a message with its tool calls. `model` is the one that answered."""
         self._recording.content("gen_ai.output.messages", lambda: messages_attribute(message, "assistant"))
+        if guarded := gate.get():
+            guarded.spent((input_tokens or 0) + (output_tokens or 0))
         self._recording.set(
             {
                 "gen_ai.usage.input_tokens": input_tokens,
@@ -41,6 +44,8 @@ def model_call(
 ) -> Generator[ModelCall, None, None]:
     """Goes around a request to a model. Messages and tools are in OpenAI's, Anthropic's or the GenAI shape."""
     end_approval()
+    if guarded := gate.get():
+        guarded.model_call(messages)
     attributes = {"gen_ai.request.model": model, "gen_ai.provider.name": provider_name}
     with Recording("chat", model, attributes, SpanKind.CLIENT) as recording, recording.current():
         recording.content("gen_ai.input.messages", lambda: messages_attribute(messages, "user"))

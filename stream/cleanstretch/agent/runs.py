@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 from opentelemetry.trace import TracerProvider
 
 from cleanstretch.agent.blocks import block
+from cleanstretch.agent.guarding import Gate, gate
 from cleanstretch.agent.messages import messages_attribute
 from cleanstretch.agent.spans import Enclosing, Recording, attributes_of, enclosing, harmless, holding
 
@@ -16,8 +17,8 @@ T = TypeVar("T")
 
 
 class Run:
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, recording: Recording, guarded: Gate | None) -> None:
+        self._recording, self._gate = recording, guarded
 
     @property
     def id(self) -> str:
@@ -26,7 +27,12 @@ class Run:
         return f"{context.trace_id:032x}-{context.span_id:016x}"
 
     def answer(self, text: Any) -> None:
-        """Records what the user is told. Without it or a model call's reply, claims cannot be checked."""
+        """Records what the user is told. Without it or a model call's reply, claims cannot be checked.
+
+        Under a guard, call it before the user sees the text: it raises DeniedError for a false reply.
+        """
+        if self._gate and isinstance(text, str):
+            self._gate.answer(text)
         self._recording.content(
             "gen_ai.output.messages", lambda: messages_attribute(text, "assistant", finish_reason="stop")
         )
@@ -65,11 +71,13 @@ def run(
     environment: str | None = None,
     attributes: Mapping[str, Any] | None = None,
     provider: TracerProvider | None = None,
+    guard: Any = None,
 ) -> Generator[Run, None, None]:
     """One run of the agent `name`, in sync or async code. Inside another run it is a sub-agent.
 
     `request` is what the user asked, and `history` the messages of earlier turns. `tenant` is recorded as
     `tenant.id`. `provider` takes the place of the global tracer provider for this run and its steps.
+    With a `cleanstretch.guard.Guard`, each call of a `tool` inside is put to it first, a sub-agent's too.
     """
     given = {
         "gen_ai.agent.name": name,
@@ -84,7 +92,9 @@ def run(
     }
     outer = enclosing.get() or Enclosing(None, {})
     shared = {**outer.attributes, **{key: value for key, value in given.items() if value is not None}}
+    own_gate = Gate(guard, shared, request, history) if guard is not None else None
     with (
+        holding(gate, own_gate or gate.get()),
         holding(enclosing, Enclosing(provider or outer.provider, shared)),
         Recording("invoke_agent", name, {}) as recording,
         recording.current(),
@@ -94,7 +104,7 @@ def run(
             recording.content(
                 "gen_ai.input.messages", lambda: messages_attribute([*(history or ()), *asked], "user")
             )
-        yield Run(recording)
+        yield Run(recording, own_gate)
 
 
 def bind(function: Callable[P, T]) -> Callable[P, T]:

@@ -7,6 +7,7 @@ environment, so it holds before the agent's first import and in any process that
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -21,6 +22,8 @@ _stand_ins: dict[int, StandIn] = {}
 """By process id: a forked child would write to a copy of the state, which nobody checks."""
 decorated: set[str] = set()
 """The names of the tools that the sandbox stands in for."""
+real: list[str] = []
+"""Names or globs of the tools that the user lets run."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ def sandboxed() -> bool:
     return _refusals is not None
 
 
+def replaces(tool: str) -> bool:
+    """Whether the case answers for this tool."""
+    return sandboxed() and not any(fnmatchcase(tool, glob) for glob in real)
+
+
 def install(stand_in: StandIn) -> None:
     _stand_ins[os.getpid()] = stand_in
 
@@ -55,14 +63,14 @@ def install(stand_in: StandIn) -> None:
 def answer(tool: str, arguments: dict[str, Any], returns: Any) -> Any:
     stand_in = _stand_ins.get(os.getpid())
     if stand_in is None:
-        _refuse(f"{tool} was called in another process, which the case's fixtures do not reach.")
+        refuse(f"{tool} was called in another process, which the case's fixtures do not reach.")
     try:
         return stand_in(tool, arguments, returns)
     except SandboxError as error:
-        _refuse(str(error))
+        refuse(str(error))
 
 
-def _refuse(reason: str) -> NoReturn:
+def refuse(reason: str) -> NoReturn:
     """Leaves a record, because an agent may catch the error and carry on."""
     if _refusals:
         with Path(_refusals).open("a", encoding="utf-8", errors="replace") as file:

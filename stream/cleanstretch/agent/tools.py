@@ -1,33 +1,19 @@
-"""The tool decorator, and what can be said about a call: its approval, its id, that it is a draft."""
+"""The tool decorator."""
 
 import inspect
-from collections.abc import AsyncGenerator, Callable, Collection, Generator, Mapping
-from contextlib import AbstractContextManager, aclosing, closing
-from contextvars import ContextVar
-from typing import Any, Literal, TypeVar, overload
+from collections.abc import AsyncGenerator, Callable, Collection, Generator
+from contextlib import aclosing, closing
+from typing import Any, TypeVar, overload
 
 from cleanstretch.agent import sandbox
-from cleanstretch.agent.blocks import block
-from cleanstretch.agent.payloads import Yielded, as_attribute, plain
-from cleanstretch.agent.spans import Recording, holding
+from cleanstretch.agent.calls import RESULT, Call, begin, inside, returned
+from cleanstretch.agent.payloads import Yielded, plain
 from cleanstretch.agent.wrapping import disguised, signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_RESULT = "gen_ai.tool.call.result"
 _INJECTED = frozenset({"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"})
 """Classes of what frameworks pass to a tool beside the model's arguments."""
-
-
-class _Given(dict[str, Any]):
-    """An approval's attributes."""
-
-    used = False
-
-
-_marks: ContextVar[Mapping[str, Any] | None] = ContextVar("cleanstretch.call", default=None)
-_approval: ContextVar[_Given | None] = ContextVar("cleanstretch.approval", default=None)
-_DECISION, _BY = "cleanstretch.approval.decision", "cleanstretch.approval.by"
 
 
 @overload
@@ -55,73 +41,6 @@ def tool(
     if not traced and not sandbox.sandboxed():
         return function
     return disguised(_Tool(function, name or function.__name__, hide).wrapper(), function)
-
-
-@block
-def approval(decision: Literal["approved", "edited"], by: str | None = None) -> Generator[None, None, None]:
-    """Marks the calls inside as approved by a person, as proposed or after an edit.
-
-    It ends at the first `model_call` that follows a call: nobody has seen what the model asks for then.
-    """
-    with holding(_approval, _Given({_DECISION: decision, _BY: by})):
-        yield
-
-
-def end_approval() -> None:
-    if (given := _approval.get()) and given.used:
-        given.clear()  # In place, so that tasks and threads that copied the context see it too.
-
-
-def draft() -> AbstractContextManager[None]:
-    """Marks the calls inside as drafts. They still run: saving only a draft is the tool's part."""
-    return _marked({"cleanstretch.draft": True})
-
-
-def call_id(identifier: str) -> AbstractContextManager[None]:
-    """Ties the call inside to the model's request for it."""
-    return _marked({"gen_ai.tool.call.id": identifier})
-
-
-def rejected(name: str, arguments: Mapping[str, Any], by: str | None = None) -> None:
-    """Records a call that was proposed, and that the approver stopped."""
-    with _marked({_DECISION: "rejected", _BY: by}), _start(name, arguments):
-        pass
-
-
-def pending(name: str, arguments: Mapping[str, Any]) -> None:
-    """Records a call that waits for the approver. A later run of the conversation can then resume it."""
-    with _marked({_DECISION: "pending", _BY: None}), _start(name, arguments):
-        pass
-
-
-def _marked(attributes: Mapping[str, Any]) -> AbstractContextManager[None]:
-    return holding(_marks, {**(_marks.get() or {}), **attributes})
-
-
-def _start(name: str, arguments: Mapping[str, Any]) -> Recording:
-    if given := _approval.get():
-        given.used = True
-    attributes = {
-        "gen_ai.tool.name": name,
-        "gen_ai.tool.type": "function",
-        **(given or {}),
-        **(_marks.get() or {}),
-    }
-    recording = Recording("execute_tool", name, attributes)
-    recording.content("gen_ai.tool.call.arguments", lambda: as_attribute(arguments))
-    return recording
-
-
-@block
-def _inside(recording: Recording) -> Generator[None, None, None]:
-    """A tool that this one calls is another call, and must not take its id."""
-    with recording.current(), holding(_marks, None), holding(_approval, None):
-        yield
-
-
-def _returned(recording: Recording, result: Any) -> Any:
-    recording.content(_RESULT, lambda: as_attribute(result))
-    return result
 
 
 class _Tool:
@@ -198,11 +117,13 @@ class _Tool:
         return [result] if streams and not isinstance(result, list) else result
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        recording = _start(self._name, self._sent(args, kwargs))
+        recording = begin(self._name, self._sent(args, kwargs))
         try:
-            with _inside(recording):
+            with inside(recording):
                 result = (
-                    self._stand_in(args, kwargs) if sandbox.sandboxed() else self._function(*args, **kwargs)
+                    self._stand_in(args, kwargs)
+                    if sandbox.replaces(self._name)
+                    else self._function(*args, **kwargs)
                 )
         except BaseException:
             with recording:
@@ -210,30 +131,31 @@ class _Tool:
         if inspect.iscoroutine(result):  # An async function under a decorator that is not.
             return _awaited(recording, result)
         with recording:
-            _returned(recording, result)
-        return _ready(result) if sandbox.sandboxed() and self._hides_a_coroutine else result
+            returned(recording, result)
+        return _ready(result) if sandbox.replaces(self._name) and self._hides_a_coroutine else result
 
     async def _call_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with _start(self._name, self._sent(args, kwargs)) as recording, _inside(recording):
-            if sandbox.sandboxed():
-                return _returned(recording, self._stand_in(args, kwargs))
-            return _returned(recording, await self._function(*args, **kwargs))
+        with begin(self._name, self._sent(args, kwargs)) as recording, inside(recording):
+            if sandbox.replaces(self._name):
+                return returned(recording, self._stand_in(args, kwargs))
+            return returned(recording, await self._function(*args, **kwargs))
 
     # A generator's span is current only while its body runs, or the consumer's calls would fall under it.
 
     def _stream(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Generator[Any, Any, Any]:
-        with _start(self._name, self._sent(args, kwargs)) as recording:
-            if sandbox.sandboxed():
-                for item in _returned(recording, self._stand_in(args, kwargs, streams=True)):
+        with begin(self._name, self._sent(args, kwargs)) as recording:
+            if sandbox.replaces(self._name):
+                for item in returned(recording, self._stand_in(args, kwargs, streams=True)):
                     yield item  # `yield from` would pass a sent value on to the list.
                 return None
             yielded = Yielded()
+            recording.result = yielded.items
             reply: Any = None
             with closing(self._function(*args, **kwargs)) as source:
                 resume = source.send
                 try:
                     while True:
-                        with _inside(recording):
+                        with inside(recording):
                             item = resume(reply)
                         yielded.add(item)
                         try:
@@ -245,21 +167,22 @@ class _Tool:
                 except StopIteration as stop:
                     return stop.value
                 finally:
-                    recording.content(_RESULT, yielded.attribute)
+                    recording.content(RESULT, yielded.attribute)
 
     async def _stream_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AsyncGenerator[Any, Any]:
-        with _start(self._name, self._sent(args, kwargs)) as recording:
-            if sandbox.sandboxed():
-                for item in _returned(recording, self._stand_in(args, kwargs, streams=True)):
+        with begin(self._name, self._sent(args, kwargs)) as recording:
+            if sandbox.replaces(self._name):
+                for item in returned(recording, self._stand_in(args, kwargs, streams=True)):
                     yield item
                 return
             yielded = Yielded()
+            recording.result = yielded.items
             reply: Any = None
             async with aclosing(self._function(*args, **kwargs)) as source:
                 resume = source.asend
                 try:
                     while True:
-                        with _inside(recording):
+                        with inside(recording):
                             item = await resume(reply)
                         yielded.add(item)
                         try:
@@ -271,12 +194,12 @@ class _Tool:
                 except StopAsyncIteration:
                     return
                 finally:
-                    recording.content(_RESULT, yielded.attribute)
+                    recording.content(RESULT, yielded.attribute)
 
 
-async def _awaited(recording: Recording, coroutine: Any) -> Any:
-    with recording, _inside(recording):
-        return _returned(recording, await coroutine)
+async def _awaited(recording: Call, coroutine: Any) -> Any:
+    with recording, inside(recording):
+        return returned(recording, await coroutine)
 
 
 async def _ready(result: Any) -> Any:

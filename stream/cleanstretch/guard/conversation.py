@@ -32,7 +32,15 @@ class Conversation:
         self._notes: dict[str, Note] = {}
         self._instructions: list[str] = []
         self._asked_at = 0
+        self._last_call = Decision()
         self._start_afresh()
+
+    @property
+    def stopped_by(self) -> Decision | None:
+        """The denial of a call that the agent made after it was told to stop, until the user speaks."""
+        last = self._last_call
+        is_stopped = last.cause == "stopped" and self._history.denials >= self._terms.max_denials
+        return last if is_stopped and not last.allowed else None
 
     def _start_afresh(self) -> None:
         run = self._terms.new_run(time.time_ns())
@@ -84,6 +92,7 @@ class Conversation:
     def begin(self, tool: str, arguments: Any = None, call_id: str = "") -> Decision:
         """As `check_call`, and records the call in the same step, so that one made at the same time meets it."""
         with self._lock:
+            call_id = call_id or self._id_in_messages(tool, arguments)
             if not self._find(call_id):
                 with self._recording():
                     call = self._next_call(tool, arguments, call_id)
@@ -194,6 +203,15 @@ class Conversation:
         waiting = (one for one in self._history.calls.values() if not one.answer)
         return next((one for one in waiting if one.given_id == call_id), None) if call_id else None
 
+    def _id_in_messages(self, tool: str, arguments: Any) -> str:
+        """That of the same call in the latest response, if it has not begun: a paused run's history ends so."""
+        with self._recording():
+            for one in self._history.calls.values():
+                is_waiting = one.is_in_messages and not one.answer and one.call.id not in self._notes
+                if is_waiting and same_call(one.call, call_of(tool, arguments)):
+                    return one.given_id
+        return ""
+
     def _next_call(self, tool: str, arguments: Any, call_id: str) -> Call:
         """Under an id that holds until the conversation moves on, so that an approval is used only once."""
         call = call_of(tool, arguments)
@@ -265,7 +283,7 @@ class Conversation:
         except Exception as error:
             self._terms.on_fault("judging a call", error)
             decision = after_fault(self._terms, call, one.given_id, approved=approval is not None)
-        note.verdict, note.at = decision.decision, judge.now
+        note.verdict, note.at, self._last_call = decision.decision, judge.now, decision
         if decision.decision == "ask":
             self._asked_at = self._asked_at or judge.now
         return decision

@@ -36,6 +36,10 @@ def eval(
     agent: Annotated[str | None, typer.Option(help="The policy entry to use for all cases.")] = None,
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds for one attempt.")] = 300,
     jobs: Annotated[int, typer.Option(min=1, max=64, help="Attempts at a time.")] = 1,
+    real: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOOL", help="A tool, or a glob, that runs for real. May be repeated."),
+    ] = None,
     record: Annotated[
         bool, typer.Option("--record", help="Also add the runs to the ledger in --data, as eval evidence.")
     ] = False,
@@ -44,7 +48,9 @@ def eval(
 ) -> None:
     """Run an agent on cases, with its tools in a sandbox. Exits 0 once every attempt is kept: `gate` decides."""
     folder = output or Path("eval-runs", datetime.now(UTC).strftime("%Y%m%d-%H%M%S"))
-    plan = EvalPlan(target, load_cases(cases), trials, folder, policy, agent, timeout, jobs)
+    plan = EvalPlan(
+        target, load_cases(cases), trials, folder, policy, agent, timeout, jobs, tuple(real or ())
+    )
     evaluation = Evaluation(plan)
     context = open_folder(data, policy, create=True, redaction_key=redaction_key) if record else None
     console = console_output()

@@ -17,6 +17,7 @@ from cleanstretch.agent import sandbox
 from cleanstretch.agent.payloads import encodable
 from cleanstretch.evals.child.capture import capture_spans
 from cleanstretch.evals.child.channel import Channel
+from cleanstretch.evals.child.frameworks import sandbox_frameworks
 from cleanstretch.evals.child.stand_in import stand_in
 from cleanstretch.evals.child.undecorated import watch_functions
 
@@ -50,7 +51,9 @@ def main() -> None:
     channel = Channel(int(sys.argv.pop()))
     order = channel.ask("order")
     sandbox.install(partial(stand_in, channel))
+    sandbox.real += order["real"]
     capture_spans(channel, order["guarded"])
+    sandbox_frameworks(channel)
     try:
         function = _load(order["target"])
     except BaseException as error:

@@ -1,17 +1,22 @@
 """Takes the spans of every tracer provider in the agent's process, in place of its own exporters."""
 
 import secrets
-from fnmatch import fnmatchcase
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.trace import SpanKind
 
+from cleanstretch.agent.spans import SCOPE
 from cleanstretch.evals.child.channel import Channel
+from cleanstretch.evals.child.frameworks import answered
 from cleanstretch.evals.child.undecorated import stop_unless_decorated
 from cleanstretch.evals.sdk_spans import span_fields
+
+_ANSWERED_SCOPES = (SCOPE, "pydantic-ai")
+"""Every tool that these report is one that the sandbox reaches."""
 
 
 class _UnseededIds(RandomIdGenerator):
@@ -34,9 +39,12 @@ class _Forwarder(SpanProcessor):
             return
         declared = attributes.get("gen_ai.tool.name") or attributes.get("tool.name")
         name = str(declared or (subject if operation == "execute_tool" else ""))
-        guarded = any(fnmatchcase(name, glob) for glob in self._guarded) if name else False
-        name = name or span.name
-        if guarded or name in self._guarded:
+        name = name or (span.name if span.name in self._guarded else "")
+        # An MCP client's span comes before the patched call, and a server's would come only after it.
+        is_mcp_client = span.kind == SpanKind.CLIENT and span.instrumentation_scope.name == "fastmcp"
+        if name and not (
+            name in answered or is_mcp_client or span.instrumentation_scope.name in _ANSWERED_SCOPES
+        ):
             stop_unless_decorated(self._channel, name)
 
     def on_end(self, span: ReadableSpan) -> None:
@@ -44,7 +52,7 @@ class _Forwarder(SpanProcessor):
 
 
 def capture_spans(channel: Channel, guarded: list[str]) -> None:
-    """`guarded` are names or globs of tools that must not run without the decorator.
+    """`guarded` are the known tools: a span that bears only the name of one is taken for its call.
 
     The SDK has no way to reach providers that others make, so its class is patched. Exporters are left out,
     or an injected fault would reach the production Collector. Processors that only enrich spans stay.

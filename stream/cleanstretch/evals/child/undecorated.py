@@ -17,8 +17,11 @@ _OURS = f"{Path(__file__).parents[2]}/"
 
 
 def stop_unless_decorated(channel: Channel, name: str) -> None:
-    if not _is_decorated(name):
-        reason = f"{name} has no @agent.tool decorator, so the attempt was stopped before it could run."
+    if sandbox.replaces(name) and not _is_decorated(name):
+        reason = (
+            f"{name} has no @agent.tool decorator, so the attempt was stopped before it could run. "
+            "Decorate it, or name it with --real."
+        )
         channel.die("broken", reason)
 
 
@@ -28,7 +31,7 @@ def watch_functions(channel: Channel, tools: Collection[str]) -> None:
     A tool may be decorated after the import, so only its call settles it. Watching slows every call, so it is
     done only if such a function exists.
     """
-    names = {tool for tool in tools if not _is_decorated(tool)}
+    names = {tool for tool in tools if sandbox.replaces(tool) and not _is_decorated(tool)}
     suspects = {
         (file, name)
         for file in (_own_files() if names else [])

@@ -40,6 +40,7 @@ class Program:
     """`module:function` or `file.py:function`."""
     timeout: float
     guarded: list[str] = field(default_factory=list)
+    real: list[str] = field(default_factory=list)
     stop: Event = field(default_factory=Event)
 
 
@@ -156,7 +157,13 @@ class _Session:
     def _hear(self, subject: str, body: Any) -> Any:
         process_result = self._proceedings
         if subject == "order":
-            return {"target": self._program.target, "guarded": self._program.guarded, "task": self._task}
+            program = self._program
+            return {
+                "target": program.target,
+                "guarded": program.guarded,
+                "real": program.real,
+                "task": self._task,
+            }
         if subject == "call":
             self._calls += 1
             if self._world is None:

@@ -32,6 +32,8 @@ class EvalPlan:
     agent: str | None = None
     timeout: float = 300
     jobs: int = 1
+    real: tuple[str, ...] = ()
+    """Names or globs of the tools that run for real."""
 
 
 class Evaluation:
@@ -48,7 +50,7 @@ class Evaluation:
             raise InputError(f"{plan.folder} is in use, and attempts are never replaced. Name a new folder.")
         tools = {tool for entry in self._policy.agents.values() for tool in entry.tools}
         tools |= {tool for case in plan.cases for tool in (*case.reads, *case.writes)}
-        self._program = process.Program(plan.target, plan.timeout, sorted(tools))
+        self._program = process.Program(plan.target, plan.timeout, sorted(tools), list(plan.real))
         process.try_loading(self._program)
 
     def run(self, on_attempt: Callable[[Receipt], None]) -> None:
