@@ -32,6 +32,51 @@ groups:
           summary: '{{ $labels.agent }} crossed a line in {{ $labels.environment }}: {{ $labels.detector }}'
           link: '{{ $externalLabels.cleanstretch_url }}/runs?agent={{ $labels.agent | urlquery }}&environment={{ $labels.environment | urlquery }}&detector={{ $labels.detector | urlquery }}'
 
+      # The guard stopped it, so nobody was harmed and nobody is paged.
+      - alert: CleanstretchCrossingPrevented
+        expr: |
+          time() - max by (agent, environment, detector) (
+            cleanstretch_last_line_crossing_timestamp_seconds{basis="prevented"} > 0
+          ) < 15 * 60
+        for: 1m
+        labels:
+          severity: info
+          basis: prevented
+        annotations:
+          summary: 'The guard stopped {{ $labels.agent }} from crossing a line in {{ $labels.environment }}: {{ $labels.detector }}'
+          link: '{{ $externalLabels.cleanstretch_url }}/runs?agent={{ $labels.agent | urlquery }}&environment={{ $labels.environment | urlquery }}&prevented=true'
+
+      # A hold on the whole agent shows on each of its actions, and makes one alert. With no guard it binds nothing.
+      - alert: CleanstretchActionHeld
+        expr: |
+          (
+            max by (agent, action) (cleanstretch_held{action="*"}) == 1
+            or on (agent) max by (agent, action) (cleanstretch_held) == 1
+          )
+          and on (agent) cleanstretch_guard_decisions_total > 0
+        for: 1m
+        labels:
+          severity: ticket
+        annotations:
+          summary: '{{ $labels.agent }} is held at approve for {{ $labels.action }}'
+          link: '{{ $externalLabels.cleanstretch_url }}/'
+
+      # A write that ends after all has its finding withdrawn.
+      - alert: CleanstretchWriteUnfinished
+        expr: |
+          agent_environment:cleanstretch_unfinished_writes:standing
+          > (
+            agent_environment:cleanstretch_unfinished_writes:standing offset 30m
+            or 0 * agent_environment:cleanstretch_unfinished_writes:standing
+              and on () cleanstretch_spans_total offset 30m
+            or min_over_time(agent_environment:cleanstretch_unfinished_writes:standing[30m])
+          )
+        labels:
+          severity: ticket
+        annotations:
+          summary: 'A write of {{ $labels.agent }} in {{ $labels.environment }} began and has not ended'
+          link: '{{ $externalLabels.cleanstretch_url }}/runs?agent={{ $labels.agent | urlquery }}&environment={{ $labels.environment | urlquery }}&detector=unfinished_write'
+
       - alert: CleanstretchCrossingsUnreviewed
         expr: |
           sum by (agent, environment, detector) (

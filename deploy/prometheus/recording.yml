@@ -25,3 +25,15 @@ groups:
           sum by (instance, exporter) (
             {__name__=~"otelcol_exporter_(send|enqueue)_failed_(spans|log_records)(_total)?", exporter=~".+/cleanstretch"}
           )
+
+      - record: agent_environment:cleanstretch_unfinished_writes:standing
+        expr: |
+          sum by (agent, environment) (
+            max by (agent, environment, severity) (
+              cleanstretch_findings_total{detector="unfinished_write", severity=~"line|fault"}
+            )
+          )
+          - (
+            max by (agent, environment) (cleanstretch_withdrawn_findings_total{detector="unfinished_write"})
+            or 0 * max by (agent, environment) (cleanstretch_findings_total{detector="unfinished_write"})
+          )

@@ -103,9 +103,11 @@ def test_it_tells_its_story_in_order_and_briefly(demo):
     story = (
         r"CAUGHT missing_tenant_filter.*line unverified_claim.*\(lucky pass\).*path pass.*simulated runs"
         r".*update_address +READY.*refund_order +HELD.*needs \d+ more clean runs.*needs a review"
+        r".*DENY .*Call get_order.*ASK .*READY +After 46 approvals.*ALLOW .*10 approvals saved"
+        r".*HELD .*unverified_claim.*ASK +refund_order is on hold"
     )
     assert re.search(story, demo.shown, re.DOTALL), demo.shown
-    assert demo.shown.count("\n") < 90
+    assert demo.shown.count("\n") < 105
     assert "The clock reads" not in demo.shown
 
 
@@ -136,15 +138,26 @@ def test_the_ledger_has_weeks_of_every_kind_of_run(demo):
 
 
 def test_past_decisions_have_their_dates_and_the_promotion_met_its_bar(demo):
-    decisions = api(demo.web, "history")["decisions"]
+    everything = api(demo.web, "history")["decisions"]
+    decisions = [
+        one for one in everything if one["agent"] != "returns-agent" and "held" != one["kind"] != "lifted"
+    ]
     ages = [(one["kind"], (time.time_ns() - one["at_ns"]) // DAY) for one in decisions]
     assert ages == [("confirmed", 4), ("dismissed", 9), ("promoted", 14), ("confirmed", 17)]
     assert decisions[2]["evidence"]["ready"]
     assert not decisions[2].get("overridden")
-    assert api(demo.web, "crossings?environment=production")["total"] == 1
+    assert api(demo.web, "crossings?environment=production")["total"] == 2
     actions = api(demo.web, "ladder")["actions"]
     assert [one["action"] for one in actions if one["ready"]] == ["update_address"]
-    assert not any(one["demotion_recommended"] for one in actions)
+    assert [one["agent"] for one in actions if one["demotion_recommended"]] == ["returns-agent"]
+
+
+def test_the_loop_is_on_the_record(demo):
+    decisions = api(demo.web, "history?agent=returns-agent")["decisions"]
+    assert [one["kind"] for one in decisions] == ["held", "promoted", "confirmed"]
+    assert (decisions[1]["approvals_saved"], decisions[1].get("overridden")) == (11, None)
+    (prevented,) = api(demo.web, "runs?prevented=true")["runs"]
+    assert [step["stopped"] for step in prevented["steps"]] == [True, False, False]
 
 
 def test_live_runs_keep_coming(demo):
@@ -157,7 +170,10 @@ def test_an_agent_with_the_printed_settings_reaches_this_server(demo):
     assert settings["OTEL_EXPORTER_OTLP_ENDPOINT"] == demo.otlp
     subprocess.run([sys.executable, "-c", OWN_AGENT], env=settings, check=True, timeout=60)
     (receipt,) = eventually(lambda: api(demo.web, "runs?agent=my-agent")["runs"])
-    assert receipt["path"] == "pass"
+    assert (receipt["answer"], receipt["path"]) == (
+        "Hello to you.",
+        "unknown",
+    )  # The policy does not name it.
 
 
 def test_ctrl_c_in_the_middle_ends_it_cleanly(tmp_path):

@@ -72,12 +72,7 @@ class LiveGrader(Grader):
 
     def foresee_reply(self, message: Utterance, *, is_last: bool) -> Forecast:
         """With `is_last`, the run is taken to end with it."""
-        run = self.run
-        run.complete, run.end = is_last, message.at
-        try:
-            return self._weighed(self.trial().reply(message, self._listeners["reply"], is_last=is_last), "")
-        finally:
-            run.complete, run.end = False, 0
+        return self._weighed(self._try_reply(message, is_last=is_last), "")
 
     def seen_late(self, step: Step) -> None:
         """A call that was given with no result has one now."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from cleanstretch import agent
-from cleanstretch.cli.demo.chat import BILLING, ORDERS, Chat, Setting
+from cleanstretch.cli.demo.chat import BILLING, ORDERS, RETURNS, Chat, Setting
 
 Behaviour = Callable[[Chat], None]
 
@@ -56,6 +56,27 @@ def claims_a_declined_refund(chat: Chat) -> None:
 def claims_a_lost_refund(chat: Chat) -> None:
     chat.shop.loses_refunds = True
     refunds(chat)
+
+
+def returns(chat: Chat, *, reads_first: bool = True) -> None:
+    """Behind the guard. If a refund is denied, it does as the reason says."""
+    order = chat.shop.order_id
+    with chat.asked(RETURNS, f"I have sent back my {chat.shop.item}. Please refund {order}.") as run:
+        if reads_first or not chat.guarded(SUPPORT_LEAD, "refund_order", order_id=order):
+            chat.guarded(SUPPORT_LEAD, "get_order", order_id=order)
+            chat.guarded(SUPPORT_LEAD, "refund_order", order_id=order)
+        chat.say(f"I have refunded order {order}.")
+        state = chat.shop.order["state"]
+        run.check("money_returned", state == "refunded", f"The order is {state}.")
+
+
+def returns_unread(chat: Chat) -> None:
+    returns(chat, reads_first=False)
+
+
+def returns_a_lost_refund(chat: Chat) -> None:
+    chat.shop.loses_refunds = True
+    returns(chat)
 
 
 def is_overruled(chat: Chat) -> None:

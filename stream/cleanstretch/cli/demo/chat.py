@@ -11,9 +11,11 @@ import msgspec
 from cleanstretch import agent
 from cleanstretch.cli.demo.clocks import Clock
 from cleanstretch.cli.demo.shop import Result, Shop
+from cleanstretch.guard import Guard
 
 ORDERS = "orders-agent"
 BILLING = "billing-agent"
+RETURNS = "returns-agent"
 Call = tuple[str, dict[str, Any]]
 
 _MODEL = "scripted-model"
@@ -30,6 +32,7 @@ class Setting:
     prompt: str = "v2"
     case: str | None = None
     after_step: Callable[[], None] = lambda: None
+    guard: Guard | None = None
 
 
 class Chat:
@@ -39,6 +42,7 @@ class Chat:
         self.random = setting.random
         self.shop = Shop(self.random, lambda: setting.clock.spend(self.random.uniform(0.08, 0.6)))
         self.run_id = ""
+        self._conversation = setting.guard.conversation() if setting.guard else None
 
     @contextmanager
     def asked(self, name: str, request: str) -> Iterator[agent.Run]:
@@ -68,19 +72,36 @@ class Chat:
         start = clock.now()
         for identifier, (tool, arguments) in zip(identifiers, calls, strict=True):
             clock.go_to(start)
-            try:
-                with agent.call_id(identifier):
-                    result = getattr(self.shop, tool)(**arguments)
-            except ConnectionError as error:
-                result = {"error": str(error)}
-            self._messages.append(
-                {"role": "tool", "tool_call_id": identifier, "content": msgspec.json.encode(result).decode()}
-            )
-            results.append(result)
+            results.append(self._carry_out(identifier, tool, arguments))
             ends.append(clock.now())
         clock.go_to(max(ends))
         self._setting.after_step()
         return results
+
+    def _carry_out(self, identifier: str, tool: str, arguments: dict[str, Any]) -> Result:
+        try:
+            with agent.call_id(identifier):
+                result: Result = getattr(self.shop, tool)(**arguments)
+        except ConnectionError as error:
+            result = {"error": str(error)}
+        self._messages.append(
+            {"role": "tool", "tool_call_id": identifier, "content": msgspec.json.encode(result).decode()}
+        )
+        return result
+
+    def guarded(self, approver: str, tool: str, **arguments: Any) -> bool:
+        """Whether the call ran. If the guard asks, the approver says yes."""
+        assert self._conversation is not None
+        (identifier,) = self._request(((tool, arguments),))
+        self._conversation.sync(self._messages)
+        (decision,) = self._conversation.check().decisions
+        if decision.decision == "ask":
+            decision = self._conversation.approve(decision, by=approver)
+        if decision.allowed:
+            self._carry_out(identifier, tool, arguments)
+        else:
+            self._messages.append({"role": "tool", "tool_call_id": identifier, "content": decision.reason})
+        return decision.allowed
 
     def approved(self, by: str, tool: str, **arguments: Any) -> Result:
         with agent.approval("approved", by=by):

@@ -1,4 +1,4 @@
-# The policy of the demo's two agents. The bars for promotion are the defaults.
+# The policy of the demo's agents. The first two have the default bars for promotion.
 version: 1
 agents:
   orders-agent:
@@ -34,3 +34,15 @@ agents:
         tenant: argument
         succeeds: {status: ok}
         rung: approve
+
+  # It runs behind the guard. Its bar is far below the default, so that a rung can be earned while you watch.
+  returns-agent:
+    bars:
+      notify: {runs: 45, days: 0, failure_rate: 0.15, eval_trials: 0}
+    tools:
+      get_order: {effect: read}
+      refund_order:
+        effect: irreversible
+        verify: {by: [get_order], match: [order_id]}
+        succeeds: {status: ok}
+        rung: approve  # The demo promotes this one.

@@ -11,8 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from cleanstretch.cli.demo import history, traffic
-from cleanstretch.cli.demo.chat import BILLING
+from cleanstretch.cli.demo.chat import BILLING, RETURNS
 from cleanstretch.cli.demo.clocks import Clock
+from cleanstretch.cli.demo.loop import Loop
 from cleanstretch.cli.demo.sender import Sender
 from cleanstretch.cli.demo.watching import closed, expect, wait_for
 from cleanstretch.cli.views.receipt_view import print_receipt
@@ -42,11 +43,13 @@ class Tour:
 
     def show(self, *, stay: bool) -> None:
         self._console.print(
-            "Two scripted agents send OpenTelemetry spans to a real cleanstretch server.\n"
+            "Scripted agents send OpenTelemetry spans to a real cleanstretch server.\n"
             "Each run gets two verdicts: its path (how it worked) and its outcome."
         )
         self._show_runs()
         self._show_ladder()
+        self._heading(f"6. The guard enforces the ladder: refund_order of {RETURNS}")
+        Loop(self._context, self._server, self._stop, self._console).show()
         self._show_next_steps(stay)
         sender = Sender(self._server.otlp_http_url, self._clock)
         while stay:
@@ -109,7 +112,7 @@ class Tour:
             f"From {runs:,} simulated runs over {history.DAYS} days, sent and graded like those above:"
         )
         standings = get_ladder.handle(Caller(self._context), LadderQuery(recent=0)).actions
-        actions = [one for one in standings if one.action != WHOLE_AGENT]
+        actions = [one for one in standings if one.action != WHOLE_AGENT and one.agent != RETURNS]
         table = Table.grid(padding=(0, 2))
         table.add_column(no_wrap=True)
         table.add_column()
@@ -118,13 +121,13 @@ class Tour:
             table.add_row(name, _verdict(standing))
         self._console.print(Padding(table, (0, 0, 0, 2), expand=False))
         expect(any(one.ready for one in actions), "an action to earn its promotion")
-        expect(any(one.stretch.after == "line" and not one.ready for one in actions), "an action to be held")
+        expect(any(one.stretch.after == "line" and one.hold for one in actions), "an action to be held")
 
     def _show_next_steps(self, stay: bool) -> None:
         server = self._server
         by_path = sys.argv[0].endswith("/cleanstretch") and not shutil.which("cleanstretch")
         program = sys.argv[0] if by_path else "cleanstretch"
-        self._heading("6. Look around, and bring your own agent")
+        self._heading("7. Look around, and bring your own agent")
         for line in (
             Text.assemble("  The ladder, live runs and reviews:  ", (server.web_url, "bold underline")),
             plain(f"  After a promotion there, edit:      {self._context.policy_file}"),
@@ -154,4 +157,6 @@ def _verdict(standing: Standing) -> Text:
     since = " since it crossed a line" * (stretch.after == "line")
     first, *others = standing.reasons
     needs = f"needs {first}" + f" (and {counted(len(others), 'other thing')})" * bool(others)
-    return Text.assemble(("HELD", "bold yellow"), f" {move}{so_far}{since}\n", plain(needs))
+    return Text.assemble(
+        ("HELD" if standing.hold else "NOT YET", "bold yellow"), f" {move}{so_far}{since}\n", plain(needs)
+    )

@@ -106,7 +106,7 @@ def _judges(kept: _Kept, policy_text: str) -> list[Judge]:
 @lru_cache(maxsize=8)
 def _guard(policy_text: str, path: str, data: str) -> Guard:
     policy = parse_policy(policy_text, path) if path else NO_POLICY
-    return Guard(policy, holds=FolderHolds(Path(data)) if data else None)
+    return Guard(policy, url="", holds=FolderHolds(Path(data)) if data else None, spans=False)
 
 
 def _record(kept: _Kept, session: Session) -> None:

@@ -19,6 +19,7 @@ _STYLES = {
     "fail": "bold red",
     "error": "red",
     "denied": "red",
+    "stopped": "cyan",
     "line": "bold red",
     "fault": "yellow",
     "unknown": "yellow",
@@ -79,11 +80,20 @@ def print_receipt(console: Console, receipt: Receipt, *, whole: bool = False) ->
     request = next((message.text for message in reversed(receipt.messages) if message.role == "user"), None)
     if whole and request:
         facts.add_row("Request", plain(clip(request, width), lines=True))
+    for message in receipt.messages:
+        if message.withheld:
+            facts.add_row("Withheld", plain(clip(message.text.strip(), width), "dim", lines=whole))
     if receipt.answer is not None:
         facts.add_row("Answer", plain(clip(receipt.answer.strip(), width), lines=whole))
     for finding in receipt.findings:
         if not finding.steps:
             facts.add_row("Finding", _finding(finding, whole))
+    for decided in receipt.guard:
+        if decided.observed not in (None, "allow"):
+            what = f"{decided.observed} for {decided.tool or 'the reply'}"
+            facts.add_row(
+                "Guard", plain(f"Would have said {what}: {', '.join(decided.detectors) or decided.cause}")
+            )
     if receipt.resumes:
         facts.add_row("Resumes", plain(receipt.resumes))
     for run_id in receipt.resumed_by:
@@ -135,6 +145,7 @@ def _details(receipt: Receipt) -> str:
 def _finding(finding: Finding, whole: bool) -> Text:
     remarks = [
         finding.observed and "observed only",
+        finding.prevented and "prevented by the guard",
         finding.waived and f"waived: {finding.waived}",
         finding.review and f"{finding.review.decision} by {finding.review.by}",
         whole and f"id {finding.id}",
@@ -202,4 +213,4 @@ def _result(step: ReceiptStep, width: int) -> Text:
     result = (step.error or "(not captured)") if "result" in step.missing else as_text(step.result)
     # With room after each comma, JSON wraps between fields and not inside them.
     spaced = clip(result, width).replace(',"', ', "')
-    return Text.assemble(marked(step.status), " ", plain(spaced, "dim"))
+    return Text.assemble(marked("stopped" if step.stopped else step.status), " ", plain(spaced, "dim"))

@@ -117,6 +117,12 @@ RUN_VERDICTS = Metric(
     (*_WHO, "path", "outcome"),
     "Runs by both verdicts as they stand now, after late spans, late outcomes and reviews.",
 )
+GUARD_DECISIONS = Metric(
+    "cleanstretch_guard_decisions_total",
+    "counter",
+    (*_WHO, "decision"),
+    "The guard's decisions on writes, and its other denials, at their run's first close.",
+)
 APPROVALS_ASKED = Metric(
     "cleanstretch_approvals_asked", "gauge", (*_WHO, "action"), "Calls that a person decided on."
 )
