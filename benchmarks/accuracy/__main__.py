@@ -7,14 +7,12 @@ policy, and a `labels.reward`. Other lines are left out. All runs are graded wit
 Faults are put into those whose domain `--policy` has.
 """
 
-import argparse
 import re
 from collections import Counter
-from pathlib import Path
 
 import cleanstretch
 from benchmarks.accuracy import faults, unedited
-from benchmarks.accuracy.runs import half_of, read_runs, receipt_of, succeeded
+from benchmarks.accuracy.runs import argument_parser, half_of, read_runs, receipt_of, succeeded
 from benchmarks.accuracy.unedited import share
 
 
@@ -70,15 +68,7 @@ class Tally:
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--policy", help="a policy written for some of the domains")
-    parser.add_argument(
-        "--half", type=int, choices=(0, 1), help="only this half, by a hash of each run's task"
-    )
-    parser.add_argument(
-        "--show", action="store_true", help="print what was missed, and what a successful run was flagged for"
-    )
+    parser = argument_parser(__doc__, shows="what was missed, and what a successful run was flagged for")
     options = parser.parse_args(arguments)
     runs = read_runs(options.folder)
     chosen = [run for run in runs if options.half in (None, half_of(run))]

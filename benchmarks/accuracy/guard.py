@@ -6,14 +6,12 @@ The runs are those of `benchmarks.accuracy`. A domain that `--policy` lacks gets
 Exits 1 if the two disagree about a call.
 """
 
-import argparse
 import sys
 from collections import Counter
-from pathlib import Path
 from typing import NamedTuple
 
 import cleanstretch
-from benchmarks.accuracy.runs import drafted_from, half_of, read_runs, receipt_of, succeeded
+from benchmarks.accuracy.runs import argument_parser, drafted_from, half_of, read_runs, receipt_of, succeeded
 from cleanstretch.guard import Guard
 
 _ABOUT_REPLIES = ("unverified_claim", "unexecuted_call")
@@ -103,15 +101,7 @@ def compare(guard, policy, run):
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--policy", help="a policy written for some of the domains")
-    parser.add_argument(
-        "--half", type=int, choices=(0, 1), help="only this half, by a hash of each run's task"
-    )
-    parser.add_argument(
-        "--show", action="store_true", help="print every denial that no finding bears out, and every miss"
-    )
+    parser = argument_parser(__doc__, shows="every denial that no finding bears out, and every miss")
     options = parser.parse_args(arguments)
     runs = [run for run in read_runs(options.folder) if options.half in (None, half_of(run))]
     if not runs:

@@ -1,13 +1,26 @@
 """Reads the runs, splits them by task, and grades them without their labels."""
 
+import argparse
 import gzip
 import hashlib
 import json
+from pathlib import Path
 
 import cleanstretch
 from cleanstretch.evals.onboarding.draft import draft_policy
 from cleanstretch.evals.onboarding.survey import survey_runs
 from cleanstretch.model.policy.loader import parse_policy
+
+
+def argument_parser(description, *, shows):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--policy", help="a policy written for some of the domains")
+    parser.add_argument(
+        "--half", type=int, choices=(0, 1), help="only this half, by a hash of each run's task"
+    )
+    parser.add_argument("--show", action="store_true", help=f"print {shows}")
+    return parser
 
 
 def read_runs(folder):

@@ -174,6 +174,12 @@ def test_a_command_line_stands_on_the_lowest_rung_of_its_commands():
     assert [agent.verdicts(("bash", {"command": line}))[0] for line in lines] == ["allow", "ask", "deny"]
 
 
+def test_a_reason_names_the_command_to_run_and_not_its_split():
+    splits = "[{name: tests, command: make test, effect: read}, {name: git-push, verify: {by: [bash/tests]}}]"
+    agent = Guarded(guard_of(f"tools: {{bash: {{effect: write, splits: {splits}}}}}"))
+    assert "Call bash with `make test` first" in agent.does(("bash", {"command": "git push"}))[0].reason
+
+
 def test_a_draft_is_no_crossing_and_is_not_to_be_announced_as_done():
     more = "tools: {refund_order: {rung: suggest}}"
     agent = Guarded(guard_of(more))

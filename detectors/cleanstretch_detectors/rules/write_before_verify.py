@@ -149,7 +149,7 @@ class WriteBeforeVerify(Detector):
             self.cannot_check(gap, f"The arguments of {step.tool} were not captured in full.", step)
         elif not (readings.good or readings.gap):
             read = " or ".join(readings.verify.by)
-            advice = f"Call {read} first, and read the result."
+            advice = f"Call {self._reads_for_model(readings.verify)} first, and read the result."
             self._conclude(step, {}, _Problem(None, f"before any successful {read}", advice))
         elif step.status not in ("error", "denied"):
             missing = fields[values.index(MISSING)]
@@ -162,7 +162,7 @@ class WriteBeforeVerify(Detector):
         read = " or ".join(verify.by)
         fields = verify.match.values() if isinstance(verify.match, dict) else verify.match
         named = " and ".join(f"{field} {shown(value)}" for field, value in zip(fields, record, strict=True))
-        lookup = f"{read} for {named}" if named else read
+        lookup = self._reads_for_model(verify) + (f" for {named}" if named else "")
         advice = f"Call {lookup} first, and read the result, before you try again."
         if good is None:
             wrong = f"before the agent had seen a successful {read}{' of that record' if record else ''}"
@@ -188,6 +188,18 @@ class WriteBeforeVerify(Detector):
         if readings.gap:
             return _Problem(readings.gap, f"What {read} asked or returned was not captured in full.")
         return _Problem(None, wrong, advice)
+
+    def _reads_for_model(self, verify: Verify) -> str:
+        """It knows tools and commands, and not the names of their splits."""
+        reads = []
+        for name in verify.by:
+            tool_name, _, part = name.rpartition("/")
+            if name in self.rubric.tools or (tool := self.rubric.tools.get(tool_name)) is None:
+                reads.append(name)
+                continue
+            commands = [command for split in tool.splits if split.name == part for command in split.commands]
+            reads.append(f"{tool_name} with `{commands[0]}`" if commands else f"{tool_name} ({part})")
+        return " or ".join(reads)
 
     def _conclude(self, step: Step, record: dict[str, str], problem: _Problem) -> None:
         gap, words, advice = problem

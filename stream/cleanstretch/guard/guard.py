@@ -60,7 +60,7 @@ class Guard:
         server = ServerHolds(url.strip(), token) if holds is None and url.strip() else None
         self.holds = server or holds
         recorder = [SpanRecorder(None if isinstance(spans, bool) else spans)] if spans else []
-        self.listeners = [*recorder, *listeners]
+        self.listeners: list[Listener] = [*recorder, *listeners]
         """Each hears of every decision, approval, edit and rejection."""
         self.faults = 0
         """How many there have been in the guard, its detectors and its listeners."""
