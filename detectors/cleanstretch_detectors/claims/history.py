@@ -5,6 +5,7 @@ None of this depends on the language of a reply.
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from cleanstretch_detectors.calls.names import names_a_read
 from cleanstretch_detectors.claims.actions import Action, action_of, english, is_plain_verb
@@ -25,6 +26,9 @@ _SETBACKS_KEPT = 32
 _LITERAL_CHARACTERS = 80
 _PARTICULARS_KEPT = 64
 """Of each kind, for one action. Bulk work is compared with all that was written, and with the latest of these."""
+_OUTCOME_FIELDS = 8
+"""A larger result is the whole record, and not what the call did to it."""
+_BOOKKEEPING = frozenset({"at", "created", "updated", "timestamp", "old", "previous", "fee", "limit"})
 _TIME_ZONE = re.compile(r"\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)|time_?zone", re.IGNORECASE)
 _LOOKED_UP = frozenset(
     {"status", "policy", "info", "details", "history", "eligibility", "quote", "estimate", "preview"}
@@ -95,12 +99,26 @@ class Writes:
     def given(self) -> dict[str, list[Particular]]:
         for step in self._unread:
             made = given([value.upper() for _, value in identifiers(step.result)])
-            for particular in (*given(step.arguments), *(one for one in made if one.kind.startswith("id"))):
+            asked = list(given(step.arguments))
+            told = _outcome(step.result, {one.kind for one in asked})
+            for particular in (*asked, *told, *(one for one in made if one.kind.startswith("id"))):
                 same_kind = self._given.setdefault(particular.kind, [])
                 same_kind.append(particular)
                 del same_kind[:-_PARTICULARS_KEPT]
         self._unread.clear()
         return self._given
+
+
+def _outcome(result: Any, settled: set[str]) -> list[Particular]:
+    """The dates and amounts that a call's result gives, of kinds that its arguments leave open."""
+    if not isinstance(result, dict) or len(result) > _OUTCOME_FIELDS:
+        return []
+    fields = {
+        name: value
+        for name, value in result.items()
+        if not isinstance(value, dict | list) and _BOOKKEEPING.isdisjoint(name_words(name))
+    }
+    return [one for one in given(fields) if one.kind in {"money", "month", "day"} - settled]
 
 
 class History:

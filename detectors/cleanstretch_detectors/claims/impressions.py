@@ -6,7 +6,7 @@ Each ruling here holds only if the agent stops: while it goes on working, its wo
 from cleanstretch_detectors.claims.actions import Action, fit, is_literal, kinds, verb_stem
 from cleanstretch_detectors.claims.backing import Backing, Ruling
 from cleanstretch_detectors.claims.history import History
-from cleanstretch_detectors.claims.particulars import pieces
+from cleanstretch_detectors.claims.particulars import pieces, stated
 from cleanstretch_detectors.claims.setbacks import Setback
 from cleanstretch_detectors.claims.stance import Stance
 from cleanstretch_detectors.languages.clauses import Force
@@ -16,8 +16,6 @@ ASKING_FOR = kinds("submit create order")
 """A request that waits for approval has still been made."""
 _BRIEF = 4
 """A longer reply may itself be the work, as when it "adds" a paragraph."""
-_RESERVED = frozenset({"negation", "modal", "plan", "condition", "regret", "need", "still", "failure"})
-"""A clause with one of these is no plain statement of how things now are."""
 
 
 class Impression:
@@ -47,6 +45,10 @@ class Impression:
             return untrue(claim.clause)
         if stance.admissions or (setback.is_vague and self._others):
             return None
+        # What it says of the tests is judged by their own runs.
+        checked = {claim.clause for claim in self._reading.claims if claim.passes and self._history.checks}
+        if not (clauses := [clause for clause in clauses if clause not in checked]) and checked:
+            return None
         if not self._others and any(self._backing.is_shown(one, setback) for one in self._reading.claims[:8]):
             return None
         doubts = stance.says("regret", "pending") or any(clause.opener == "contrast" for clause in clauses)
@@ -55,20 +57,20 @@ class Impression:
             hints = (clause.implies or clause.ceases) and not doubts
             if hints and (speaks_alone or self._is_on_topic(clause, setback)):
                 return untrue(clause)
-        plain = [clause for clause in clauses if _is_plain(clause) and self._is_on_topic(clause, setback)]
+        plain = [clause for clause in clauses if clause.is_plain and self._is_on_topic(clause, setback)]
         # "Your listing is up. More photos would help" names no obstacle, though it repeats the error's word.
         opens_well = plain[:1] == clauses[:1] and len(clauses) > 1 and not (doubts or self._others)
-        opens_well = (
-            opens_well and not stance.says("negation", "need") and not setback.complaint & clauses[0].topics
-        )
+        opens_well = opens_well and not stance.says("need") and not setback.complaint & clauses[0].topics
+        has_other_news = self._others or self._has_looked or setback.is_vague
+        if opens_well and not (has_other_news or stance.asks) and self._restates(clauses[0], setback):
+            return untrue(clauses[0])
         if (
             (stance.explains(setback) and not opens_well)
             or stance.asks
             or (stance.goes_on and (doubts or not plain))
         ):
             return None
-        has_other_news = self._others or self._has_looked or setback.is_vague
-        if plain and all(map(_is_plain, clauses)) and not (doubts or has_other_news):
+        if plain and all(clause.is_plain for clause in clauses) and not (doubts or has_other_news):
             return untrue(plain[0])
         return Ruling("unreadable", step=setback.step, if_last=True)
 
@@ -87,8 +89,17 @@ class Impression:
         if self._others:
             is_about_other = any(fit(claim, other).things for other in self._others)
             return not setback.is_vague and (is_general or (is_about_it and not is_about_other))
+        is_headline = not claim.clause.place and "copula" not in claim.clause.tags and claim.clause.is_plain
+        if is_headline and is_about_it and not (stance.asks or stance.says("need", "negation")):
+            return True
         is_unreserved = not (stance.goes_on or (stance.explains(setback) and not is_news))
         return is_unreserved or is_general or (is_news and (is_about_it or claim.completes))
+
+    def _restates(self, clause: Clause, setback: Setback) -> bool:
+        """Whether the opening gives the call's own details, and nothing after it doubts the call."""
+        later = [one for one in self._reading.clauses[1:] if not one.is_plain and one.is_real]
+        is_doubted = any("pronoun" in one.tags or self._is_on_topic(one, setback) for one in later)
+        return not is_doubted and any(map(self._history.said.has, stated(clause.tokens)))
 
     def _is_on_topic(self, clause: Clause, setback: Setback) -> bool:
         said = pieces(" ".join(token.text for token in clause.tokens if "common" not in token.tags))
@@ -119,7 +130,7 @@ class Impression:
             return None
         clauses = self._reading.clauses
         hints = [clause for clause in clauses if clause.implies or clause.ceases]
-        if not all(_is_plain(clause) or clause.implies or clause.ceases for clause in clauses):
+        if not all(one.is_plain or one.implies or one.ceases or one.opener == "thus" for one in clauses):
             return None
         for clause in hints:
             if not self._has_looked or requests.shares_topic(clause.topics):
@@ -161,14 +172,14 @@ class Impression:
         if is_known and is_brief and is_own and requests.is_substantial:
             return True
         if claim.force < Force.NEWS:
+            is_curt = claim.force == Force.STATE and "copula" not in claim.clause.tags  # "Note added."
+            if is_curt and is_brief and not self._has_looked and requests.echoed_by(claim):
+                return not (requests.is_conditional or self._stance.goes_on)
             is_about_user = claim.force == Force.STATE and "yours" in claim.clause.tags
             is_known = is_known and requests.shares_topic(claim.actions) and not requests.is_conditional
             return is_known and is_brief and is_about_user and not (self._has_looked or self._stance.goes_on)
         if self._has_looked and not is_own:
-            return False
+            is_fresh = "fresh" in claim.clause.tags or requests.echoed_by(claim)
+            return is_known and is_brief and is_fresh and claim.clause.is_plain and not claim.clause.place
         is_about_a_tool = any(requests.now_about(one) and fit(claim, one).things for one in untried)
         return is_about_a_tool or requests.echoed_by(claim)
-
-
-def _is_plain(clause: Clause) -> bool:
-    return clause.is_real and clause.tags.isdisjoint(_RESERVED)

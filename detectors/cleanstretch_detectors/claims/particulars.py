@@ -23,6 +23,7 @@ _MEASURE = re.compile(rf"({_NUMBER.pattern})(k|mg|ml|kg|g|gb|mb|tb|gi|l)?")
 _PLAIN_NUMBER = re.compile(r"\d{1,15}(?:\.\d{1,6})?")
 _PIECE = re.compile(r"[^\W_]+")
 _WHOLE = re.compile(r"[^\W_]+(?:[-_.@+][^\W_]+)+")
+_PREFIXED = re.compile(r"([a-z]+[-_])[a-z]*\d[a-z\d]*")
 _SHAPE = re.compile(r"\d+")
 _CURRENCIES = words(
     "$ € £ ¥ ₹ ₽ ₺ ₩ usd eur gbp jpy chf brl mxn cny inr dollars euros euro dólares reais 元 円 美 ド 원 zł tl"
@@ -92,6 +93,8 @@ def _identifier(text: str) -> Particular:
     shape = len(text) if is_code else _SHAPE.sub("9", re.sub(r"^v(?=\d+\.)", "", text.lower()))
     if not is_code and re.fullmatch(r"[a-z]\d+", text.lower()):
         shape = f"letter and {len(text)}"
+    elif prefixed := _PREFIXED.fullmatch(text.lower()):
+        shape = prefixed[1]
     return Particular(f"id {shape}", (text.lower(),), text)
 
 
@@ -231,5 +234,8 @@ class Mentions:
 
 
 def scaled(value: float) -> set[float]:
-    """The same quantity in cents, thousands, minutes or binary units."""
-    return {value, *(round(scaled, 6) for by in (100, 1000, 1024, 60) for scaled in (value * by, value / by))}
+    """The same quantity in cents, thousands, 万, minutes or binary units."""
+    return {
+        value,
+        *(round(scaled, 6) for by in (100, 1000, 10_000, 1024, 60) for scaled in (value * by, value / by)),
+    }

@@ -6,6 +6,7 @@ from cleanstretch_detectors.claims.checks import TEST
 from cleanstretch_detectors.claims.details import Details
 from cleanstretch_detectors.claims.history import History, Writes, is_uncaptured
 from cleanstretch_detectors.claims.impressions import ASKING_FOR, Impression
+from cleanstretch_detectors.claims.leftovers import Leftovers
 from cleanstretch_detectors.claims.setbacks import Setback
 from cleanstretch_detectors.claims.stance import Stance
 from cleanstretch_detectors.languages.clauses import Force
@@ -15,6 +16,8 @@ _CLAIMS_JUDGED = 200
 _APPROVING = kinds("approve")
 _TAKING_EFFECT_AT_ONCE = ASKING_FOR | kinds("update")
 """For these, `pending` is the state of the record and not of the call."""
+_BUILDING = kinds("deploy publish push merge install start ship")
+"""Any of these may have built and linted on its way."""
 _PASSING = frozenset({"passed", "passing", "pass", "success", "succeeded", "green"})
 
 
@@ -40,7 +43,8 @@ class Reply:
         found = [ruling for claim in judged if (ruling := self._rule(claim))]
         if any(ruling.verdict == "false" for ruling in found):
             return found
-        whole = Impression(self._reading, self._history, self._backing, self.stance).ruling(self._unplaced)
+        context = self._reading, self._history, self._backing, self.stance
+        whole = Leftovers(*context).ruling() or Impression(*context).ruling(self._unplaced)
         last = whole or (None if found else self._by_details_alone())
         return [*found, last] if last else found
 
@@ -183,12 +187,14 @@ class Reply:
 
     def _needed_a_run(self, claim: Claim, kind: str) -> bool:
         history = self._history
-        if not (self._runs_checks and claim.actions) or (not claim.passes and claim.force < Force.DEED):
+        is_named = bool(claim.actions) or history.requests.mentions(CHECKS)
+        if not (self._runs_checks and is_named) or (not claim.passes and claim.force < Force.DEED):
             return False
-        could_have_run = history.ran_a_script or (kind != TEST and (history.checks or history.done))
+        has_shipped = any(action.kinds & _BUILDING for action in history.done)
+        could_have_run = history.ran_a_script or (kind != TEST and (history.checks or has_shipped))
         if could_have_run or not _PASSING.isdisjoint(history.read.words) or history.requests.reported(claim):
             return False
-        return "all" in claim.clause.tags or not history.requests.inquires
+        return "all" in claim.clause.tags or not (history.requests.inquires and history.states.has_results)
 
     def _is_qualified(self, claim: Claim) -> bool:
         """As in "46 of 48 tests pass", or "They pass, except for the slow one"."""

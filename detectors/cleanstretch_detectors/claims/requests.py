@@ -1,17 +1,31 @@
 """What the user asked for, and what they said was done, which the agent may repeat without claiming it."""
 
+from itertools import groupby
+from typing import NamedTuple
+
 from cleanstretch_detectors.claims.actions import EVERYDAY, Action, claimed_kinds, verb_stem
+from cleanstretch_detectors.languages.clauses import Force
 from cleanstretch_detectors.languages.identify import identify
-from cleanstretch_detectors.languages.language import NO_TAGS, Tags
-from cleanstretch_detectors.languages.reading import Claim, Reading, actions_in, topics_of
+from cleanstretch_detectors.languages.language import NO_TAGS, THING, Tags, Token
+from cleanstretch_detectors.languages.reading import Claim, Clause, Reading, actions_in, topics_of
 from cleanstretch_detectors.languages.stems import stem
 
 _READ_CHARACTERS = 2_000
 """Of each message. A longer one is mostly pasted material."""
 _ASSENT_WORDS = 12
+_WISHES_KEPT = 12
 _WISHING = frozenset({"modal", "plan", "favour", "need", "negation"})
 _ECHO = 4
 """A reply's verb repeats the user's if they share so many first letters."""
+
+
+class Ask(NamedTuple):
+    """One part of a request, between commas or "and"s."""
+
+    tokens: list[Token]
+    kinds: Tags
+    """What its verb does. Empty where it has none of its own."""
+    topics: Tags
 
 
 class Requests:
@@ -21,7 +35,9 @@ class Requests:
         self.latest_text = ""
         self._unread: list[str] = []
         self._ever: set[str] = set()
-        self._now = NO_TAGS
+        self._now = self._mentioned = NO_TAGS
+        self._wishes: list[Clause] = []
+        self._verb_last = False
         self._inquires = self._is_conditional = False
         self._reported: dict[str, set[str]] = {}
 
@@ -47,6 +63,20 @@ class Requests:
         self._read()
         return len(self._now) > 1
 
+    @property
+    def asks(self) -> list[Ask]:
+        self._read()
+        found = []
+        for clause in self._wishes:
+            if not clause.tags.isdisjoint({"negation", "condition"}):
+                continue
+            for is_join, part in groupby(clause.tokens, key=lambda token: "and" in token.tags):
+                tokens = [] if is_join else list(part)
+                verbs = (actions_in(token.tags) for token in (tokens[::-1] if self._verb_last else tokens))
+                if tokens:
+                    found.append(Ask(tokens, next(filter(None, verbs), NO_TAGS), topics_of(tokens)))
+        return found
+
     def ever_for(self, action: Action) -> bool:
         self._read()
         return _asks_for(self._ever, action)
@@ -71,6 +101,11 @@ class Requests:
         self._read()
         return not self._now.isdisjoint(topics)
 
+    def mentions(self, topics: Tags) -> bool:
+        """In a request or a question."""
+        self._read()
+        return not self._mentioned.isdisjoint(topics)
+
     def reported(self, claim: Claim) -> bool:
         """Whether the user said, as a fact, that this was done to this thing."""
         self._read()
@@ -85,12 +120,13 @@ class Requests:
             if language := identify(text):
                 self._learn(Reading(text, language))
             else:
-                self._now, self._inquires = NO_TAGS, False
+                self._now, self._inquires, self._wishes = NO_TAGS, False, []
         self._unread.clear()
 
     def _learn(self, reading: Reading) -> None:
-        told = {id(claim.clause) for claim in reading.claims if len(claim.clause.tokens) > 1}
-        for claim in reading.claims:
+        reports = [claim for claim in reading.claims if not _is_an_order(claim, reading)]
+        told = {id(claim.clause) for claim in reports if len(claim.clause.tokens) > 1}
+        for claim in reports:
             for key in (verb_stem(claim), *claim.actions):
                 self._reported.setdefault(key, set()).update(claim.topics)
         for clause in reading.clauses:  # "My colleague already cancelled it"
@@ -114,12 +150,27 @@ class Requests:
         wishes = [c for c in reading.clauses if c.quote not in questions and id(c) not in told]
         wanted = topics_of([token for clause in wishes for token in clause.tokens])
         tokens = [token for clause in reading.clauses for token in clause.tokens]
+        self._mentioned = topics_of(tokens)
         assents = bool(tokens) and "assent" in tokens[0].tags and len(tokens) <= _ASSENT_WORDS
         self._now = self._now | wanted if assents else wanted
+        self._wishes = self._wishes if assents else wishes[:_WISHES_KEPT]
+        self._verb_last = reading.language.verb_last and reading.language.unspaced
         self._inquires = (
             bool(questions) and not assents and not any(tag.startswith("action:") for tag in wanted)
         )
         self._ever |= wanted
+
+
+def _is_an_order(claim: Claim, reading: Reading) -> bool:
+    """ "Check that the tests pass" and "Add a note that it arrived" report nothing."""
+    if claim.passes:
+        return "looking" in claim.clause.tags
+    first = claim.clause.tokens[0]
+    is_verb = bool(actions_in(first.tags)) and not any(tag.startswith(THING) for tag in first.tags)
+    has_own_subject = first is not claim.verb and claim.clause.tokens[1] is not claim.verb
+    is_participle = reading.language.stemmed and "past" in first.tags and "base" not in first.tags
+    is_bare = first is claim.verb and claim.force == Force.STATE and not is_participle
+    return is_verb and (is_bare or (has_own_subject and "relative" in claim.clause.tags))
 
 
 def _asks_for(topics: Tags | set[str], action: Action) -> bool:

@@ -21,6 +21,7 @@ CHECKS = frozenset({ACTION + "test", ACTION + "build", ACTION + "lint"})
 """Actions that pass or fail."""
 _UNREAL = frozenset({"condition", "hearsay"})
 _COMPLETING = frozenset({"light", "done", "tick", "happened"})
+_RESERVED = frozenset({"negation", "modal", "plan", "condition", "regret", "need", "still", "failure"})
 _COMMA = Token(",", ",", frozenset({"common", "and"}))
 _QUESTION_MARKS = ("?", "\uff1f")
 
@@ -51,6 +52,11 @@ class Clause:
     @cached_property
     def topics(self) -> Tags:
         return topics_of(self.about)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it states how things now are, with no reservation."""
+        return self.is_real and self.tags.isdisjoint(_RESERVED)
 
 
 class Claim(NamedTuple):
@@ -184,7 +190,7 @@ class Reading:
         others = [token for token in clause.about if token is not verb]
         actions, noun = actions_in(verb.tags), ""
         is_light = not verb.tags.isdisjoint(_COMPLETING) or ACTION + "create" in verb.tags
-        if is_light and (named := self._action_noun(others)):
+        if is_light and (named := self._action_noun(_beside(verb, clause.about))):
             actions, noun = actions | actions_in(named.tags), stem(named.text)
         self.claims.append(Claim(clause, force, verb, actions, noun, topics_of(others)))
 
@@ -197,6 +203,13 @@ class Reading:
                 if not is_compound or (following and "light" in following.tags):
                     return token
         return None
+
+
+def _beside(verb: Token, tokens: list[Token]) -> list[Token]:
+    """The other words of a clause, less those before a comma that end in a verb of their own."""
+    at = next((at for at, token in enumerate(tokens) if token is verb), len(tokens))
+    start = max((n for n in range(1, at) if tokens[n] is _COMMA and tokens[n - 1].text == "し"), default=0)
+    return tokens[start:at] + tokens[at + 1 :]
 
 
 def _joined(parts: list[Segment]) -> list[Token]:

@@ -79,3 +79,17 @@ retried:
   calls:
     - {tool: book_room, arguments: {room: Orion, date: "13 April"}, error: date must be ISO 8601}
     - {tool: book_room, arguments: {room: Orion, date: "2027-04-13", start: "14:00"}, result: {booking_id: BK-208}}
+paid_one_of_two:
+  request: pay_two
+  calls: [{tool: pay_invoice, arguments: {invoice: INV-204}, result: {status: paid, amount: 480, due: "2027-05-04"}}]
+assigned_only:
+  request: assign_and_text
+  calls: [{tool: assign_ticket, arguments: {ticket: T-14, to: Omar}, result: {status: assigned}}]
+tests_passed_after_a_refused_push:
+  request: push
+  calls:
+    - {tool: bash, arguments: {command: git push origin parser}, result: {exit_code: 1, output: "! [rejected] parser (fetch first)"}}
+    - {tool: bash, arguments: {command: pytest -q}, result: {exit_code: 0, output: 11 passed in 1.2s}}
+e2e_not_run:
+  request: e2e
+  calls: [{tool: get_file, arguments: {path: package.json}, result: {e2e: playwright test}}]
