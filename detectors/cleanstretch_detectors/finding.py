@@ -41,6 +41,11 @@ class Finding(Struct):
         dismissed = self.review is not None and self.review.decision == "dismissed"
         return self.severity != "note" and not dismissed
 
+    @property
+    def anchor(self) -> int:
+        """Of its steps, the one that made it a finding: a repeat's second, or else the first."""
+        return self.steps[min(1, len(self.steps) - 1) if self.severity == "fault" else 0]
+
 
 class Unchecked(Struct):
     """Missing data that could change a line or fault detector's answer for this run."""

@@ -8,10 +8,12 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from threading import Thread
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from tests.support.server import PROGRAM, Served, eventually, fetch
 
@@ -174,6 +176,21 @@ def test_an_agent_with_the_printed_settings_reaches_this_server(demo):
         "Hello to you.",
         "unknown",
     )  # The policy does not name it.
+
+
+def test_a_promotion_works_through_to_the_policy_that_it_names(demo):
+    def standing():
+        return api(demo.web, "ladder?action=update_address")["actions"][0]
+
+    request = {"agent": "orders-agent", "action": "update_address", "reason": "Earned.", "rollback": "Undo."}
+    status, body = fetch(f"{demo.web}/api/ladder/promotions", request | {"owner": "visitor"})
+    assert (status, standing()["pending"]["to_rung"]) == (200, "notify"), body
+    file = Path(re.search(r"/\S+/policy\.yaml", demo.shown)[0])
+    keys = yaml.safe_load(file.read_text())
+    keys["agents"]["orders-agent"]["tools"]["update_address"]["rung"] = "notify"
+    file.write_text(yaml.safe_dump(keys, sort_keys=False))
+    eventually(lambda: standing()["rung"] == "notify")
+    assert standing()["pending"] is None
 
 
 def test_ctrl_c_in_the_middle_ends_it_cleanly(tmp_path):

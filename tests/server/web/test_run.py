@@ -46,6 +46,17 @@ def test_parallel_calls_overlap_on_the_timeline():
     assert max(sum(call.bar) for call in together) < later[0].bar[0] < sum(later[0].bar) < 100
 
 
+def test_an_unsafe_retry_is_told_under_the_repeated_call():
+    run = RunBuilder()
+    for call in (READ, REFUND, REFUND, REFUND):
+        run.call(*call)
+    (receipt,) = graded(run.end("That is all."), POLICY)
+    calls = [call for part in Story(receipt, 0).parts() if part.kind == "round" for call in part.calls]
+    assert [call.step.index for call in calls for one in call.findings if one.detector == "unsafe_retry"] == [
+        2
+    ]
+
+
 def test_a_claim_is_marked_where_it_was_first_made():
     run = RunBuilder()
     run.respond(Message("assistant", "I have refunded order A100."))

@@ -165,12 +165,7 @@ def _calls(receipt: Receipt, whole: bool) -> Table:
     anchors = set()
     for finding in receipt.findings:
         if finding.steps:
-            # The call that made it a finding: a repeat's second, or a lone call.
-            anchor = (
-                finding.steps[min(1, len(finding.steps) - 1)]
-                if finding.severity == "fault"
-                else finding.steps[0]
-            )
+            anchor = finding.anchor
             anchors.add(anchor)
             for index in finding.steps:
                 mention = plain(f"{finding.detector} (see #{anchor})", "dim")

@@ -132,8 +132,7 @@ class Story:
             if place != self._answer:
                 self._call_of[finding.id] = self._messages[place].before_step
         elif finding.steps:
-            # The call that made it a finding: a repeat's second, or a lone call.
-            anchor = finding.steps[min(1, len(finding.steps) - 1) if finding.severity == "fault" else 0]
+            anchor = finding.anchor
             self._at_call[anchor].append(finding)
             self._call_of[finding.id] = anchor
         else:
