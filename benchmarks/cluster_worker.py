@@ -20,16 +20,15 @@ from tests.stack.parts.redis import Redis
 _SPANS = 100_000
 
 
-def cluster_costs(kafka, waves):
-    """After a wave to warm up: each part's CPU-seconds, and the bytes that Redis and retention count."""
+def cluster_costs(kafka, store, waves, store_costs):
+    """After a wave to warm up: the roles' CPU-seconds, the bytes that retention counts, and `store_costs()`."""
     names = {key: uuid4().hex for key in ("spans_topic", "logs_topic", "kafka_group")}
     with (
         scratch() as folder,
-        Redis(folder / "redis") as redis,
-        Cluster(folder, kafka, redis, policy=POLICY, session_timeout=None, **names) as cluster,
+        Cluster(folder, kafka, store, policy=POLICY, session_timeout=None, **names) as cluster,
     ):
         gateway, web, worker = cluster.start("gateway", "web", "worker")
-        parts = {"worker": worker, "redis": redis, "gateway": gateway}
+        parts = {"worker": worker, "gateway": gateway}
 
         def grade(some, spans_by_then):
             for wave in some:
@@ -39,15 +38,24 @@ def cluster_costs(kafka, waves):
             time.sleep(TIMING.close_grace)
             wait_for("every run to close", lambda: not web.metric("cleanstretch_open_traces"), every=1)
             spent = {name: cpu_seconds(part.process) for name, part in parts.items()}
-            return spent | {
-                "memory": redis.client().info("memory")["used_memory"],
-                "stored": web.metric("cleanstretch_stored_bytes"),
-            }
+            return spent | store_costs() | {"stored": web.metric("cleanstretch_stored_bytes")}
 
         before = grade(waves[:1], work_of(waves[:1]).spans)
         after = grade(waves[1:], work_of(waves).spans)
         require_equal("the work of the cluster", Server.work(web), work_of(waves))
     return {name: after[name] - before[name] for name in after}
+
+
+def costs_on_redis(kafka, waves):
+    with scratch() as folder, Redis(folder) as redis:
+
+        def own():
+            return {
+                "store": cpu_seconds(redis.process),
+                "bytes": redis.client().info("memory")["used_memory"],
+            }
+
+        return cluster_costs(kafka, redis, waves, own)
 
 
 def main():
@@ -60,9 +68,9 @@ def main():
         for size, history in SIZES.items():
             waves = list(support_waves(_SPANS * scale, history=history))
             alone = serve_rate(waves)
-            spent, work = cluster_costs(kafka, waves), work_of(waves[1:])
-            worker, redis, gateway = (work.spans / spent[name] for name in ("worker", "redis", "gateway"))
-            memory = [spent["memory"] / work.paths.total(), times(spent["memory"] / spent["stored"])]
+            spent, work = costs_on_redis(kafka, waves), work_of(waves[1:])
+            worker, redis, gateway = (work.spans / spent[name] for name in ("worker", "store", "gateway"))
+            memory = [spent["bytes"] / work.paths.total(), times(spent["bytes"] / spent["stored"])]
             rows.append(
                 [size, bytes_per_span(waves), alone, worker, times(worker / alone), redis, gateway, *memory]
             )

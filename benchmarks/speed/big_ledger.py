@@ -16,9 +16,10 @@ from benchmarks.speed.workload import support_waves
 from cleanstretch.grading.engine import Update
 from cleanstretch.grading.offline import grade
 from cleanstretch.ingest.otlp.decode import decode
-from cleanstretch.ledger.context import open_folder
+from cleanstretch.ledger.context import open_ledger
 from cleanstretch.ledger.revisions.revision import apply_update
 from cleanstretch.ledger.storage import store
+from cleanstretch.ledger.storage.places import Place
 from cleanstretch.ledger.tables import journal
 from cleanstretch.model.events import Event, Kind, Origin
 from tests.support.server import fetch
@@ -33,6 +34,8 @@ _READS = {
     "Ladder": "/api/ladder",
     "Run list": "/api/runs",
     "Run list, failed runs only": "/api/runs?path=fail",
+    "Ladder page": "/ladder",
+    "Runs page": "/runs",
 }
 
 
@@ -42,8 +45,8 @@ class Filler:
     It skips decoding, grading and the journal's events, none of which these reads touch.
     """
 
-    def __init__(self, data, models):
-        self._context = open_folder(data, POLICY, create=True)
+    def __init__(self, place, models):
+        self._context = open_ledger(Place.of(place), POLICY)
         self._models = models
         self._clean = [model for model in models if model.path == "pass"]
         self._rng = random.Random(0)
@@ -105,18 +108,19 @@ def _require_whole_answers(server, paths):
     require(paths.total() / 2 <= stretch["runs"] <= paths["pass"], f"the ladder counted {stretch}")
 
 
-def reads(scale):
-    """Scrape, ladder and run list at a million receipts, against 100,000."""
+def reads(scale, new_place=None):
+    """Scrape, ladder and run list at a million receipts, against 100,000. By default in SQLite."""
     large = max(2000, round(_RECEIPTS * scale))
     small = large // 10
     requests = [request for wave in support_waves(_MODEL_SPANS) for request in wave.requests]
     models = list(grade([decode(request.body, "traces", "protobuf") for request in requests], POLICY))
     with ExitStack() as stack:
         folders = {count: stack.enter_context(scratch()) for count in (small, large)}
-        fillers = {n: stack.enter_context(closing(Filler(folders[n] / "data", models))) for n in folders}
+        places = {n: new_place() if new_place else str(folders[n] / "data") for n in folders}
+        fillers = {n: stack.enter_context(closing(Filler(places[n], models))) for n in folders}
         for count, filler in fillers.items():
             filler.fill(count)
-        servers = {count: stack.enter_context(Server(folder)) for count, folder in folders.items()}
+        servers = {n: stack.enter_context(Server(folders[n], "--ledger", places[n])) for n in folders}
         timings = {(name, count): [] for name in _READS for count in servers}
         for _ in range(_ROUNDS):
             for (name, count), taken in timings.items():
