@@ -45,6 +45,7 @@ COMMANDS = {
         "token": ("serve", "Make an access token."),
         "export": ("upkeep", "Print whole receipts as JSON Lines."),
         "backup": ("upkeep", "Copy a ledger, also while it is being served."),
+        "migrate": ("migrate", "Move a ledger between a folder, PostgreSQL and Redis."),
         "erase": ("upkeep", "Erase what a tenant's or a conversation's runs said."),
         "erasures": ("upkeep", "List the erasures on record."),
     },
