@@ -29,7 +29,7 @@ def pipeline(tmp_path):
 
 def evidence(pipeline):
     store = pipeline.context.store
-    tallies = {tally: store.totals(tally) for tally in Tally if tally is not Tally.COUNTERS}
+    tallies = {tally: store.totals(tally) for tally in (Tally.EVIDENCE, Tally.DAILY)}
     counters = [pipeline.counts(metric) for metric in (catalog.RUNS, catalog.UNREVIEWED_CROSSINGS)]
     return [list(scan_all(store, table)) for table in (Table.FACTS, Table.EVIDENCE)], tallies, counters
 
@@ -55,7 +55,7 @@ def test_spans_go_first_then_receipts_then_flagged_runs_and_the_evidence_stays(p
     for run in (clean, flagged):
         with pytest.raises(NotFoundError, match="passed its retention"):
             pipeline.ledger.run(run.run_id)
-    for table in (Table.RUN_INDEX, Table.CONVERSATIONS, Table.ARRIVALS, Table.FROZEN, Table.FLAGGED):
+    for table in (Table.RUN_TERMS, Table.CONVERSATIONS, Table.ARRIVALS, Table.FROZEN, Table.FLAGGED):
         assert store.scan(table, limit=1) == []
     assert ("runs",) not in pipeline.counts(catalog.STORED_BYTES)
     assert pipeline.counts(catalog.REMOVED_RECEIPTS) == {("age",): 2}

@@ -9,7 +9,16 @@ from msgspec.structs import replace
 import cleanstretch
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.metrics import catalog
-from cleanstretch.ledger.storage.store import END, Changes, ConflictError, Table, Tally, key_of, under
+from cleanstretch.ledger.storage.store import (
+    END,
+    Changes,
+    ConflictError,
+    Table,
+    Tally,
+    key_of,
+    time_key,
+    under,
+)
 from cleanstretch.ledger.storage.transaction import scan_all, transact
 from tests.support.pipeline import DATA, Pipeline
 
@@ -68,9 +77,11 @@ class StoreContract:
         assert store.scan(META, limit=5) == ([] if after is None else [("key", after)])
 
     def test_every_table_and_tally_is_its_own(self, store):
-        writes = {table: {"key": table.encode()} for table in Table}
+        writes = {table: {time_key(1): table.encode()} for table in Table}
         store.commit(Changes(writes, {tally: {"key": number} for number, tally in enumerate(Tally, 1)}))
-        assert [store.scan(table, limit=5) for table in Table] == [[("key", each.encode())] for each in Table]
+        assert [store.scan(table, limit=5) for table in Table] == [
+            list(rows.items()) for rows in writes.values()
+        ]
         assert [store.totals(tally) for tally in Tally] == [{"key": n} for n, _ in enumerate(Tally, 1)]
 
     def test_keys_are_ordered_by_their_utf8_bytes(self, store):
@@ -173,6 +184,30 @@ class StoreContract:
             reverse, limit = chance.random() < 0.5, chance.randrange(1, 9)
             within = sorted((row for row in model.items() if start <= row[0] < stop), reverse=reverse)
             assert store.scan(META, start, stop, limit=limit, reverse=reverse) == within[:limit]
+
+    def test_a_search_gives_what_a_scan_would(self, store):
+        """Rows share an instant, or lie years apart. The last term also stands astride the first two."""
+        chance, model = random.Random(7), {}
+        terms = [b"\x00\x00ab", b"cd\xff\\", b"%s'\"", b"near", b"abcd"]
+        times = [0, 2**64 - 1, *(18 * 10**17 - 7**power for power in range(21))]
+        keys = [f"{time_key(time)}{name}" for time in times for name in ("a", "b-1", "c")]
+        for _ in range(60):
+            some = {key: sorted(chance.sample(terms, chance.randrange(5))) for key in chance.sample(keys, 6)}
+            write(store, {key: b"".join(row) or None for key, row in some.items()}, Table.RUN_TERMS)
+            model |= some
+            wanted, limit = chance.sample(terms, chance.randint(1, 2)), chance.choice([1, 3, 99])
+            start, stop = chance.choice(["", *keys[::9]]), chance.choice([END, END, "-", chance.choice(keys)])
+            found = [key for key in model if start <= key < stop and {*wanted} <= {*model[key]}]
+            assert store.search(wanted, start, stop, limit=limit) == sorted(found, reverse=True)[:limit]
+
+    def test_a_search_goes_through_many_rows(self, store):
+        keys = [time_key(18 * 10**17 + number * 10**8) for number in range(7000)]
+        rows = {key: b"both" + (b"even", b"odd ")[number % 2] for number, key in enumerate(keys)}
+        write(store, rows | {keys[0]: b"evenodd "}, Table.RUN_TERMS)
+        assert store.search([b"even", b"odd "], limit=5) == keys[:1]
+        assert store.search([b"both"], limit=7000) == keys[:0:-1]
+        write(store, dict.fromkeys(keys), Table.RUN_TERMS)
+        assert store.search([b"both"], limit=5) == []
 
     def test_a_ledger_on_it_keeps_the_receipts_of_check_through_restarts(self, store):
         policy = DATA / "policies" / "support.yaml"

@@ -9,8 +9,8 @@ from tests.support.spans import LEAK, MS, POLICY, READ, REFUND, START, RunBuilde
 
 
 def test_paging_any_filter_gives_what_a_scan_would(tmp_path, monkeypatch):
-    monkeypatch.setattr(run_index, "_KEYS_PER_SCAN", 3)
-    monkeypatch.setattr(run_index, "_SCANS_PER_PAGE", 5)
+    monkeypatch.setattr(run_index, "_KEYS_AFTER_A_MISS", 2)
+    monkeypatch.setattr(run_index, "_MISSES_PER_PAGE", 3)
     chance = random.Random(1)
     pipeline = Pipeline.in_folder(tmp_path, POLICY)
     for number in range(120):
@@ -26,6 +26,9 @@ def test_paging_any_filter_gives_what_a_scan_would(tmp_path, monkeypatch):
     def holds(receipt, field, value):
         return {
             "tool": value in [step.tool for step in receipt.steps],
+            "q": {"order-a100": True, "A100-refund": False, "select": "run_sql" in str(receipt.steps)}.get(
+                value
+            ),
             "detector": value in detectors(receipt),
             "since": field == "since" and receipt.start_ns >= value,
             "until": field == "until" and receipt.start_ns < value,
@@ -34,6 +37,7 @@ def test_paging_any_filter_gives_what_a_scan_would(tmp_path, monkeypatch):
     choices = {
         "agent": ["support-agent", "support", "nobody"],
         "environment": ["production", "staging"],
+        "q": ["order-a100", "A100-refund", "select"],
         "path": ["pass", "fail"],
         "tool": ["get_order", "run_sql"],
         "detector": ["write_before_verify"],

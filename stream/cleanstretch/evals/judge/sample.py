@@ -76,7 +76,9 @@ def leave_out_judged(context: LedgerContext, drawn: Draw, model: str, *, retry_u
 def _population(context: LedgerContext, wanted: RunFilter, drawn: Draw) -> Iterator[str]:
     cursor, room = None, limits.JUDGE_POPULATION
     while room:
-        page = find_runs(context.store, wanted, limit=min(room, _PAGE), cursor=cursor)
+        page = find_runs(
+            context.store, wanted, limit=min(room, _PAGE), cursor=cursor, redactor=context.intake.redactor
+        )
         with_calls = [receipt.run_id for receipt in page.runs if receipt.steps]
         drawn.population += len(with_calls)
         yield from with_calls
@@ -97,7 +99,7 @@ def _labelled(context: LedgerContext, wanted: RunFilter) -> dict[str, bool]:
     return {
         receipt.run_id: by_step[receipt.run_id]
         for receipt in _receipts(context, list(by_step))
-        if receipt.run_id in by_step and receipt.steps and matches(receipt, wanted)
+        if receipt.run_id in by_step and receipt.steps and matches(receipt, wanted, context.intake.redactor)
     }
 
 

@@ -3,7 +3,7 @@
 from cleanstretch.ledger.evidence.actions import PRODUCTION
 from cleanstretch.ledger.evidence.marks import ActionFact, Fact, Mark
 from cleanstretch.ledger.storage.store import Table
-from cleanstretch.ledger.tables import facts, receipts, run_index
+from cleanstretch.ledger.tables import facts, receipts
 from cleanstretch.ledger.tables.evidence.projection import count_in_release, project
 from cleanstretch.ledger.tables.queues import arrival_of
 from cleanstretch.ledger.tables.release_names import Upgrade, save_upgrade, upgrade_of
@@ -33,9 +33,7 @@ def mark_again(transaction: LedgerTransaction, key: str, row: bytes) -> None:
     old, new = _FORMAT_1.decode(row), facts.FACT.decode(row)
     count_in_release(transaction.rows, old, 1)
     # Only the receipt says who approved. Without it, the run stays in the stretch, but is not a checked one.
-    if (new.actions or new.crashed) and (receipt := receipts.stored_receipt(transaction, key)):
-        if new.crashed:
-            run_index.file(transaction.rows, receipt, key, present=True)
+    if new.actions and (receipt := receipts.stored_receipt(transaction, key)):
         for action in new.actions:
             action.decided = facts.was_decided(receipt, action.name)
     if new.crashed:

@@ -16,6 +16,7 @@ from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
 
 from cleanstretch.ledger.storage.redis_files import rewrite_files
+from cleanstretch.ledger.storage.redis_search import COUNT_TERMS, SEARCH
 from cleanstretch.ledger.storage.store import (
     END,
     FORMAT,
@@ -56,7 +57,7 @@ return {{keys, read(KEYS[1], KEYS[2], keys, 1, #keys)}}
 # ARGV is the commit's number, then steps: an action, where its table is in KEYS, a count, and that many
 # arguments. Expectations come first. A full Redis refuses a script's first write or none, so the commit
 # is never half done.
-_COMMIT = f"""{_READ}
+_COMMIT = f"""{_READ}{COUNT_TERMS}
 if tonumber(redis.call('GET', KEYS[1]) or 0) >= tonumber(ARGV[1]) then return 1 end
 local at = 2
 while ARGV[at] do
@@ -73,6 +74,8 @@ while ARGV[at] do
     end
   elseif action == 'begin' then
     redis.call('SET', KEYS[1], ARGV[1], 'EX', 3600)
+  elseif action == 'index' then
+    count_terms(values, first, last)
   elseif action == 'delete' then
     redis.call('ZREM', keys, unpack(ARGV, first, last))
     redis.call('HDEL', values, unpack(ARGV, first, last))
@@ -127,7 +130,8 @@ class RedisStore:
                 "Redis needs a URL such as redis://user:password@host:6379/0, or rediss:// for TLS, "
                 "with only options that redis-py knows."
             ) from None
-        self._get, self._scan, self._commit = map(self._client.register_script, (_GET, _SCAN, _COMMIT))
+        scripts = map(self._client.register_script, (_GET, _SCAN, SEARCH, _COMMIT))
+        self._get, self._scan, self._search, self._commit = scripts
         try:
             self._prepare(read_only)
         except CleanstretchError:
@@ -142,6 +146,17 @@ class RedisStore:
         self, table: Table, start: str = "", stop: str = END, *, limit: int, reverse: bool = False
     ) -> list[tuple[str, bytes]]:
         return self._range(table, start, stop, limit, reverse)
+
+    def search(self, terms: Sequence[bytes], start: str = "", stop: str = END, *, limit: int) -> list[str]:
+        keys: list[str] = []
+        rest = stop.encode()
+        while rest and len(keys) < limit:
+            with self._reaching():
+                found, rest = self._search(
+                    self._names(Table.RUN_TERMS), (start, rest, limit - len(keys), *terms)
+                )
+            keys += map(bytes.decode, found)
+        return keys
 
     def totals(
         self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
@@ -170,6 +185,8 @@ class RedisStore:
             step("equal", table, [part for row in rows.items() if row[1] is not None for part in row])
         arguments.extend(("begin", 1, 0))
         for table, rows in changes.writes.items():
+            if table is Table.RUN_TERMS:
+                step("index", table, [part for key, terms in rows.items() for part in (key, terms or b"")])
             step("put", table, [part for row in rows.items() if row[1] for part in row])
             step("put empty", table, [key for key, value in rows.items() if value == b""])
             step("delete", table, [key for key, value in rows.items() if value is None])

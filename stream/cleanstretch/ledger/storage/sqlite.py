@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from cleanstretch.ledger.storage import sqlite_search
 from cleanstretch.ledger.storage.store import END, FORMAT, Changes, ConflictError, Table, Tally
 from cleanstretch.model.errors import StorageError
 
@@ -53,6 +54,10 @@ class SqliteStore:
         query = f'SELECT key, value FROM "{table}" WHERE key >= ? AND key < ? ORDER BY key {order} LIMIT ?'
         with self._connection() as db:
             return [] if table in self._missing else db.execute(query, (start, stop, limit)).fetchall()
+
+    def search(self, terms: Sequence[bytes], start: str = "", stop: str = END, *, limit: int) -> list[str]:
+        with self._connection() as db:
+            return sqlite_search.search(db, terms, start, stop, limit)
 
     def totals(
         self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
@@ -100,6 +105,7 @@ class SqliteStore:
         `secure_delete` is not enough: a row that moves between pages leaves a copy of itself behind.
         """
         with self._writing(), self._connection() as db:
+            sqlite_search.drop_deleted(db)
             db.execute("VACUUM")
             busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if busy:
@@ -163,7 +169,7 @@ class SqliteStore:
         if existing >= {*Table, *Tally}:
             return
         columns = "(key TEXT PRIMARY KEY NOT NULL, value NOT NULL)"
-        tables = "".join(
+        tables = sqlite_search.SCHEMA + "".join(
             f'CREATE TABLE IF NOT EXISTS "{name}" {columns}{"" if name in _LARGE_ROWS else " WITHOUT ROWID"};'
             for name in (*Table, *Tally)
         )
@@ -205,6 +211,9 @@ def _apply(db: sqlite3.Connection, changes: Changes) -> None:
         if any(found.get(key) != value for key, value in expected.items()):
             raise ConflictError
     for table, rows in changes.writes.items():
+        if table is Table.RUN_TERMS:
+            sqlite_search.write(db, rows)
+            continue
         db.executemany(
             f'INSERT INTO "{table}" VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value',
             [row for row in rows.items() if row[1] is not None],

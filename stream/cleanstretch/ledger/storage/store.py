@@ -17,6 +17,8 @@ FORMAT = 2
 _SEPARATOR = "\x1f"
 END = "\U0010ffff"
 """Sorts after every key."""
+TERM_BYTES = 4
+TIME_KEY_LENGTH = 16
 
 
 class Table(StrEnum):
@@ -34,7 +36,10 @@ class Table(StrEnum):
     STALE = "stale"
     SILENCES = "silences"
     RECEIPTS = "receipts"
+    RUN_TERMS = "run_terms"
+    """The one that can be searched. A key begins with a `time_key`, and a row is terms of TERM_BYTES each."""
     RUN_INDEX = "run_index"
+    """Of format 1. It is empty once that is upgraded."""
     LOCATIONS = "locations"
     CONVERSATIONS = "conversations"
     FACTS = "facts"
@@ -52,6 +57,8 @@ class Tally(StrEnum):
 
     COUNTERS = "counters"
     EVIDENCE = "evidence_totals"
+    RUN_VALUES = "run_values"
+    DAILY = "daily_totals"
 
 
 def key_of(*parts: str) -> str:
@@ -112,7 +119,12 @@ class Store(Protocol):
         self, table: Table, start: str = "", stop: str = END, *, limit: int, reverse: bool = False
     ) -> list[tuple[str, bytes]]: ...
 
-    def totals(self, tally: Tally, start: str = "", stop: str = END) -> dict[str, float]:
+    def search(self, terms: Sequence[bytes], start: str = "", stop: str = END, *, limit: int) -> list[str]:
+        """The keys in RUN_TERMS whose rows have all of one or more terms, the last first."""
+
+    def totals(
+        self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
+    ) -> dict[str, float]:
         """In key order. A total of zero is left out."""
 
     def commit(self, changes: Changes) -> None:
@@ -138,7 +150,3 @@ class Database(Store, Protocol):
 
     def count(self, table: Table | Tally) -> int:
         """Of its rows. It may be an estimate."""
-
-    def totals(
-        self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
-    ) -> dict[str, float]: ...

@@ -83,8 +83,13 @@ class ClaimedStore:
     ) -> list[tuple[str, bytes]]:
         return self._store.scan(table, start, stop, limit=limit, reverse=reverse)
 
-    def totals(self, tally: Tally, start: str = "", stop: str = END) -> dict[str, float]:
-        return self._store.totals(tally, start, stop)
+    def search(self, terms: Sequence[bytes], start: str = "", stop: str = END, *, limit: int) -> list[str]:
+        return self._store.search(terms, start, stop, limit=limit)
+
+    def totals(
+        self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None
+    ) -> dict[str, float]:
+        return self._store.totals(tally, start, stop, limit=limit)
 
     def mark_format(self) -> None:
         self._store.mark_format()

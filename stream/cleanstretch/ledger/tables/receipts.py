@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from cleanstretch.grading.runs.turns import edition_of, keys_of_turn
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table, time_key
-from cleanstretch.ledger.tables import facts, judgments, labels, run_index
+from cleanstretch.ledger.tables import daily, facts, judgments, labels, run_index
 from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.run_counts import count_crash
@@ -66,7 +66,7 @@ def with_history(receipt: Receipt, record: TraceRecord) -> Receipt:
 def insert(transaction: LedgerTransaction, receipt: Receipt, key: str, *, recalls: bool) -> None:
     _put(transaction, key, None, receipt)
     count_crash(transaction, None, receipt)
-    run_index.file(transaction.rows, receipt, key, present=True)
+    daily.count(transaction, receipt, 1)
     facts.replace_fact(transaction, key, None, facts.fact_of(transaction, receipt))
     if keys_of_turn(receipt):
         Conversations(transaction.rows).add(receipt, key, recalls=recalls)
@@ -83,8 +83,8 @@ def revise(
     transaction.count(catalog.REVISIONS)
     _put(transaction, key, old, new)
     count_crash(transaction, old, new)
-    run_index.file(transaction.rows, old, key, present=False)
-    run_index.file(transaction.rows, new, key, present=True)
+    daily.count(transaction, old, -1)
+    daily.count(transaction, new, 1)
     facts.revise_fact(transaction, key, new)
     if recalls is not None and _as_turn(old) != _as_turn(new):
         conversations = Conversations(transaction.rows)
@@ -97,22 +97,23 @@ def revise(
 def remove(transaction: LedgerTransaction, receipt: Receipt, key: str, *, keep_fact: bool) -> None:
     """With its fact kept, the run still happened, so later turns are not graded again without it."""
     _put(transaction, key, receipt, None)
-    run_index.file(transaction.rows, receipt, key, present=False)
     if keys_of_turn(receipt):
         Conversations(transaction.rows).remove(receipt, key, regrade_later_turns=not keep_fact)
     judgments.drop(transaction, receipt.trace_id, receipt.run_id)
     if keep_fact:
         labels.drop_notes(transaction, receipt.trace_id)
     else:
+        daily.count(transaction, receipt, -1)
         facts.replace_fact(transaction, key, facts.stored_fact(transaction, key), None)
 
 
 def _put(transaction: LedgerTransaction, key: str, old: Receipt | None, new: Receipt | None) -> None:
-    """Keeps the tally by which retention knows the ledger's size."""
+    """Keeps the index, and the tally by which retention knows the ledger's size."""
     row = RECEIPT.encode(new) if new else None
     grown = _size(new, row) - (_size(old, transaction.rows.peek(Table.RECEIPTS, key)) if old else 0)
     transaction.count(catalog.STORED_BYTES, "runs", amount=grown)
     transaction.rows.put(Table.RECEIPTS, key, row)
+    run_index.file(transaction, key, old, new)
 
 
 def _size(receipt: Receipt | None, row: bytes | None) -> int:

@@ -7,7 +7,7 @@ from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.metrics.catalog import Metric
 from cleanstretch.ledger.storage.store import Tally, key_of
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
-from cleanstretch.model.receipt import Receipt
+from cleanstretch.model.receipt import Receipt, ReceiptStep
 from cleanstretch_detectors.calls.failures import rejected_arguments
 from cleanstretch_detectors.rules.repeated_call import RepeatedCall
 from cleanstretch_detectors.run import Step
@@ -36,6 +36,10 @@ def count_crash(transaction: LedgerTransaction, old: Receipt | None, new: Receip
         transaction.count(catalog.CRASHED_RUNS, *transaction.who(new.agent, new.environment))
 
 
+def has_bad_arguments(failed: ReceiptStep) -> bool:
+    return rejected_arguments(Step(failed.tool, result=failed.result, error=failed.error))
+
+
 def _count_calls(transaction: LedgerTransaction, receipt: Receipt, who: tuple[str, str]) -> None:
     listed = transaction.policy.for_agent(receipt.agent)[1].tools
     labels = {step.tool: (*who, transaction.label("tool", step.tool, listed)) for step in receipt.steps}
@@ -44,9 +48,7 @@ def _count_calls(transaction: LedgerTransaction, receipt: Receipt, who: tuple[st
         transaction.count(catalog.TOOL_CALLS, *tool, step.status)
         if step.end_ns > step.start_ns and not step.recovered:
             _observe(transaction, catalog.TOOL_SECONDS, tool, (step.end_ns - step.start_ns) / 1e9)
-        if step.status == "error" and rejected_arguments(
-            Step(step.tool, result=step.result, error=step.error)
-        ):
+        if step.status == "error" and has_bad_arguments(step):
             transaction.count(catalog.TOOL_REJECTIONS, *tool)
     for finding in receipt.findings:
         if finding.detector == RepeatedCall.name and finding.tool in labels:

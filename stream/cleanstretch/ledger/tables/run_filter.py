@@ -10,12 +10,21 @@ from cleanstretch.model.errors import InputError
 
 SET = "true"
 """A flag's value in a form and in the index."""
+_QUERY_CHARACTERS = 2000
 _Verdict = Literal["", "pass", "fail", "unknown"]
 
 
 class RunFilter(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """A run must match every field that is not empty."""
 
+    q: Annotated[
+        str,
+        Meta(
+            title="Search",
+            description="Runs that hold all these words or values, in any letter case. Quote a phrase.",
+            max_length=_QUERY_CHARACTERS,
+        ),
+    ] = ""
     agent: Annotated[str, Meta(description="Runs of this agent.")] = ""
     environment: Annotated[str, Meta(description="Runs in this environment.")] = ""
     release: Annotated[str, Meta(description="Runs of this release.")] = ""
@@ -23,6 +32,13 @@ class RunFilter(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=
     outcome: Annotated[_Verdict, Meta(description="Runs whose outcome has this verdict.")] = ""
     detector: Annotated[str, Meta(description="Runs with a finding of this detector.")] = ""
     tool: Annotated[str, Meta(description="Runs that called this tool.")] = ""
+    status: Annotated[
+        Literal["", "ok", "error", "denied", "unknown", "bad_arguments"],
+        Meta(title="Call status", description="Runs with a call that ended so: of `tool`, if that is given."),
+    ] = ""
+    conversation: Annotated[str, Meta(description="Runs with this conversation id.")] = ""
+    tenant: Annotated[str, Meta(description="Runs for this tenant.")] = ""
+    cause: Annotated[str, Meta(description="Runs behind one cause in a report, by its `cause`.")] = ""
     crashed: Annotated[bool, Meta(description="Only runs that crashed.")] = False
     prevented: Annotated[
         bool, Meta(description="Only runs in which the guard stopped a line or a fault.")
@@ -68,6 +84,8 @@ class FilterField(NamedTuple):
                 raise InputError(
                     f"`{self.name}` must be a time such as 2026-03-01T09:30, not {typed!r}."
                 ) from None
+        if self.name == "q" and len(typed) > _QUERY_CHARACTERS:
+            raise InputError(f"A search can have {_QUERY_CHARACTERS:,} characters at most.")
         if self.choices and typed.lower() not in self.choices:
             *others, last = self.choices
             raise InputError(f"`{self.name}` must be {', '.join(others)} or {last}, not {typed!r}.")

@@ -1,18 +1,41 @@
-"""Finding receipts by what they hold, newest first, at a cost that does not grow with the ledger."""
+"""Finding receipts by what they hold, newest first, at a cost that does not grow with the ledger.
 
-from collections.abc import Iterator
+A run has one row of terms: a checksum of each of its words, and of each value that a filter could ask for. The
+store's index gives the runs that have a search's terms, and each of those is then checked against its receipt.
+"""
+
+import struct
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+from zlib import crc32
 
 from msgspec import Struct
 
-from cleanstretch.ledger.storage.store import END, Store, Table, key_of, parts_of, time_key, under
-from cleanstretch.ledger.storage.transaction import Transaction
+from cleanstretch.ingest.redaction import Redactor
+from cleanstretch.ledger.metrics import catalog
+from cleanstretch.ledger.storage.store import END, Store, Table, Tally, key_of, parts_of, time_key, under
+from cleanstretch.ledger.tables import words
+from cleanstretch.ledger.tables.causes import causes_of
+from cleanstretch.ledger.tables.run_counts import has_bad_arguments
 from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, SET, RunFilter
+from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.codec import RECEIPT
 from cleanstretch.model.receipt import Receipt
 
-_KEYS_PER_SCAN = 256
-_SCANS_PER_PAGE = 400
-"""Filters that are common apart and rare together end a page early, with a cursor to go on from."""
+_MISSES_PER_PAGE = 2000
+"""Words that are common apart and rare together end a page early, with a cursor to go on from."""
+_KEYS_AFTER_A_MISS = 200
+_TERMS_PER_SEARCH = 64
+_STORED_PER_BYTE = 3
+"""About what a row of terms takes with its index."""
+_SINGLE = ("agent", "environment", "release", "path", "outcome", "conversation", "tenant")
+LISTED = ("agent", "environment", "release", "detector", "tool")
+"""The filters whose values can be listed."""
+
+_Value = tuple[str, str]
+"""A filter's name, and a value for it."""
 
 
 class RunPage(Struct):
@@ -20,100 +43,145 @@ class RunPage(Struct):
     next: str | None
 
 
-_SINGLE = ("agent", "environment", "release", "path", "outcome")
+class _Search(NamedTuple):
+    values: frozenset[_Value]
+    phrases: tuple[words.Phrase, ...]
+
+    def terms(self) -> list[bytes]:
+        said = (crc32(word) for phrase in self.phrases for word in phrase)
+        terms = dict.fromkeys([*map(_term, self.values), *said])
+        return [_packed([term]) for term in terms][:_TERMS_PER_SEARCH]
+
+    def finds(self, receipt: Receipt) -> bool:
+        return self.values <= _values(receipt) and (
+            not self.phrases or words.has_phrases(words.text_of(receipt), self.phrases)
+        )
 
 
-def _terms(receipt: Receipt) -> set[tuple[str, str]]:
-    terms = {(field, getattr(receipt, field)) for field in _SINGLE}
-    terms.update(("detector", finding.detector) for finding in receipt.findings)
-    terms.update(("tool", step.tool) for step in receipt.steps)
-    if receipt.crashed:
-        terms.add(("crashed", SET))
-    if any(finding.prevented and finding.severity != "note" for finding in receipt.findings):
-        terms.add(("prevented", SET))
-    return terms
+def file(transaction: LedgerTransaction, key: str, old: Receipt | None, new: Receipt | None) -> None:
+    """Replaces what the index holds of one run."""
+    rows, row = transaction.rows, None
+    for receipt, sign in ((old, -1), (new, 1)):
+        values = _values(receipt) if receipt else set()
+        for value in values:
+            if value[0] in LISTED:
+                rows.add(Tally.RUN_VALUES, _listing_key(value), sign)
+    if new:
+        terms = set(map(crc32, words.text_of(new).split()))
+        row = _packed(sorted(terms.union(map(_term, values))))
+    stored = rows.peek(Table.RUN_TERMS, key) if old else None
+    if row != stored:
+        rows.put(Table.RUN_TERMS, key, row)
+        grown = len(row or b"") - len(stored or b"")
+        transaction.count(catalog.STORED_BYTES, "runs", amount=_STORED_PER_BYTE * grown)
 
 
-def _wanted_terms(wanted: RunFilter) -> list[tuple[str, str]]:
-    names = (field.name for field in FILTER_FIELDS if not field.is_time)
-    return [(name, SET if value is True else value) for name in names if (value := getattr(wanted, name))]
-
-
-def file(transaction: Transaction, receipt: Receipt, key: str, *, present: bool) -> None:
-    for field, value in _terms(receipt):
-        transaction.put(Table.RUN_INDEX, key_of(field, value, key), b"" if present else None)
-
-
-def matches(receipt: Receipt, wanted: RunFilter) -> bool:
+def matches(receipt: Receipt, wanted: RunFilter, redactor: Redactor | None = None) -> bool:
     """Whether `find_runs` would find it."""
     since, until = wanted.period()
     in_period = since <= receipt.start_ns and not 0 < until <= receipt.start_ns
-    return in_period and _terms(receipt).issuperset(_wanted_terms(wanted))
+    return in_period and any(search.finds(receipt) for search in _searches(wanted, redactor))
 
 
-def find_runs(store: Store, wanted: RunFilter, *, limit: int, cursor: str | None = None) -> RunPage:
-    """`cursor` is an earlier page's `next`."""
+def find_runs(
+    store: Store,
+    wanted: RunFilter,
+    *,
+    limit: int,
+    cursor: str | None = None,
+    redactor: Redactor | None = None,
+) -> RunPage:
+    """`cursor` is an earlier page's `next`. With the ledger's `redactor`, a value also finds its token."""
     since, until = wanted.period()
     start, stop = time_key(since), min(cursor or END, time_key(until) if until else END)
-    prefixes = [key_of(field, value, "") for field, value in _wanted_terms(wanted)]
-    if not prefixes:
+    searches = _searches(wanted, redactor)
+    if searches == {_Search(frozenset(), ())}:
         rows = store.scan(Table.RECEIPTS, start, stop, limit=limit + 1, reverse=True)
         receipts = [RECEIPT.decode(row) for _, row in rows[:limit]]
         return RunPage(receipts, rows[limit - 1][0] if len(rows) > limit else None)
 
-    keys: list[str] = []
-    following = None
-    postings = [_Postings(store, prefix, start) for prefix in prefixes]
-    for key, in_all in _intersect(postings, stop):
-        if in_all and len(keys) == limit:
-            following = keys[-1]
-            break
-        if in_all:
-            keys.append(key)
-        elif sum(one.scans for one in postings) > _SCANS_PER_PAGE:
-            following = key
-            break
-    return RunPage([RECEIPT.decode(row) for row in store.get(Table.RECEIPTS, keys) if row], following)
+    runs: list[Receipt] = []
+    misses = 0
+    while misses < _MISSES_PER_PAGE:
+        most = limit + 1 - len(runs) + (_KEYS_AFTER_A_MISS if misses else 0)
+        found = {key for one in searches for key in store.search(one.terms(), start, stop, limit=most)}
+        keys = sorted(found, reverse=True)[:most]
+        for key, row in zip(keys, store.get(Table.RECEIPTS, keys), strict=True):
+            receipt = RECEIPT.decode(row) if row else None
+            if receipt is None or not any(one.finds(receipt) for one in searches):
+                misses += 1
+            elif len(runs) == limit:
+                return RunPage(runs, stop)
+            else:
+                runs.append(receipt)
+            stop = key
+        if len(keys) < most:
+            return RunPage(runs, None)
+    return RunPage(runs, stop)
 
 
 def indexed_values(store: Store, field: str, limit: int) -> list[str]:
-    """What receipts have for one of a filter's fields, in order. One lookup a value, whatever the ledger's size."""
-    values: list[str] = []
-    start, stop = under(field)
-    while len(values) < limit and (rows := store.scan(Table.RUN_INDEX, start, stop, limit=1)):
-        values.append(parts_of(rows[0][0])[1])
-        start = under(field, values[-1])[1]
+    """What receipts have for one of the LISTED filters, in order."""
+    return [parts_of(key)[1] for key in store.totals(Tally.RUN_VALUES, *under(field), limit=limit)]
+
+
+def _values(receipt: Receipt) -> set[_Value]:
+    values = {(field, value) for field in _SINGLE if (value := getattr(receipt, field))}
+    for step in receipt.steps:
+        values |= {("tool", step.tool), ("status", step.status), (f"status {step.status}", step.tool)}
+        if step.status == "error" and has_bad_arguments(step):
+            values |= {("status", "bad_arguments"), ("status bad_arguments", step.tool)}
+    for finding in receipt.findings:
+        values.add(("detector", finding.detector))
+        if finding.prevented and finding.severity != "note":
+            values.add(("prevented", SET))
+    if receipt.findings or receipt.crashed or receipt.unchecked:
+        for cause in causes_of(receipt):
+            values |= {("cause", cause.name), ("cause", cause._replace(detail="").name)}
+    if receipt.crashed:
+        values.add(("crashed", SET))
     return values
 
 
-class _Postings:
-    """The keys of the receipts that have one value, read backwards a block at a time."""
+def _searches(wanted: RunFilter, redactor: Redactor | None) -> set[_Search]:
+    """A run must satisfy one of them. There are several where a value may have been stored as its token."""
+    given = {
+        field.name: SET if value is True else value
+        for field in FILTER_FIELDS
+        if not field.is_time and (value := getattr(wanted, field.name))
+    }
+    if "tool" in given and "status" in given:
+        status = given.pop("status")
+        given[f"status {status}"] = given.pop("tool")
+    readings: set[tuple[words.Phrase, ...]] = {()}
+    if query := given.pop("q", "").strip():
+        readings = {tuple(words.phrases_of(one)) for one in _spellings(query, redactor, any_case=True)} - {()}
+    choices = [
+        [(name, one) for one in _spellings(value, redactor if name in ("conversation", "tenant") else None)]
+        for name, value in given.items()
+    ]
+    return {_Search(frozenset(values), phrases) for values in product(*choices) for phrases in readings}
 
-    def __init__(self, store: Store, prefix: str, start: str) -> None:
-        self._store, self._prefix, self._start = store, prefix, start
-        self._block: list[str] = []
-        self.scans = 0
 
-    def last_before(self, stop: str) -> str | None:
-        while self._block and self._block[-1] >= stop:
-            self._block.pop()
-        if not self._block:
-            self.scans += 1
-            prefix = self._prefix
-            rows = self._store.scan(
-                Table.RUN_INDEX, prefix + self._start, prefix + stop, limit=_KEYS_PER_SCAN, reverse=True
-            )
-            self._block = [key[len(prefix) :] for key, _ in reversed(rows)]
-        return self._block[-1] if self._block else None
+def _spellings(text: str, redactor: Redactor | None, *, any_case: bool = False) -> set[str]:
+    """As typed, since it may have come before the policy redacted it; as text is redacted; and as a field is."""
+    if redactor is None:
+        return {text}
+    value = text.strip('"')
+    cases = {value, value.lower(), value.upper(), value.title()} if any_case else {value}
+    return {text, redactor.text(text), *map(redactor.token, cases)}
 
 
-def _intersect(postings: list[_Postings], stop: str) -> Iterator[tuple[str, bool]]:
-    """Each list leaps to where the sparsest stands. Yields each match, and each bound that holds none."""
-    while True:
-        heads = [one.last_before(stop) for one in postings]
-        if None in heads:
-            return
-        lowest = min(filter(None, heads))
-        in_all = heads.count(lowest) == len(heads)
-        stop = lowest if in_all else lowest + "\x01"
-        yield stop, in_all
+@lru_cache(maxsize=8192)
+def _term(value: _Value) -> int:
+    return crc32(_listing_key(value).encode(errors="replace"))
+
+
+@lru_cache(maxsize=8192)
+def _listing_key(value: _Value) -> str:
+    return key_of(*value)
+
+
+def _packed(terms: Iterable[int]) -> bytes:
+    terms = list(terms)
+    return struct.pack(f">{len(terms)}I", *terms)

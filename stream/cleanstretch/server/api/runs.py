@@ -21,7 +21,9 @@ class RunId(Struct):
 
 
 def matching_runs(context: LedgerContext, query: RunQuery) -> RunPage:
-    return find_runs(context.store, query, limit=query.limit, cursor=query.cursor)
+    return find_runs(
+        context.store, query, limit=query.limit, cursor=query.cursor, redactor=context.intake.redactor
+    )
 
 
 @operation("GET", "/api/runs", "read")

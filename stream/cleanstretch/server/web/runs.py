@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, SET, RunFilter, parse_filter
-from cleanstretch.ledger.tables.run_index import find_runs, indexed_values
+from cleanstretch.ledger.tables.run_index import LISTED, find_runs, indexed_values
 from cleanstretch.model.receipt import Receipt
 from cleanstretch.server.web.page import View, Visit, page
 from cleanstretch_detectors.finding import Finding
@@ -17,8 +17,6 @@ from cleanstretch_detectors.finding import Finding
 _RUNS_PER_PAGE = 50
 _CHOICES = 100
 _TABS = 12
-_NAMED = ("agent", "environment", "release", "detector", "tool")
-"""The filters that offer the values which the ledger has."""
 _WEIGHT = {"line": 0, "fault": 1, "note": 2}
 
 
@@ -32,7 +30,9 @@ RunsFields: Any = msgspec.defstruct(
 def runs_page(visit: Visit, typed: RunsFields) -> View:
     context = visit.caller.context
     wanted = parse_filter(msgspec.structs.asdict(typed))
-    found = find_runs(context.store, wanted, limit=_RUNS_PER_PAGE, cursor=typed.cursor)
+    found = find_runs(
+        context.store, wanted, limit=_RUNS_PER_PAGE, cursor=typed.cursor, redactor=context.intake.redactor
+    )
     return View(
         "runs.html",
         {
@@ -43,7 +43,7 @@ def runs_page(visit: Visit, typed: RunsFields) -> View:
             "chosen": {
                 name: _in_form(value) for name, value in msgspec.structs.asdict(wanted).items() if value
             },
-            "choices": {name: indexed_values(context.store, name, _CHOICES) for name in _NAMED}
+            "choices": {name: indexed_values(context.store, name, _CHOICES) for name in LISTED}
             | {field.name: list(field.choices) for field in FILTER_FIELDS if field.choices}
             | {field.name: [SET] for field in FILTER_FIELDS if field.is_flag},
         },

@@ -6,7 +6,7 @@ start and its digest, with all of it in `long_key`.
 
 import hashlib
 
-from cleanstretch.ledger.storage.postgres import views
+from cleanstretch.ledger.storage.postgres import search, views
 from cleanstretch.ledger.storage.postgres.connections import Connection
 from cleanstretch.ledger.storage.store import FORMAT, Table, Tally, UnusableStoreError
 from cleanstretch.model.errors import NotFoundError
@@ -100,6 +100,7 @@ _STATEMENTS = [
         name text PRIMARY KEY, number bigint NOT NULL, seen timestamptz NOT NULL)""",
     f"DO $$ BEGIN {''.join(map(_table, (*Table, *Tally)))} END $$",
     _COMMIT,
+    *search.STATEMENTS,
     *views.STATEMENTS,
 ]
 _DEFINITION = hashlib.sha256("".join(_STATEMENTS).encode()).hexdigest()

@@ -9,7 +9,7 @@ from typing import Any
 
 import psycopg
 
-from cleanstretch.ledger.storage.postgres import schema, views
+from cleanstretch.ledger.storage.postgres import schema, search, views
 from cleanstretch.ledger.storage.postgres.connections import Connection, Connections
 from cleanstretch.ledger.storage.postgres.schema import name_of
 from cleanstretch.ledger.storage.store import END, FORMAT, Changes, ConflictError, Table, Tally, Writer
@@ -54,6 +54,11 @@ class PostgresStore:
         self, table: Table, start: str = "", stop: str = END, *, limit: int, reverse: bool = False
     ) -> list[tuple[str, bytes]]:
         return self._range(table, start.encode(), stop.encode(), limit, reverse)
+
+    def search(self, terms: Sequence[bytes], start: str = "", stop: str = END, *, limit: int) -> list[str]:
+        return self._connections.run(
+            lambda db: search.search(db, terms, start.encode(), stop.encode(), limit)
+        )
 
     def totals(
         self, tally: Tally, start: str = "", stop: str = END, *, limit: int | None = None

@@ -1,0 +1,54 @@
+"""The table `run_terms` in PostgreSQL, indexed by GIN.
+
+GIN gives its matches in no order, so a common term would cost a sort of the whole ledger. Each row therefore also
+has the starts of its key as terms, and a search goes back through ever longer windows of time.
+"""
+
+from collections.abc import Sequence
+
+from cleanstretch.ledger.storage.postgres.connections import Connection
+from cleanstretch.ledger.storage.store import TERM_BYTES
+
+_WINDOWS = (7, 7, 6, 6, 5, 5, 4, 4, 0)
+"""How many digits of a key a window's rows share: 69 seconds, 18 minutes, 5 hours, 3 days, and all the rest.
+Each comes twice, since the first may be nearly empty."""
+_STARTS = ", ".join(
+    f"'at:::'::bytea || substring(key FOR {digits})" for digits in sorted(set(_WINDOWS) - {0})
+)
+_TERMS = "cleanstretch.ledger_terms(key, value)"
+
+STATEMENTS = [
+    f"""
+    CREATE OR REPLACE FUNCTION cleanstretch.ledger_terms(key bytea, value bytea) RETURNS bytea[]
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10000 AS $$
+    DECLARE
+        whole bytea := value || '';
+    BEGIN
+        RETURN ARRAY[{_STARTS}] || ARRAY(
+            SELECT substring(whole FROM place FOR {TERM_BYTES})
+            FROM generate_series(1, length(whole), {TERM_BYTES}) AS place);
+    END $$""",
+    f"""
+    CREATE INDEX IF NOT EXISTS run_terms_index ON cleanstretch.ledger_run_terms USING gin ({_TERMS})
+    WITH (gin_pending_list_limit = 256)""",
+    "ALTER INDEX cleanstretch.run_terms_index ALTER COLUMN 1 SET STATISTICS 0",
+]
+_NEWEST = (
+    "SELECT key FROM cleanstretch.ledger_run_terms WHERE key >= %b AND key < %b ORDER BY key DESC LIMIT 1"
+)
+_MATCHES = f"""
+WITH matches AS MATERIALIZED (SELECT key FROM cleanstretch.ledger_run_terms WHERE {_TERMS} @> %b::bytea[])
+SELECT key FROM matches WHERE key >= %b AND key < %b ORDER BY key DESC LIMIT %s::bigint"""
+
+
+def search(db: Connection, terms: Sequence[bytes], start: bytes, stop: bytes, limit: int) -> list[str]:
+    keys: list[str] = []
+    for digits in _WINDOWS:
+        newest = db.execute(_NEWEST, (start, stop)).fetchone() if len(keys) < limit else None
+        if newest is None:
+            break
+        window = newest[0][:digits]
+        wanted = [*terms, b"at:::" + window] if window else list(terms)
+        keys += [key.decode() for (key,) in db.execute(_MATCHES, (wanted, start, stop, limit - len(keys)))]
+        stop = window
+    return keys
