@@ -36,6 +36,8 @@ def test_from_a_held_action_to_its_promotion(agent, command):
         "carried",
         "promoted",
         "dismissed",
+        "lifted",
+        "held",
     ]
     assert "\x1b" not in held + promoted + history
 

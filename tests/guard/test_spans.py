@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -241,6 +242,18 @@ def test_other_waits_are_no_unfinished_write(tmp_path, wiring, waiting_for):
         for _ in range(8):
             library.pipeline.wait(60)
         assert library.raised() == []
+
+
+def test_the_wait_for_an_approver_is_not_held_against_the_time_budget(tmp_path, monkeypatch):
+    library = Library(tmp_path, POLICY + "    budget: {duration: 10m}")
+    with library.run():
+        library.call("get_loan")
+        asked = library.propose("waive_fine")
+        monkeypatch.setattr("opentelemetry.sdk.trace.time_ns", lambda: time.time_ns() + 3600 * 10**9)
+        library.carry_out(library.conversation.approve(asked, by="desk"))
+        library.say("I have waived the fine on L7.")
+    assert library.receipt.end_ns - library.receipt.start_ns > 3600 * 10**9
+    assert library.receipt.path == "pass"
 
 
 def test_observe_mode_records_what_it_would_have_said(tmp_path):

@@ -84,7 +84,8 @@ class Stance:
         if "negation" in clause.tags and clause.is_real and clause.topics & own:
             return True
         if setback.cause == "draft":
-            return not clause.tags.isdisjoint({"draft", "pending"})
+            awaits_a_look = {"modal", "looking"} <= clause.tags  # "A colleague will confirm it"
+            return awaits_a_look or not clause.tags.isdisjoint({"draft", "pending"})
         is_thwarted = any(
             claim.force == Force.STATE and claim.actions & _THWARTING and not claim.completes
             for claim in claims

@@ -62,7 +62,10 @@ def test_series_exist_before_the_first_run_and_releases_add_none(agent):
     before = scrape(agent).keys()
     for release in ("v1", "v2", "v3"):
         agent.does("clean", "repeat", "error", release=release)
-    assert {name for name, _ in scrape(agent).keys() - before} <= {catalog.STORED_BYTES.name}
+    assert {name for name, _ in scrape(agent).keys() - before} <= {
+        catalog.STORED_BYTES.name,
+        catalog.UNKNOWN_RUNS.name,
+    }
     rules = (Path(__file__).parents[3] / "deploy/prometheus/alerts.yml").read_text().split("-pipeline")[0]
     alerted = set(re.findall(r"(?<![:.])\bcleanstretch_[a-z_]+", rules)) - {catalog.PROBE_ERRORS.name}
     assert alerted <= {name for name, _ in before}
