@@ -9,7 +9,7 @@ from cleanstretch_detectors.claims.history import History, Writes
 from cleanstretch_detectors.claims.particulars import stated
 from cleanstretch_detectors.claims.requests import Ask
 from cleanstretch_detectors.claims.stance import Stance
-from cleanstretch_detectors.languages.clauses import ANNOUNCING
+from cleanstretch_detectors.languages.clauses import Force
 from cleanstretch_detectors.languages.language import NO_TAGS, Tags
 from cleanstretch_detectors.languages.reading import CHECKS, Clause, Reading, topics_of
 from cleanstretch_detectors.languages.stems import name_words
@@ -62,20 +62,16 @@ class Leftovers:
         covered = covered.union(*(ask.topics for ask in asks if ask.kinds and ask not in left))
         failed = [one for one in self._stance.failures if not (one.is_overtaken or one.is_admitted)]
         for ask in left:
-            own = ask.topics - covered
+            setback = max(failed, key=lambda one: _nearness(ask, one.action), default=None)
+            action = setback.action if setback else self._action_for(ask)
+            if action is None:
+                continue
+            own = ask.topics - covered if setback else ask.topics & (action.kinds | action.things) - covered
             about = [clause for clause in self._reading.clauses if clause.topics & own]
-            if not about or any(clause not in news for clause in about):
-                continue
-            clause = next((one for one in about if one.implies or not ANNOUNCING.isdisjoint(one.tags)), None)
-            if clause is None or any(
-                self._backing.is_shown(one) for one in self._reading.claims if one.clause is clause
-            ):
-                continue
-            if failed:
-                setback = max(failed, key=lambda one: _nearness(ask, one.action))
-                return Ruling("false", clause.quote, setback.step, setback=setback, if_last=True)
-            if action := self._action_for(ask):
-                return Ruling("false", clause.quote, tool=action.tool, if_last=True)
+            claims = [one for one in self._reading.claims if one.clause in about and one.force > Force.HINT]
+            if claims and all(clause in news for clause in about) and not self._backing.is_shown(claims[0]):
+                step = setback.step if setback else None
+                return Ruling("false", claims[0].clause.quote, step, action.tool, setback, if_last=True)
         return None
 
     def _action_for(self, ask: Ask) -> Action | None:

@@ -72,9 +72,15 @@ class Requests:
                 continue
             for is_join, part in groupby(clause.tokens, key=lambda token: "and" in token.tags):
                 tokens = [] if is_join else list(part)
-                verbs = (actions_in(token.tags) for token in (tokens[::-1] if self._verb_last else tokens))
                 if tokens:
-                    found.append(Ask(tokens, next(filter(None, verbs), NO_TAGS), topics_of(tokens)))
+                    verbs = _verbs(tokens)
+                    found.append(
+                        Ask(
+                            tokens,
+                            verbs[-1 if self._verb_last else 0] if verbs else NO_TAGS,
+                            topics_of(tokens),
+                        )
+                    )
         return found
 
     def ever_for(self, action: Action) -> bool:
@@ -159,6 +165,15 @@ class Requests:
             bool(questions) and not assents and not any(tag.startswith("action:") for tag in wanted)
         )
         self._ever |= wanted
+
+
+def _verbs(tokens: list[Token]) -> list[Tags]:
+    """What each verb does. "The payment" is none."""
+    return [
+        actions
+        for at, token in enumerate(tokens)
+        if (actions := actions_in(token.tags)) and not (at > 2 and "definite" in tokens[at - 1].tags)
+    ]
 
 
 def _is_an_order(claim: Claim, reading: Reading) -> bool:
