@@ -168,11 +168,13 @@ class Requests:
 
 
 def _verbs(tokens: list[Token]) -> list[Tags]:
-    """What each verb does. "The payment" is none."""
+    """What each verb does. "For the payment" and "ending in 15" have none."""
     return [
         actions
         for at, token in enumerate(tokens)
-        if (actions := actions_in(token.tags)) and not (at > 2 and "definite" in tokens[at - 1].tags)
+        if (actions := actions_in(token.tags))
+        and not token.text.endswith(("ing", "ed"))
+        and not (at > 2 and "definite" in tokens[at - 1].tags)
     ]
 
 
