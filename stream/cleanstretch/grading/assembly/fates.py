@@ -33,7 +33,8 @@ class Fates:
 
     def _sort(self, work: RunWork) -> None:
         resumption, told = self._resumption, work.grant.approval if work.grant else None
-        by_span = {tool.span.span_id: step_from(tool.call) for tool in work.tools if resumption.resumed}
+        calls = (*work.tools, *work.stopped) if resumption.resumed else ()
+        by_span = {tool.span.span_id: step_from(tool.call) for tool in calls}
         ran = [(one, by_span[span_id]) for span_id, one in resumption.resumed.items() if one.held]
         self.shows_edit = any(
             differs(*listed_pair(self._rubric, one.call, step), exact=True) for one, step in ran

@@ -67,7 +67,7 @@ class Timeline:
         self._unseen_by_end: list[tuple[int, int]] = []
         self._awaited: dict[str, list[int]] = {}
         """By lane: the unseen steps that its last model call asked for."""
-        self._denied_replies: dict[str, str] = {}
+        self._denied_replies: dict[str, list[str]] = {}
         """Those that the guard withheld and that have yet to be played, by their text without spaces."""
 
     def open(self, resumption: Resumption, model: ModelWork | None) -> None:
@@ -91,23 +91,26 @@ class Timeline:
         self._has_tool_spans = self._has_tool_spans or bool(work.tools)
         self._spanned_calls.update([tool.call.id for tool in work.tools])
         self._spanned_tools.update([tool.call.name for tool in work.tools])
-        self._denied_replies.update((_squeezed(text), text) for text in withheld_replies(work.decided))
-        if len(work.models) > 1:
-            self._note_replies_sent_back(work.models)
+        if work.decided or len(work.models) > 1:
+            self._note_denied_replies(work)
         for item in work.sequence:
             if isinstance(item, ToolWork):
                 self._tool(item)
             else:
                 self._model(item)
 
-    def _note_replies_sent_back(self, models: list[ModelWork]) -> None:
+    def _note_denied_replies(self, work: RunWork) -> None:
         """A guard that is asked over HTTP leaves no span, but its denial shows in the model's next input."""
-        for model, following in pairwise(models):
+        recorded = list(withheld_replies(work.decided))
+        sent_back = []
+        for model, following in pairwise(work.models):
             output = model.exchange.output
             if output and not output[-1].calls and following.exchange.input:
                 latest_said = following.exchange.input[-1]
                 if latest_said.role == "user" and is_sent_back(latest_said.text):
-                    self._denied_replies[_squeezed(output[-1].text)] = output[-1].text
+                    sent_back.append(output[-1].text)
+        for text in recorded or sent_back:  # A model may say the same thing again.
+            self._denied_replies.setdefault(_squeezed(text), []).append(text)
 
     def waited(self, until: int, begun: Sequence[Event]) -> None:
         """`begun` are the guard's decisions on the writes that have not ended."""
@@ -141,7 +144,8 @@ class Timeline:
         last_model = self._last_model.get("")
         model_output = last_model.exchange.output if last_model else None
         answer = _last_reply(next(filter(None, outputs), []))
-        for text in list(self._denied_replies.values()):  # No model span reported these.
+        unreported = [text for texts in self._denied_replies.values() for text in texts]
+        for text in unreported:  # No model span has these.
             self._reply(Message("assistant", text), end)
         if answer and not self._already_said(answer.text):
             self._reply(answer, end)
@@ -374,8 +378,8 @@ class Timeline:
 
     def _reply(self, message: Message, at: int) -> None:
         if message.text:
-            denied = self._denied_replies and self._denied_replies.pop(_squeezed(message.text), None)
-            self._say(False, Utterance(message.text, at, withheld=bool(denied)))
+            denied = self._denied_replies.get(_squeezed(message.text)) if self._denied_replies else None
+            self._say(False, Utterance(message.text, at, withheld=bool(denied and denied.pop())))
         if message.truncated:
             self.grader.reply(Utterance(None, at))
 
