@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from cleanstretch import agent
 from cleanstretch.guard import Guard
 from cleanstretch.ingest.otlp.decode import decode
+from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.tables import findings, holds
 from cleanstretch.model.policy.loader import parse_policy
 from cleanstretch.server.api.ladder import LadderQuery, get_ladder
@@ -136,6 +137,7 @@ def test_a_denied_call_is_one_prevented_step_and_its_recovery_is_approved(librar
     ]
     assert library.raised() == [("write_before_verify", True)]
     assert [one.decision for one in receipt.guard] == ["deny", "ask", "allow"]
+    assert library.pipeline.counts(catalog.GUARD_DECISIONS)["library-agent", "production", "deny"] == 1
     assert (receipt.paused, receipt.proposals, receipt.unchecked, receipt.labels) == (False, [], [], {})
     assert library.standing("waive_fine").stretch.after == "line"
     assert holds.in_force(library.pipeline.context.store) == []

@@ -18,6 +18,8 @@ def count_first_close(transaction: LedgerTransaction, receipt: Receipt) -> None:
     transaction.count(catalog.RUNS, *who, receipt.path)
     if receipt.path == "unknown":
         transaction.count(catalog.UNKNOWN_RUNS, *who, receipt.unchecked[0].cause)
+    for decided in receipt.guard:
+        transaction.count(catalog.GUARD_DECISIONS, *who, decided.decision)
     _observe(transaction, catalog.RUN_CALLS, who, len(receipt.steps))
     if receipt.end_ns > receipt.start_ns:
         _observe(transaction, catalog.RUN_SECONDS, who, (receipt.end_ns - receipt.start_ns) / 1e9)
