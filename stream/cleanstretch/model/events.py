@@ -184,6 +184,8 @@ class Event(Struct, omit_defaults=True, gc=False):
     """An agent's or workflow's name, where it has a real one."""
     remote_parent: bool = False
     failed: bool = False
+    error_type: str = ""
+    """The class of the exception that it failed with. A call keeps its whole error instead."""
     exhausted: bool = False
     """It ended because a framework's limit of steps or time was reached."""
     paused: bool = False

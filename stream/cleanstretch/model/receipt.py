@@ -96,6 +96,8 @@ class Receipt(Struct, kw_only=True):
     messages: list[ReceiptMessage] = []
     answer: str | None = None
     crashed: bool = False
+    crashed_with: str = ""
+    """The class of the exception, where a span names it."""
     paused: bool = False
     paused_at: str = ""
     """The id of the first call in the model response that left calls waiting."""

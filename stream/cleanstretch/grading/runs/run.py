@@ -226,6 +226,7 @@ class RunGrading:
             messages=timeline.messages,
             answer=last.text if last else None,
             crashed=run.crashed,
+            crashed_with=self.tree.top.error_type if run.crashed and self.tree.top else "",
             paused=paused,
             paused_at=timeline.last_request_id
             if any(not one.approval or one.waiting for one in proposals)

@@ -19,6 +19,10 @@ _LIMIT = re.compile(
     r"|(?:Model|Tool)CallLimitExceeded|WorkflowTimeoutError|PipelineMaxComponentRuns"
     r"|Max turns (?:\(\d+\) )?exceeded|Max iterations of \d+ reached|Recursion limit of \d+ reached)"
 )
+_EXCEPTION = re.compile(
+    r"(?:\w++\.)*+((?=[A-Z])[A-Za-z]{0,60}(?:Error|Exception|Exceeded|Timeout|Behavior))\b"
+)
+"""Only a name of this shape is kept, since it is not redacted."""
 _HTTP_STATUS = ("http.response.status_code", "http.status_code")
 
 
@@ -56,6 +60,8 @@ def end_with(event: Event, error: str, *, marked: bool) -> None:
         return
     event.exhausted |= bool(_LIMIT.search(error))
     event.failed |= marked
+    if event.failed and not call and (named := _EXCEPTION.match(error)):
+        event.error_type = named[1]
     # A tool that recorded an exception and still returned a record got over it, as after an inner retry.
     if call and (marked or call.failed or type(call.result) not in (dict, list)):
         mark_failed(call, error or None)

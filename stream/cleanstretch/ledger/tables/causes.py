@@ -10,6 +10,7 @@ from cleanstretch_detectors.finding import Finding
 
 CRASH = "crash"
 UNKNOWN = "unknown"
+UNNAMED = "unnamed"
 _MESSAGE_CHARACTERS = 2000
 _VALUE = re.compile(
     r"""(?<!\w)(?:"(?:[^"\\]|\\.)*"|'[^']*'(?!\w)|“[^”]*”|`[^`]*`)|[{\["].*…|\{.*\}|\[.*\]"""
@@ -49,7 +50,7 @@ def causes_of(receipt: Receipt) -> dict[Cause, str]:
             causes[cause_of(finding)] = finding.severity
     if receipt.crashed:
         failed = receipt.steps[-1].tool if receipt.steps and receipt.steps[-1].status != "ok" else ""
-        causes[Cause(CRASH, failed)] = ""
+        causes[Cause(CRASH, failed, receipt.crashed_with or UNNAMED)] = ""
     if receipt.path == "unknown":
         causes |= {Cause(UNKNOWN, "", gap.cause): "" for gap in receipt.unchecked}
     return causes

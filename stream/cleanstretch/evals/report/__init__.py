@@ -1,0 +1,1 @@
+"""What went wrong most and what changed, from the ledger's daily totals."""
