@@ -34,7 +34,7 @@ _READS = {
     "Ladder": "/api/ladder",
     "Run list": "/api/runs",
     "Run list, failed runs only": "/api/runs?path=fail",
-    "Ladder page": "/ladder",
+    "Ladder page": "/",
     "Runs page": "/runs",
 }
 

@@ -51,17 +51,18 @@ def test_they_show_the_receipts_and_follow_reviews_and_retention(pipeline, postg
     assert postgres.sql("SELECT finding_id, run_id, detector, steps, review FROM cleanstretch.findings") == [
         (finding.id, blind.run_id, "write_before_verify", finding.steps, "confirmed")
     ]
-    assert postgres.sql("SELECT number, kind, owner, finding_id FROM cleanstretch.decisions") == [
-        (1, "confirmed", "support-lead", finding.id)
+    assert postgres.sql("SELECT number, kind, owner, finding_id FROM cleanstretch.decisions ORDER BY 1") == [
+        (1, "held", "cleanstretch", finding.id),
+        (2, "confirmed", "support-lead", finding.id),
     ]
 
     def rows():
         return [postgres.sql(f"SELECT count(*) FROM cleanstretch.{view}")[0][0] for view in VIEWS]
 
     refunds.live_through(pipeline, 3)
-    assert rows() == [1, 1, 1, 1]
+    assert rows() == [1, 1, 1, 2]
     refunds.live_through(pipeline, 3)
-    assert rows() == [0, 0, 0, 1]
+    assert rows() == [0, 0, 0, 2]
 
 
 def test_they_cannot_be_written_and_the_manual_names_their_columns(pipeline, postgres):
