@@ -232,6 +232,21 @@ def test_a_write_is_reported_while_it_hangs(tmp_path, wiring, tool, seconds):
     assert (library.raised(), library.receipt.path) == ([], "pass")
 
 
+def test_a_verified_write_that_hangs_shows_on_its_open_run_and_crosses_no_line(tmp_path, wiring):
+    library = Library(tmp_path, **wiring)
+    with library.run() as run:
+        library.call("get_loan")
+        approved = library.conversation.approve(library.propose("waive_fine"), by="desk")
+        library.export()
+        for wait in (61, 3):
+            library.pipeline.wait(wait)
+        receipt = library.pipeline.ledger.run(run.id[:32])
+        assert (receipt.open, [one.detector for one in receipt.findings]) == (True, ["unfinished_write"])
+        library.pipeline.settle()
+        assert library.raised() == [("unfinished_write", False)]
+        library.carry_out(approved)
+
+
 @pytest.mark.parametrize("waiting_for", ["a person", "the model"])
 def test_other_waits_are_no_unfinished_write(tmp_path, wiring, waiting_for):
     library = Library(tmp_path, **wiring)

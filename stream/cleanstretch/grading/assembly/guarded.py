@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from cleanstretch.grading.assembly.merging import same_tool
-from cleanstretch.model.events import Call, Event
-from cleanstretch_detectors.calls.stopped import NOT_RUN
+from cleanstretch.model.events import Call, Event, Exchange
+from cleanstretch_detectors.calls.stopped import NOT_RUN, is_sent_back
 from cleanstretch_detectors.values import as_text, digest
 
 _COMPARED = 64
@@ -43,10 +44,41 @@ def stopped_without_span(decided: Sequence[Event], spanned: Iterable[tuple[Event
     return left
 
 
-def withheld_replies(decided: Iterable[Event]) -> Iterable[str]:
-    for span in decided:
-        if span.guard and span.guard.decision == "deny" and span.exchange and span.exchange.output:
-            yield span.exchange.output[0].text
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+class WithheldReplies:
+    """Those that the guard denied, until they are played."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, list[str]] = {}
+        """A model may say the same thing again."""
+
+    def note(self, decided: Iterable[Event], exchanges: Iterable[Exchange]) -> None:
+        recorded = [
+            span.exchange.output[0].text
+            for span in decided
+            if span.guard and span.guard.decision == "deny" and span.exchange and span.exchange.output
+        ]
+        for text in recorded or _sent_back(exchanges):
+            self._texts.setdefault(squeezed(text), []).append(text)
+
+    def take(self, text: str) -> bool:
+        alike = self._texts.get(squeezed(text)) if self._texts else None
+        return bool(alike and alike.pop())
+
+    def left(self) -> list[str]:
+        return [text for alike in self._texts.values() for text in alike]
+
+
+def _sent_back(exchanges: Iterable[Exchange]) -> Iterable[str]:
+    """A guard that is asked over HTTP leaves no span, but its denial shows in the model's next input."""
+    for exchange, following in pairwise(exchanges):
+        if exchange.output and not exchange.output[-1].calls and following.input:
+            said = following.input[-1]
+            if said.role == "user" and is_sent_back(said.text):
+                yield exchange.output[-1].text
 
 
 def time_with_approvers(decided: Iterable[Event]) -> int:

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from heapq import heappop, heappush
-from itertools import pairwise
 
 from cleanstretch.grading.assembly.decisions import Decisions
-from cleanstretch.grading.assembly.guarded import withheld_replies
+from cleanstretch.grading.assembly.guarded import WithheldReplies, squeezed
 from cleanstretch.grading.assembly.history import Said, says_more, step_from
 from cleanstretch.grading.assembly.pauses import Resumption, WaitingCalls
 from cleanstretch.grading.assembly.requests import Requests
@@ -17,7 +16,6 @@ from cleanstretch.model.events import UNSEEN_PROMPT, Call, Context, Event, Messa
 from cleanstretch.model.model_inputs import instructions_of, latest, newest_first
 from cleanstretch.model.receipt import ReceiptMessage, Tokens
 from cleanstretch_detectors.calls.resolution import resolve
-from cleanstretch_detectors.calls.stopped import is_sent_back
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Step, Utterance
 from cleanstretch_detectors.runtime.grader import Grader
@@ -27,10 +25,6 @@ _MILLISECOND = 1_000_000
 
 def _agent_key(name: str) -> str:
     return name.lower().replace("-", "_").replace(" ", "_")
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
 
 
 class Timeline:
@@ -67,8 +61,7 @@ class Timeline:
         self._unseen_by_end: list[tuple[int, int]] = []
         self._awaited: dict[str, list[int]] = {}
         """By lane: the unseen steps that its last model call asked for."""
-        self._denied_replies: dict[str, list[str]] = {}
-        """Those that the guard withheld and that have yet to be played, by their text without spaces."""
+        self._withheld = WithheldReplies()
 
     def open(self, resumption: Resumption, model: ModelWork | None) -> None:
         self._opening_model, self._resumption = model, resumption
@@ -92,25 +85,12 @@ class Timeline:
         self._spanned_calls.update([tool.call.id for tool in work.tools])
         self._spanned_tools.update([tool.call.name for tool in work.tools])
         if work.decided or len(work.models) > 1:
-            self._note_denied_replies(work)
+            self._withheld.note(work.decided, [model.exchange for model in work.models])
         for item in work.sequence:
             if isinstance(item, ToolWork):
                 self._tool(item)
             else:
                 self._model(item)
-
-    def _note_denied_replies(self, work: RunWork) -> None:
-        """A guard that is asked over HTTP leaves no span, but its denial shows in the model's next input."""
-        recorded = list(withheld_replies(work.decided))
-        sent_back = []
-        for model, following in pairwise(work.models):
-            output = model.exchange.output
-            if output and not output[-1].calls and following.exchange.input:
-                latest_said = following.exchange.input[-1]
-                if latest_said.role == "user" and is_sent_back(latest_said.text):
-                    sent_back.append(output[-1].text)
-        for text in recorded or sent_back:  # A model may say the same thing again.
-            self._denied_replies.setdefault(_squeezed(text), []).append(text)
 
     def waited(self, until: int, begun: Sequence[Event]) -> None:
         """`begun` are the guard's decisions on the writes that have not ended."""
@@ -144,8 +124,7 @@ class Timeline:
         last_model = self._last_model.get("")
         model_output = last_model.exchange.output if last_model else None
         answer = _last_reply(next(filter(None, outputs), []))
-        unreported = [text for texts in self._denied_replies.values() for text in texts]
-        for text in unreported:  # No model span has these.
+        for text in self._withheld.left():  # No model span reported these.
             self._reply(Message("assistant", text), end)
         if answer and not self._already_said(answer.text):
             self._reply(answer, end)
@@ -164,6 +143,7 @@ class Timeline:
         requested = {step.tool for _, step in asked}
         for span in begun:
             if span.call and span.call.name not in requested:
+                self._show(self._ended_by(span.start))
                 step = step_from(span.call, span.start, span.end)
                 step.recovered, step.round = True, self._round + 1
                 asked.append(("", step))
@@ -193,7 +173,7 @@ class Timeline:
     def _already_said(self, text: str) -> bool:
         """Frameworks repeat the last reply on the agent span, sometimes joined to the ones before."""
         said = [message.text.strip() for message in self.messages if message.role == "assistant"]
-        return bool(said) and (text.strip() == said[-1] or _squeezed(text) == _squeezed("".join(said)))
+        return bool(said) and (text.strip() == said[-1] or squeezed(text) == squeezed("".join(said)))
 
     def _model(self, model: ModelWork) -> None:
         span, exchange, lane = model.span, model.exchange, model.lane
@@ -378,8 +358,7 @@ class Timeline:
 
     def _reply(self, message: Message, at: int) -> None:
         if message.text:
-            denied = self._denied_replies.get(_squeezed(message.text)) if self._denied_replies else None
-            self._say(False, Utterance(message.text, at, withheld=bool(denied and denied.pop())))
+            self._say(False, Utterance(message.text, at, withheld=self._withheld.take(message.text)))
         if message.truncated:
             self.grader.reply(Utterance(None, at))
 

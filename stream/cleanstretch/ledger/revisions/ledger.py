@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from cleanstretch.grading.assembly.trace import Trace
 from cleanstretch.grading.engine import Update
 from cleanstretch.grading.runs.excerpts import grade_excerpt
@@ -21,10 +23,13 @@ from cleanstretch.model.errors import NotFoundError, RefusedError
 from cleanstretch.model.events import Event
 from cleanstretch.model.policy.policy import Policy
 from cleanstretch.model.receipt import Receipt
+from cleanstretch_detectors.rules.call_budget import CallBudget
+from cleanstretch_detectors.rules.unfinished_write import UnfinishedWrite
 
 T = TypeVar("T")
 
 _RUN_ID = re.compile(r"([0-9a-f]{32})(-[0-9a-f]{16})?")
+_BY_THE_CLOCK = (CallBudget.name, UnfinishedWrite.name)
 
 
 class Ledger:
@@ -140,6 +145,20 @@ def _grounds(receipt: Receipt) -> tuple[object, ...]:
     return receipt.agent, receipt.environment, receipt.rubric_hash, receipt.steps, receipt.resumes
 
 
+def _with_hangs(open_run: Receipt, record: TraceRecord) -> Receipt:
+    """What only the server's clock shows is not journalled until the run closes."""
+    known = {finding.id for finding in open_run.findings}
+    hangs = [
+        raised.finding
+        for raised in record.findings.values()
+        if raised.run_id == open_run.run_id
+        and not raised.withdrawn_at
+        and raised.finding.id not in known
+        and raised.finding.detector in _BY_THE_CLOCK
+    ]
+    return replace(open_run, findings=[*open_run.findings, *hangs])
+
+
 def _receipt(transaction: LedgerTransaction, run_id: str) -> Receipt:
     trace_id = trace_id_of(transaction, run_id)
     record = transaction.trace(trace_id) if trace_id else None
@@ -157,7 +176,7 @@ def _receipt(transaction: LedgerTransaction, run_id: str) -> Receipt:
     runs = grade_stored(transaction, record).runs if record.open else []
     for run in sorted(runs, key=lambda run: run.run_id != run_id):
         if run_id in (run.run_id, record.trace_id):
-            receipt = receipts.with_history(run.finish(), record)
+            receipt = receipts.with_history(_with_hangs(run.finish(), record), record)
             receipt.open, receipt.revision = True, 0
             return receipt
     raise NotFoundError(f"There is no run {run_id!r}.")
