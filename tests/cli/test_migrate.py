@@ -85,9 +85,10 @@ def test_a_source_that_changes_fails_the_check_and_the_next_attempt_catches_up(s
             store.commit(Changes({Table.META: writes}, {Tally.COUNTERS: {"sum": amount}}))
 
     def change_at_the_end(name, done, total):
-        if name == "Copying" and done == total:
-            change({"gone": None, "a\x00b": b"new"}, 0.2)
+        if name == "Copying" and done == total and late:
+            change(late.pop(), 0.2)
 
+    late = [{"gone": None, "a\x00b": b"new"}]
     change({"gone": b"soon"}, 0.1)
     with pytest.raises(RefusedError, match="differs from its source"):
         copy_with(source, tmp_path / "new", change_at_the_end)
