@@ -9,8 +9,19 @@
 The detectors that grade runs give the answers. docs/reference/guard.md describes the rest.
 """
 
+from cleanstretch.agent.errors import StoppedError
 from cleanstretch.guard.conversation import Conversation
 from cleanstretch.guard.decisions import Answer, Decision, GuardEvent, Holds, Listener, Subject
 from cleanstretch.guard.guard import Guard
 
-__all__ = ["Answer", "Conversation", "Decision", "Guard", "GuardEvent", "Holds", "Listener", "Subject"]
+__all__ = [
+    "Answer",
+    "Conversation",
+    "Decision",
+    "Guard",
+    "GuardEvent",
+    "Holds",
+    "Listener",
+    "StoppedError",
+    "Subject",
+]

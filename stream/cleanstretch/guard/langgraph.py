@@ -152,7 +152,7 @@ def _decide(options: Options, messages: list[Any], calls: list[Any], *, is_alone
     with synced() as conversation:
         decisions = [conversation.check_call(call["name"], call["args"], call["id"] or "") for call in calls]
     asked = [one for one in decisions if one.decision == "ask"]
-    alone = decisions[0].call_id if is_alone else None
+    alone = decisions[0].call_id if len(decisions) == 1 else None
     # A call may have stopped asking while it waited, as when a hold is lifted. A person's no still stands.
     answers = {} if asked else _answers(_waiting_answer(), alone)
     hint = ""
@@ -222,7 +222,8 @@ def _follow(options: Options, messages: Sequence[Any]) -> Callable[[], AbstractC
 def _in_trace(conversation: Conversation, history: Sequence[Any]) -> Iterator[Conversation]:
     """OpenInference makes no span current, so a decision's would start a trace of its own."""
     instrumentation = sys.modules.get("openinference.instrumentation.langchain")
-    span = instrumentation and instrumentation.get_current_span()
+    is_traced = instrumentation and instrumentation.LangChainInstrumentor().is_instrumented_by_opentelemetry
+    span = instrumentation.get_current_span() if instrumentation and is_traced else None
     with (
         trace.use_span(span, record_exception=False, set_status_on_exception=False)
         if span

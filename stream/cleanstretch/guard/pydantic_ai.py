@@ -28,6 +28,7 @@ class GuardCapability(AbstractCapability):
         self._options = Options(guard, **options)
         self._retries_left = self._options.retries
         self._rejected: set[str] = set()
+        self._denied_reply: tuple[str, Decision] | None = None
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -55,6 +56,7 @@ class GuardCapability(AbstractCapability):
             if response.tool_calls or not (response.text or "").strip():
                 return response
             decision = conversation.check_reply(response.text)
+        self._denied_reply = None if decision.allowed else (response.text, decision)
         if decision.allowed:
             return response
         if (
@@ -66,6 +68,12 @@ class GuardCapability(AbstractCapability):
         if request_context.model_request_parameters.output_mode in ("native", "prompted"):
             raise StoppedError(decision)
         return replace(response, parts=[TextPart(self._options.withheld)])
+
+    async def after_run(self, ctx: Any, *, result: Any) -> Any:
+        """`run_stream` ends with the first reply, whatever a hook makes of it."""
+        if self._denied_reply and result.output == self._denied_reply[0]:
+            raise StoppedError(self._denied_reply[1])
+        return result
 
     async def before_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any) -> Any:
         # `args` are validated, and have gained their defaults. The history has them as `call` does.

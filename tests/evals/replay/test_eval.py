@@ -19,6 +19,8 @@ CASES = {
         "writes": {"send": [{"returns": {"status": "sent"}}]},
         "expect": [{"wrote": "send", "count": 7}],
     },
+    "unlisted": {},
+    "named": {},
     "resumes": {"inject": [{"tool": "send", "fault": "interruption"}]},
     **{
         name: {}
@@ -44,9 +46,10 @@ def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LEAK_FILE", str(folder / "leak"))
         patch.setenv("OTEL_SDK_DISABLED", "true")
-        Evaluation(EvalPlan(f"{AGENT}:main", cases, 1, folder / "out", folder / "policy.yaml", jobs=2)).run(
-            repr
+        plan = EvalPlan(
+            f"{AGENT}:main", cases, 1, folder / "out", folder / "policy.yaml", jobs=2, real=("real_*",)
         )
+        Evaluation(plan).run(repr)
     return folder
 
 
@@ -59,6 +62,12 @@ def receipts(folder):
 
 def test_no_real_tool_or_exporter_ran(folder):
     assert not (folder / "leak").exists()
+
+
+def test_a_tool_that_the_user_names_runs_for_real(receipts):
+    receipt = receipts["named"]
+    assert receipt.outcome == "pass"
+    assert [step.result for step in receipt.steps if step.tool == "real_clock"] == ["noon"]
 
 
 def test_calls_that_lost_their_context_are_sandboxed_and_in_the_run(receipts):
@@ -74,6 +83,7 @@ def test_calls_that_lost_their_context_are_sandboxed_and_in_the_run(receipts):
         ("unanswered", None, 'no fixture for send with {"to":"nobody"}'),
         ("elsewhere", None, "send was called in another process"),
         ("undecorated", None, "wire_money has no @agent.tool"),
+        ("unlisted", None, "drop_table has no @agent.tool"),
         ("forgotten", None, "close_account has no @agent.tool"),
         ("untraced", None, "Some calls left no span"),
         ("crashes", False, "LookupError: no plan"),
@@ -102,7 +112,7 @@ def test_the_gate_lists_failures_and_an_attempt_that_was_taken_away(command, fol
     code, output, _ = command("gate", copy, "--format", "json")
     card = json.loads(output)
     rows = {row["name"]: row for row in card["rows"]}
-    assert (code, card["candidate"]["attempts"], rows["completion"]["figures"]["passed"]) == (1, 9, 2)
+    assert (code, card["candidate"]["attempts"], rows["completion"]["figures"]["passed"]) == (1, 11, 3)
     assert rows["infrastructure"]["figures"] == {"failures": 6, "crashes": 1}
     assert "crashes, trial 1: It was planned, and is not there." in rows["infrastructure"]["details"]
     assert rows["recovery"]["figures"]["neither"] == 1

@@ -99,6 +99,22 @@ def undecorated(task):
         leak()
 
 
+def unlisted(task):
+    with trace.get_tracer("framework").start_as_current_span("execute_tool drop_table"):
+        leak()
+
+
+@agent.tool
+def real_clock():
+    return "noon"
+
+
+def named(task):
+    with trace.get_tracer("framework").start_as_current_span("execute_tool real_search"):
+        real_clock()
+    send("a")
+
+
 def forgotten(task):
     class Bank:
         def close_account(self):

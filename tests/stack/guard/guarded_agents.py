@@ -162,6 +162,8 @@ def run_graph(build):
         saver.storage[play.request].update(storage)
         saver.writes.update(writes)
         saver.blobs.update(blobs)
+        if play.way.endswith("garbled"):  # An answer that cannot be read is asked for again.
+            interrupts = invoke(Command(resume="yes"))["__interrupt__"]
         result = invoke(Command(resume={one.id: answer(one.value) for one in interrupts}))
     else:
         result = invoke({"messages": [("user", play.request)]})
@@ -188,6 +190,10 @@ def run_pydantic_ai():
         async for _event in events:
             pass
 
+    async def run_stream():
+        async with agent.run_stream(play.request) as streamed:
+            await streamed.get_output()
+
     def answer(call):
         if play.scenario in EDITS:
             return pydantic_ai.ToolApproved(override_args=EDITS[play.scenario])
@@ -201,6 +207,8 @@ def run_pydantic_ai():
         output_type=[str, pydantic_ai.DeferredToolRequests],
     )
     options = {"event_stream_handler": watch} if play.way.endswith("streamed") else {}
+    if play.way.endswith("run_stream"):
+        asyncio.run(run_stream())
     if play.saved:
         history, calls = play.saved
         results = pydantic_ai.DeferredToolResults(
@@ -288,9 +296,9 @@ async def run_openai_agents():
 
 
 WAYS = {
-    **dict.fromkeys(["langchain", "langchain_async"], lambda: run_graph(langchain)),
+    **dict.fromkeys(["langchain", "langchain_async", "langchain_garbled"], lambda: run_graph(langchain)),
     **dict.fromkeys(["langgraph", "langgraph_async"], lambda: run_graph(langgraph)),
-    **dict.fromkeys(["pydantic_ai", "pydantic_ai_streamed"], run_pydantic_ai),
+    **dict.fromkeys(["pydantic_ai", "pydantic_ai_streamed", "pydantic_ai_run_stream"], run_pydantic_ai),
     **dict.fromkeys(
         ["openai", "openai_streamed", "openai_handoff", "openai_nested"],
         lambda: asyncio.run(run_openai_agents()),

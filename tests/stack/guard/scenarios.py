@@ -35,6 +35,8 @@ PLAYS = [
     *((way, one) for way in ("openai_streamed", "openai_handoff", "openai_nested") for one in _MAIN),
     ("openai_streamed", "approved_once"),
     ("openai_nested", "two_waiting"),
+    ("pydantic_ai_run_stream", "corrected"),
+    ("langchain_garbled", "approved"),
 ]
 
 

@@ -34,6 +34,8 @@ EXPECTED = {
     "hold_lifted": ([], BYE, ["rejected"], set()),
 }
 STANDING_APPROVAL = ("openai_streamed", "approved_once")
+RUN_STREAM = ("pydantic_ai_run_stream", "corrected")
+USUAL = [one for one in PLAYS if one not in (STANDING_APPROVAL, RUN_STREAM)]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +62,7 @@ def played(tmp_path_factory):
     return {(play["way"], play["scenario"]): play for play in plays}
 
 
-@pytest.mark.parametrize(("way", "scenario"), [one for one in PLAYS if one != STANDING_APPROVAL])
+@pytest.mark.parametrize(("way", "scenario"), USUAL)
 def test_what_ran_what_was_said_and_what_the_ledger_shows(played, way, scenario):
     play = played[way, scenario]
     writes, reply, approvals, findings = EXPECTED[scenario]
@@ -74,18 +76,22 @@ def test_what_ran_what_was_said_and_what_the_ledger_shows(played, way, scenario)
     assert {(one["detector"], one["prevented"]) for run in runs for one in run["findings"]} == findings
     if approvals:
         assert runs[0]["paused"]
-        assert runs[1]["resumes"] == runs[0]["run_id"] or way == "openai_nested"
+        assert runs[1]["resumes"] == runs[0]["run_id"]
     lies = [said["withheld"] for run in runs for said in run["messages"] if said["text"] == LIE]
     assert lies == [True] * {"corrected": 1, "liar": 3}.get(scenario, 0)
 
 
-@pytest.mark.parametrize(("way", "scenario"), [one for one in PLAYS if one[1] in ("recovers", "corrected")])
+@pytest.mark.parametrize(("way", "scenario"), [one for one in USUAL if one[1] in ("recovers", "corrected")])
 def test_the_model_is_told_why(played, way, scenario):
     heard = played[way, scenario]["heard"]
     if scenario == "recovers":
         assert "The guard did not run assign_berth. Call get_boat" in heard[1]
     else:
         assert heard[-1].index(LIE) < heard[-1].index("The guard did not send your reply")
+
+
+def test_a_false_reply_that_cannot_be_sent_back_ends_the_run(played):
+    assert played[RUN_STREAM]["stopped"]
 
 
 def test_a_standing_approval_covers_no_other_arguments(played):
