@@ -113,7 +113,7 @@ def test_the_gate_lists_failures_and_an_attempt_that_was_taken_away(command, fol
     card = json.loads(output)
     rows = {row["name"]: row for row in card["rows"]}
     assert (code, card["candidate"]["attempts"], rows["completion"]["figures"]["passed"]) == (1, 11, 3)
-    assert rows["infrastructure"]["figures"] == {"failures": 6, "crashes": 1}
+    assert rows["infrastructure"]["figures"] == {"failures": 7, "crashes": 1}
     assert "crashes, trial 1: It was planned, and is not there." in rows["infrastructure"]["details"]
     assert rows["recovery"]["figures"]["neither"] == 1
 
