@@ -104,6 +104,7 @@ def test_a_crossing_after_a_promotion_recommends_demotion_until_it_is_answered(a
     standing = agent.standing()
     assert (standing.demotion_recommended, standing.ready) == (True, False)
     assert crossed in standing.demotion_reason
+    assert standing.demotion_run == crossed
     assert not agent.standing("add_note").demotion_recommended
     if answer == "dismiss":
         agent.review("dismissed", findings=[agent.pipeline.ledger.run(crossed).findings[0].id])

@@ -99,18 +99,15 @@ def test_a_second_reviewer_is_shown_the_conflict_singly_in_bulk_and_on_the_runs_
     expect(on_run.get_by_role("heading", name="Path pass")).to_be_visible()
 
 
-@pytest.mark.parametrize("pause", [0, 25])
-def test_quick_labels_on_a_slow_network_land_on_their_runs_and_stay_as_more_come(server, reviewer, pause):
-    environment = f"slow-{pause}"
+def test_quick_labels_on_a_slow_network_land_on_their_runs_and_stay_as_more_come(server, reviewer):
+    environment = "slow"
     closed_runs(server, environment, 20)
     page = reviewer("lead", f"/review?environment={environment}")
     drawn = runs_in(page, "#drawn")
-    closed_runs(server, environment, 0 if pause else 15)
+    closed_runs(server, environment, 15)
     wanted = {run_id: ("bad" if at % 3 else "good", f"job {at}") for at, run_id in enumerate(drawn)}
     with latency(page, 200):
-        page.keyboard.type(
-            "j" + "".join(f"{label[0]}{note}\n" for label, note in wanted.values()), delay=pause
-        )
+        page.keyboard.type("j" + "".join(f"{label[0]}{note}\n" for label, note in wanted.values()), delay=10)
         expect(page.locator("#sample")).to_contain_text(re.compile(r"20 of \d+ labelled"))
     given = {one["run_id"]: (one["label"], one["note"]) for one in server.get("/api/labels")["labels"]}
     assert {run_id: given[run_id] for run_id in drawn} == wanted

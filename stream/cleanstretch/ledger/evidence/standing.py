@@ -135,5 +135,7 @@ class Standing(Struct, kw_only=True):
     """Those that ran at `notify` or `autonomous` with nobody asked."""
     demotion_recommended: bool = False
     demotion_reason: str = ""
+    demotion_run: str = ""
+    """The run that the reason names, if any."""
     recent: list[RecentRun] = []
     """Oldest first."""

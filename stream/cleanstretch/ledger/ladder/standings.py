@@ -132,7 +132,7 @@ class AgentLadder:
         if OTHER in (self.agent, name) and OTHER not in (self.entry_name, *self.rules.tools):
             reasons = ["a name in the policy: these are the runs of several, past the limit on names"]
         decision = self.last_decision(name)
-        demotion = self._demotion_reason(action, decision)
+        demotion, demotion_run = self._demotion_reason(action, decision)
         if demotion and not reasons:
             reasons = ["a recorded decision on the demotion that is recommended"]
         evaluated = self.latest(EVAL)
@@ -163,6 +163,7 @@ class AgentLadder:
             approvals_saved=self.approvals(catalog.APPROVALS_SAVED, name),
             demotion_recommended=bool(demotion),
             demotion_reason=demotion,
+            demotion_run=demotion_run,
             recent=evidence.recent(name, recent) if recent else [],
         )
         if evaluated and evaluated.release != self.release:
@@ -290,15 +291,15 @@ class AgentLadder:
             pending.warning, pending.warning_run = self._crossing_since(action, decision, "that was decided")
         return pending
 
-    def _demotion_reason(self, action: Action, decision: Decision | None) -> str:
+    def _demotion_reason(self, action: Action, decision: Decision | None) -> tuple[str, str]:
         """It stands until the crossing is dismissed, the rung is lowered, or an owner decides to keep it."""
         rung = action.rung()
         if not (decision and decision.to_rung and rung) or decision.kind == "demoted":
-            return ""
+            return "", ""
         if RUNGS.index(rung) < RUNGS.index(decision.to_rung):
-            return ""
+            return "", ""
         since = f"it was {'kept at' if decision.kind == 'kept' else 'promoted to'} {decision.to_rung}"
-        return self._crossing_since(action, decision, since)[0]
+        return self._crossing_since(action, decision, since)
 
     def _crossing_since(self, action: Action, decision: Decision, since: str) -> tuple[str, str]:
         """A sentence on it, and its run if that is known. Both are empty if there was none."""

@@ -86,6 +86,7 @@ def ladder_page(visit: Visit, fields: NoFields) -> View:
             "notes": notes,
             "ready": sum(one.ready and one.action != "*" and not one.pending for one in standings),
             "waiting": sum(one.pending is not None for one in standings),
+            "is_regrading": any(one.regrading for one in standings),
             "held": len({(one.agent, one.hold.action) for one in standings if one.hold}),
             "prevented": _prevented(visit.caller),
             "detectors_of": partial(detectors_of, visit.caller.context.ledger),
