@@ -1,5 +1,6 @@
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from cleanstretch.model.errors import InputError, NotFoundError, RefusedError
 from cleanstretch.server.api.ladder import (
@@ -36,7 +37,7 @@ def test_a_promotion_keeps_its_evidence_and_changes_no_rung(agent):
     promoted = promote(agent, caller=Caller(agent.caller.context, "on-call"))
     agent.does("edited")
     (kept,) = decisions(agent).decisions
-    assert kept == promoted.decision
+    assert kept == replace(promoted.decision, approvals_saved=0)
     assert (kept.kind, kept.owner, kept.to_rung, kept.overridden) == ("promoted", "on-call", "notify", [])
     assert (kept.evidence.stretch.runs, kept.rollback) == (3, "Revert the policy.")
     assert agent.standing().rung == "approve"
