@@ -164,7 +164,7 @@ class Decisions:
             return None
         call = _as_call(step)
         found = self._waiting.find(call) or self._waiting.find(call, asked_again=True)
-        by_name_only = found and not (call.id and call.id == found.call.id) and request
+        by_name_only = bool(found and not (call.id and call.id == found.call.id) and request)
         if by_name_only and found and found.proposal and request:
             # An edit keeps the request of the call that waited. A sibling has a request of its own.
             by_name_only = bool(request.id and found.call.id and request.id != found.call.id)

@@ -58,6 +58,7 @@ def decide_rung(
             raise RefusedError("A promotion needs a rollback: say how it would be undone.")
         skipped = [f"a stretch at {action.next_rung} first"] if to != action.next_rung else []
         decision.kind, decision.overridden = "promoted", standing.reasons + skipped
+        decision.approvals_saved = 0
         _require(decision.overridden, f"{action.name} is not ready for {to}", signed)
     return history.append(transaction, decision)
 
