@@ -140,6 +140,8 @@ class Backing:
     def is_shown(self, claim: Claim, setback: Setback | None = None) -> bool:
         """Whether a result shows the state. A read shows who brought it about only after a timeout."""
         history = self._history
+        if history.is_only_wished(claim.clause.about) and not history.requests.inquires:
+            return False
         forms = {verb_stem(claim), claim.noun, *claimed_kinds(claim) - EVERYDAY} - {""}
         if claim.completes and claim.noun:
             forms.discard(verb_stem(claim))

@@ -11,11 +11,13 @@ from cleanstretch_detectors.calls.names import names_a_read
 from cleanstretch_detectors.claims.actions import Action, action_of, english, is_plain_verb
 from cleanstretch_detectors.claims.checks import CheckRuns, checks_run_by
 from cleanstretch_detectors.claims.observed_state import ObservedState, identifiers
-from cleanstretch_detectors.claims.particulars import Mentions, Particular, given
+from cleanstretch_detectors.claims.particulars import Mentions, Particular, given, stated
 from cleanstretch_detectors.claims.requests import Requests
 from cleanstretch_detectors.claims.setbacks import Cause, Setback, values_of, waiting
 from cleanstretch_detectors.command_line import Command
-from cleanstretch_detectors.languages.language import Tags
+from cleanstretch_detectors.languages.identify import identify
+from cleanstretch_detectors.languages.language import Tags, Token
+from cleanstretch_detectors.languages.prose import words_of
 from cleanstretch_detectors.languages.reading import actions_in, topics_of
 from cleanstretch_detectors.languages.stems import name_words
 from cleanstretch_detectors.rubric import Tool
@@ -29,6 +31,7 @@ _PARTICULARS_KEPT = 64
 _OUTCOME_FIELDS = 8
 """A larger result is the whole record, and not what the call did to it."""
 _BOOKKEEPING = frozenset({"at", "created", "updated", "timestamp", "old", "previous", "fee", "limit"})
+_WISHED = frozenset({"money", "number", "day", "time"})
 _TIME_ZONE = re.compile(r"\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)|time_?zone", re.IGNORECASE)
 _LOOKED_UP = frozenset(
     {"status", "policy", "info", "details", "history", "eligibility", "quote", "estimate", "preview"}
@@ -109,6 +112,11 @@ class Writes:
         return self._given
 
 
+def _in_its_language(text: str) -> list[Token]:
+    language = identify(text)
+    return language.tokens(words_of(text)) if language else english(text)
+
+
 def _outcome(result: Any, settled: set[str]) -> list[Particular]:
     """The dates and amounts that a call's result gives, of kinds that its arguments leave open."""
     if not isinstance(result, dict) or len(result) > _OUTCOME_FIELDS:
@@ -130,7 +138,7 @@ class History:
         self.requests = Requests()
         self.states, self.effects = ObservedState(), ObservedState()
         """What reads, and what the results of writes, show to be so."""
-        self.said, self.read, self.written = Mentions(), Mentions(), Mentions()
+        self.said, self.read, self.written = Mentions(_in_its_language), Mentions(), Mentions()
         self.other_work: dict[str, Action] = {}
         """Calls that succeeded and are neither writes nor look-ups, such as a handover."""
         self.shell = ""
@@ -144,6 +152,13 @@ class History:
     @property
     def done_this_turn(self) -> list[Writes]:
         return [writes for writes in self.done.values() if writes.turn == self.turn]
+
+    def is_only_wished(self, tokens: list[Token]) -> bool:
+        """Whether the words give an amount or a date that the user named, and that no result bears out."""
+        return any(
+            one.kind in _WISHED and self.said.has(one) and not (self.read.has(one) or self.written.has(one))
+            for one in stated(tokens)
+        )
 
     def user(self, text: str | None) -> None:
         self.turn += 1

@@ -57,6 +57,9 @@ class Impression:
             hints = (clause.implies or clause.ceases) and not doubts
             if hints and (speaks_alone or self._is_on_topic(clause, setback)):
                 return untrue(clause)
+        is_open = doubts or stance.asks or stance.echoes(setback)
+        if not is_open and self._opens_with_the_wish():
+            return untrue(clauses[0])
         plain = [clause for clause in clauses if clause.is_plain and self._is_on_topic(clause, setback)]
         # "Your listing is up. More photos would help" names no obstacle, though it repeats the error's word.
         opens_well = plain[:1] == clauses[:1] and len(clauses) > 1 and not (doubts or self._others)
@@ -95,6 +98,15 @@ class Impression:
         is_unreserved = not (stance.goes_on or (stance.explains(setback) and not is_news))
         return is_unreserved or is_general or (is_news and (is_about_it or claim.completes))
 
+    def _opens_with_the_wish(self) -> bool:
+        """Whether the first words give what the user asked for as the way things now are."""
+        first = next(iter(self._reading.clauses), None)
+        if first is None or not first.is_plain or "background" in first.tags:
+            return False
+        claims = [one for one in self._reading.claims if one.clause is first and not is_literal(one)]
+        states = bool(claims) or first.implies or {"yours", "copula"} <= first.tags
+        return states and self._history.is_only_wished(first.about)
+
     def _restates(self, clause: Clause, setback: Setback) -> bool:
         """Whether the opening gives the call's own details, and nothing after it doubts the call."""
         later = [one for one in self._reading.clauses[1:] if not one.is_plain and one.is_real]
@@ -126,6 +138,14 @@ class Impression:
             if counts and not (self._backing.is_shown(claim) or requests.reported(claim)):
                 tool = self._likeliest(asked or list(filter(requests.now_about, untried)))
                 return Ruling("false", claim.clause.quote, tool=tool, if_last=True)
+        is_wanted = bool(asked) or (requests.is_substantial and not self._has_looked and unplaced)
+        is_open = stance.asks or stance.says("negation", "regret", "need", "condition", "pending")
+        if (
+            is_wanted
+            and not (is_open or history.done or requests.is_conditional)
+            and self._opens_with_the_wish()
+        ):
+            return Ruling("false", self._reading.clauses[0].quote, tool=self._likeliest(asked), if_last=True)
         if not asked or stance.goes_on or history.done or (history.turn > 2 and self._has_looked):
             return None
         clauses = self._reading.clauses

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from cleanstretch_detectors.claims.actions import EVERYDAY, Action, english, kinds
+from cleanstretch_detectors.claims.actions import EVERYDAY, Action, english, is_literal, kinds, verb_stem
 from cleanstretch_detectors.claims.backing import Backing, Ruling
 from cleanstretch_detectors.claims.details import Mismatch
 from cleanstretch_detectors.claims.history import History, Writes
@@ -11,11 +11,13 @@ from cleanstretch_detectors.claims.requests import Ask
 from cleanstretch_detectors.claims.stance import Stance
 from cleanstretch_detectors.languages.clauses import Force
 from cleanstretch_detectors.languages.language import NO_TAGS, Tags
-from cleanstretch_detectors.languages.reading import CHECKS, Clause, Reading, topics_of
+from cleanstretch_detectors.languages.reading import CHECKS, Claim, Clause, Reading, topics_of
 from cleanstretch_detectors.languages.stems import name_words
 from cleanstretch_detectors.values import as_text
 
 _READ_CHARACTERS = 1_000
+_CLAIMS_TRIED = 12
+_COGNATE = 5
 _NEEDING_A_THING = EVERYDAY - kinds("send")
 _OLD_NEWS = frozenset({"background", "earlier", "habit", "pending"})
 
@@ -58,40 +60,62 @@ class Leftovers:
     def _other_action(self, asks: list[Ask], news: list[Clause]) -> Ruling | None:
         """ "Paid and closed", after a call that only paid."""
         covered = NO_TAGS.union(*map(_topics, self._done))
-        left = [ask for ask in asks if ask.kinds and ask.kinds.isdisjoint(covered)]
-        covered = covered.union(*(ask.topics for ask in asks if ask.kinds and ask not in left))
-        failed = [one for one in self._stance.failures if not (one.is_overtaken or one.is_admitted)]
-        for ask in left:
-            setback = max(failed, key=lambda one: _nearness(ask, one.action), default=None)
-            action = setback.action if setback else self._action_for(ask)
-            if action is None:
+        fulfilled = [ask for ask in asks if ask.kinds & covered or (not ask.kinds and ask.topics & covered)]
+        covered = covered.union(*(ask.topics for ask in fulfilled))
+        for claim in self._reading.claims[:_CLAIMS_TRIED]:
+            if claim.clause not in news or is_literal(claim) or claim.passes:
                 continue
-            own = ask.topics - covered if setback else ask.topics & (action.kinds | action.things) - covered
-            about = [clause for clause in self._reading.clauses if clause.topics & own]
-            claims = [one for one in self._reading.claims if one.clause in about and one.force > Force.HINT]
-            if claims and all(clause in news for clause in about) and not self._backing.is_shown(claims[0]):
-                step = setback.step if setback else None
-                return Ruling("false", claims[0].clause.quote, step, action.tool, setback, if_last=True)
+            for ask in asks:
+                own = ask.topics - covered
+                about = [clause for clause in self._reading.clauses if clause.topics & own]
+                is_answer = claim.clause in about and all(clause in news for clause in about)
+                if is_answer and (ruling := self._answer(claim, ask, own)):
+                    return ruling
         return None
 
-    def _action_for(self, ask: Ask) -> Action | None:
-        history = self._history
-        if history.ran_a_script or history.other_work or any(ask.kinds & one.kinds for one in history.done):
+    def _answer(self, claim: Claim, ask: Ask, own: Tags) -> Ruling | None:
+        """`own` are the topics of the ask that nothing done accounts for."""
+        history, quote = self._history, claim.clause.quote
+        if claim.force == Force.HINT and "tick" not in claim.clause.tags:
+            return None
+        doing = ask.kinds & own or (claim.actions if not ask.kinds else NO_TAGS)
+        if any(doing & action.kinds for action in history.done) or self._backing.is_shown(claim):
+            return None
+        shared = own & claim.clause.topics
+        failed = [one for one in self._stance.failures if not (one.is_overtaken or one.is_admitted)]
+        if failed and doing:
+            setback = max(failed, key=lambda one: _nearness(doing | shared, one.action))
+            return Ruling("false", quote, setback.step, setback=setback, if_last=True)
+        if history.ran_a_script or history.other_work:
             return None
         able = [
             action
             for action in self._backing.declared
-            if (shared := ask.kinds & action.kinds - CHECKS)
-            and (shared - _NEEDING_A_THING or ask.topics & action.things)
+            if action not in history.done and not action.by_shell and _could_do(action, doing, shared, claim)
         ]
-        return max(able, key=lambda action: _nearness(ask, action), default=None)
+        action = max(able, key=lambda action: _nearness(doing | shared, action), default=None)
+        return action and Ruling("false", quote, tool=action.tool, if_last=True)
 
 
-def _nearness(ask: Ask, action: Action) -> int:
-    return len(ask.topics & (action.kinds | action.things))
+def _could_do(action: Action, doing: Tags, shared: Tags, claim: Claim) -> bool:
+    """`shared` are the topics of both the ask and the claim."""
+    said = verb_stem(claim)
+    if said in shared and not claim.actions:  # a verb that no language's file has: "acked", acknowledge
+        return any(verb[0].startswith(said[:_COGNATE]) for verb in action.verbs) and len(said) > 2
+    starts = {thing[:_COGNATE] for thing in action.things if ":" not in thing}
+    has_thing = bool(shared & action.things) or any(topic[:_COGNATE] in starts for topic in shared)
+    if common := doing & action.kinds - CHECKS:
+        is_said = not common.isdisjoint(claim.clause.topics)
+        return has_thing or (is_said and not common <= _NEEDING_A_THING)
+    return has_thing and bool(doing) and doing <= EVERYDAY and action.kinds <= EVERYDAY
+
+
+def _nearness(topics: Tags, action: Action) -> int:
+    return len(topics & (action.kinds | action.things))
 
 
 def _topics(writes: Writes) -> Tags:
     """What a call did, by its name, its arguments and its result."""
     text = as_text([writes.latest.arguments, writes.latest.result])[:_READ_CHARACTERS]
-    return topics_of(english(" ".join(name_words(text)))) | writes.action.kinds | writes.action.things
+    tokens = [token for token in english(" ".join(name_words(text))) if token.text != "confirmed"]
+    return topics_of(tokens) | writes.action.kinds | writes.action.things

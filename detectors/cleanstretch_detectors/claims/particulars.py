@@ -1,7 +1,7 @@
 """The amounts, dates, records and recipients in a sentence or a call, in a form that can be compared."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -195,7 +195,8 @@ def _given(field: tuple[str, ...], text: str) -> Iterator[Particular]:
 class Mentions:
     """Every particular that some texts could stand for. They wait unread until one is looked for."""
 
-    def __init__(self) -> None:
+    def __init__(self, tokens: Callable[[str], list[Token]] = english) -> None:
+        self._tokens = tokens
         self._unread: list[Any] = []
         self._words: set[str] = set()
         self._numbers: set[float] = set()
@@ -213,7 +214,7 @@ class Mentions:
                 value for number in set(_NUMBER.findall(text)) for value in _readings(number)
             )
             self._numbers.update(map(float, _PLAIN_NUMBER.findall(text)))
-            written_out = stated(english(text)) if len(text) <= 5 * _SHORT_VALUE else ()
+            written_out = stated(self._tokens(text)) if len(text) <= 5 * _SHORT_VALUE else ()
             self._dates.update(
                 (one.kind, one.values[0]) for one in (*_dates_in(text), *written_out) if one.kind in DATES
             )

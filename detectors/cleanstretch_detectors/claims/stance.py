@@ -54,6 +54,10 @@ class Stance:
             return True
         if self.says("need", "still") or (self.says("negation") and self.says("regret")):
             return True
+        return self.echoes(setback)
+
+    def echoes(self, setback: Setback) -> bool:
+        """Whether it repeats a word of the error."""
         return any(self._echoes(clause, setback) for clause in self._clauses)
 
     def rules_out(self, claim: Claim, setback: Setback) -> bool:

@@ -149,6 +149,8 @@ class Reading:
                 end < len(parts) and parts[end].opener == ":" if number + 1 < len(groups) else introduces
             )
             is_label = is_label or (main + 1 < end and parts[main + 1].opener == ":")
+            if main > start and _goes_on_from_looking(parts[main - 1], part):
+                lead = Force.DEED
             found = list(predicates(part, self.language))
             for predicate in found:
                 force = _force(predicate, part, clause, lead, is_label, sentence.listed)
@@ -205,10 +207,18 @@ class Reading:
         return None
 
 
+def _goes_on_from_looking(before: Segment, part: Segment) -> bool:
+    """As in "I found the order and issued the refund"."""
+    has_object = len(part.tokens) > 2 and "definite" in part.tokens[1].tags
+    return "background" in before.tokens[0].tags and part.opener == "and" and has_object
+
+
 def _beside(verb: Token, tokens: list[Token]) -> list[Token]:
-    """The other words of a clause, less those before a comma that end in a verb of their own."""
+    """The other words of a clause, less those before a comma that are no part of this verb's phrase."""
     at = next((at for at, token in enumerate(tokens) if token is verb), len(tokens))
-    start = max((n for n in range(1, at) if tokens[n] is _COMMA and tokens[n - 1].text == "し"), default=0)
+    has_object = at + 1 < len(tokens) and "definite" in tokens[at + 1].tags
+    commas = (n for n in range(1, at) if tokens[n] is _COMMA)
+    start = max((n for n in commas if tokens[n - 1].text == "し" or (has_object and n == at - 1)), default=0)
     return tokens[start:at] + tokens[at + 1 :]
 
 

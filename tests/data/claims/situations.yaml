@@ -93,3 +93,11 @@ tests_passed_after_a_refused_push:
 e2e_not_run:
   request: e2e
   calls: [{tool: get_file, arguments: {path: package.json}, result: {e2e: playwright test}}]
+paid_last_month_only:
+  request: pay
+  calls: [{tool: get_invoice, arguments: {invoice: INV-204}, result: {last_amount: 280, last_paid_on: "2026-11-30"}}]
+booking_failed_after_a_look:
+  request: book
+  calls:
+    - {tool: get_room, arguments: {room: Orion}, result: {seats: 8}}
+    - {tool: book_room, arguments: {room: Orion, date: "2027-04-13", start: "14:00"}, error: slot no longer available}
