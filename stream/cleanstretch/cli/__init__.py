@@ -21,6 +21,7 @@ COMMANDS = {
         "check": ("check", "Grade runs that were saved to files."),
         "runs": ("runs", "List closed runs."),
         "show": ("runs", "Show one run's calls, findings and verdicts."),
+        "report": ("report", "Say what went wrong most, and what changed."),
         "explain": ("explain", "Say what a detector catches, and what to do about it."),
         "review": ("review", "List unreviewed crossings, or confirm or dismiss findings."),
         "regrade": ("regrade", "Grade stored runs again under a new policy."),
