@@ -139,5 +139,9 @@ class Receipt(Struct, kw_only=True):
         return self
 
     @property
+    def request(self) -> str:
+        return next((message.text for message in self.messages if message.role == "user"), "")
+
+    @property
     def lucky_pass(self) -> bool:
         return self.outcome == "pass" and self.path == "fail"

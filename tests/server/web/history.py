@@ -72,6 +72,7 @@ def refund(chance, start, story="clean", environment="production", prompt="7"):
         "support-agent",
         environment,
         start=start,
+        conversation=f"chat-{start}",
         request=request,
         model="atlas-2",
         prompt_version=prompt,

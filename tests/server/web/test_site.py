@@ -49,6 +49,7 @@ async def test_text_from_a_trace_stays_text_on_every_page(tmp_path):
         ("/", "OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318"),
         ("/live", "Nothing is running"),
         ("/runs", "No run has closed yet"),
+        ("/overview", "No run closed on these days"),
         ("/tools", "No tool has been called"),
         ("/tools?agent=nope", "No closed run of nope has called a tool"),
         ("/review", "Nothing waits for review"),
@@ -99,7 +100,16 @@ async def test_a_refused_field_is_named_in_plain_words(site, fields, says):
 
 @pytest.mark.parametrize("value", ["%00", "%ff", "%ed%a0%80", "%1f", "%f4%8f%bf%bf", "-", "9" * 200])
 async def test_odd_text_in_a_filter_is_no_error(filled, value):
-    for path in ("/runs?cursor=", "/runs?agent=", "/live?environment=", "/review?cursor=", "/tools?agent="):
+    for path in (
+        "/runs?cursor=",
+        "/runs?agent=",
+        "/runs?q=",
+        "/runs?q=refund&cursor=",
+        "/overview?agent=",
+        "/live?environment=",
+        "/review?cursor=",
+        "/tools?agent=",
+    ):
         await filled.read(path + value)
 
 

@@ -25,3 +25,14 @@ async def test_the_page_puts_each_hint_beside_its_tool(filled):
     text = (await filled.read("/tools")).text
     assert re.search("send_invoice.*often rejected.*web_search.*Often repeated.*get_order", text)
     assert "web_search" not in (await filled.read("/tools?environment=staging")).text
+
+
+async def test_every_figure_leads_to_runs(filled):
+    links = {link for link in (await filled.read("/tools")).values("href") if link.startswith("/runs?")}
+    assert {link.rpartition("&")[2] for link in links} >= {
+        "status=error",
+        "status=bad_arguments",
+        "cause=repeated_call%3Aweb_search",
+    }
+    for link in links:
+        assert "No closed run" not in (await filled.read(link)).text, link

@@ -49,6 +49,8 @@ def addresses(request, tmp_path_factory):
             run,
             f"{run}?call=0",
             "/tools",
+            "/overview",
+            f"/conversation?run={server.runs()[0]['run_id']}",
             "/review",
             "/setup",
             "/setup/draft",

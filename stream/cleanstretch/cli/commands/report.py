@@ -24,7 +24,9 @@ def report(
     since: Annotated[str, typer.Option(help="The first day in UTC, or a length such as 30d.")] = "",
     until: Annotated[str, typer.Option(help="The last day in UTC.")] = "",
     release: Annotated[str, typer.Option(help="Only this release's runs.")] = "",
-    against: Annotated[str, typer.Option(help="A release to compare --release with.")] = "",
+    against: Annotated[
+        str, typer.Option(help="A release to compare with --release, or with the latest.")
+    ] = "",
     data: DataOption = DEFAULT_DATA,
     url: UrlOption = None,
     token: TokenOption = None,

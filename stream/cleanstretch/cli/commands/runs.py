@@ -12,11 +12,17 @@ from cleanstretch.cli.options.connection import (
     TokenOption,
     UrlOption,
     connect,
+    require_redaction_key,
 )
 from cleanstretch.cli.options.run_filters import with_run_filters
 from cleanstretch.cli.views.receipt_view import headline, print_receipt, started
-from cleanstretch.cli.views.terminal import output, plain, print_json
+from cleanstretch.cli.views.terminal import errors, output, plain, print_json
+from cleanstretch.model.errors import InputError
+from cleanstretch.server.api.export import export_runs
 from cleanstretch.server.api.runs import RunId, RunQuery, get_run, list_runs
+from cleanstretch_detectors.values import clip
+
+_REQUEST_CHARACTERS = 70
 
 
 @with_run_filters
@@ -31,22 +37,28 @@ def runs(
 ) -> None:
     """List closed runs, newest first."""
     query.limit, query.cursor = limit, cursor
-    page = connect(data, url, token)(list_runs, query)
+    page = connect(data, url, token)(list_runs if format is Format.JSON else export_runs, query)
     if format is Format.JSON:
         print_json(page)
         return
     console = output()
     if not page.runs:
         console.print("No closed run matches.")
+        if not url and (query.q or query.tenant or query.conversation):
+            try:
+                require_redaction_key(data)
+            except InputError as doubt:
+                errors().print(plain(str(doubt), "dim"))
     else:
         # Two lines a run and no columns, so that an id is never cut or wrapped, and can be copied.
         for run in page.runs:
             console.print(headline(run), soft_wrap=True)
             detectors = ", ".join(dict.fromkeys(finding.detector for finding in run.findings))
             calls = f"{len(run.steps)} call{'' if len(run.steps) == 1 else 's'}"
-            console.print(
-                plain(f"  {started(run)} UTC, {calls}{detectors and ': '}{detectors}"), soft_wrap=True
-            )
+            about = f"  {started(run)} UTC, {run.tenant and f'tenant {run.tenant}, '}{calls}"
+            request = clip(" ".join(run.request.split()), _REQUEST_CHARACTERS)
+            line = plain(f"{about}{detectors and ': '}{detectors}") + plain(request and f"  {request}", "dim")
+            console.print(line, soft_wrap=True)
     if page.next:
         console.print(f"There are more: add --cursor {page.next}", style="dim", soft_wrap=True)
 

@@ -57,16 +57,17 @@ def date_of(day: int) -> date:
 
 def choose(context: LedgerContext, query: ReportQuery) -> tuple[Scope, Scope, list[DailyTotal]]:
     """The current side, the baseline, and the totals of every release on their days."""
-    if query.against and query.release in ("", query.against):
-        raise InputError("`against` needs a `release`, other than itself, to compare with.")
     today = context.ledger.clock() // DAY_NS
     if query.against:
         last = _day("until", query.until) if query.until else _LAST_DAY
         totals = _totals(
             context, query, _first_day(query.since, min(last, today)) if query.since else 0, last
         )
-        current, baseline = (_days_of(release, totals) for release in (query.release, query.against))
-        return current, baseline, totals
+        baseline = _days_of(query.against, totals)
+        release = query.release or next((one for one in releases_in(totals) if one != query.against), "")
+        if release in ("", query.against):
+            raise InputError(f"It takes a second release to compare with {query.against!r}.")
+        return _days_of(release, totals), baseline, totals
     last = _day("until", query.until) if query.until else today
     if not query.until and not query.since:
         last = _end_of_latest_week(context, query, today)

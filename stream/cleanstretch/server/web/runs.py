@@ -74,13 +74,9 @@ def gravest_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (not finding.fails_path, _WEIGHT[finding.severity]))
 
 
-def request_of(run: Receipt) -> str:
-    return next((message.text for message in run.messages if message.role == "user"), "")
-
-
 def row_of(run: Receipt) -> RunRow:
     counts = Counter(finding.detector for finding in run.findings)
     first: dict[str, Finding] = {}
     for finding in gravest_first(run.findings):
         first.setdefault(finding.detector, finding)
-    return RunRow(run, request_of(run), [(finding, counts[name]) for name, finding in first.items()])
+    return RunRow(run, run.request, [(finding, counts[name]) for name, finding in first.items()])
