@@ -18,6 +18,10 @@ DROPPED_ATTRIBUTES = Gap("dropped_attributes", "Raise OTEL_SPAN_ATTRIBUTE_COUNT_
 INCOMPLETE = Gap(
     "incomplete", "Export every span of the trace, unsampled, and flush the exporter before the agent exits."
 )
+LOST_IN_KAFKA = Gap(
+    INCOMPLETE.cause,
+    "Keep Kafka's messages for longer than your longest outage. `cluster status` lists the gaps.",
+)
 NO_TENANT = Gap("no_tenant", "Set the policy's tenant attribute on the run's spans or on the resource.")
 UNREADABLE_SQL = Gap(
     "unreadable_sql", "Check the tool's `sql.dialect`, and capture the statement with its parameters."

@@ -15,7 +15,13 @@ from cleanstretch.ledger.storage.places import LEDGER_FILE as LEDGER_FILE
 from cleanstretch.ledger.storage.places import Place, require_folder, require_ledger_in
 from cleanstretch.ledger.storage.transaction import transact
 from cleanstretch.ledger.tables import regrades
-from cleanstretch.ledger.tables.settings import Setting, agree_on_key, read_settings
+from cleanstretch.ledger.tables.settings import (
+    Setting,
+    agree_on_key,
+    note_published,
+    read_settings,
+    was_replaced,
+)
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.model.policy.loader import parse_policy, read_text
@@ -63,22 +69,27 @@ class LedgerContext:
         self.policy_text = text
         self.ledger.policy = self.intake.policy
 
-    def publish_policy(self) -> None:
+    def publish_policy(self, *, roll_back: bool = True) -> bool:
         """Stores the policy, so that commands on this ledger need no `--policy`.
 
         If it grades otherwise than the stored one, this starts a regrade, which a server then carries out.
+        Without `roll_back`, it stores no policy that a later one has replaced, and returns False.
         """
 
-        def publish(transaction: LedgerTransaction) -> None:
+        def publish(transaction: LedgerTransaction) -> bool:
             stored, text = Setting.POLICY.get(transaction.rows), self.policy_text.encode() or None
+            if text and not roll_back and was_replaced(transaction.rows, text):
+                return False
             if stored != text and self._rubrics_of(stored) != regrades.rubrics_digest(transaction.policy):
                 regrades.start(transaction)
             if stored != text:
                 settle_decisions(transaction)
+                note_published(transaction.rows, stored, text)
             Setting.POLICY.put(transaction.rows, text)
             Setting.POLICY_PROBLEM.put(transaction.rows, None)
+            return True
 
-        self.ledger.transact(publish)
+        return self.ledger.transact(publish)
 
     def _rubrics_of(self, text: bytes | None) -> str:
         try:

@@ -9,6 +9,8 @@ from cleanstretch_detectors.run import Approval, Check, Decision, Query
 
 LOST_SPAN = "f" * 15 + "e"
 """The id of the span that stands in a trace for those that had to be left out."""
+KAFKA_GAP = "kafka gap"
+"""Its `record`, where they are messages that Kafka lost, and may have been of this trace."""
 REJECTION = "The approver rejected this call."
 """The error of a call that an approver stopped, whatever words stood in the place of its result."""
 

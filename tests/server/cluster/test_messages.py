@@ -33,7 +33,9 @@ def written(ledger, run):
 def graded(ledger, outgoing):
     shard = Shard(ledger.context, 0, "worker", Timing(), ProcessMetrics(), 0)
     for offset, (key, value) in enumerate(outgoing):
-        shard.take("spans", "traces", [SimpleNamespace(offset=offset, key=key.encode(), value=value)], 0)
+        shard.take(
+            "spans", "traces", [SimpleNamespace(offset=offset, key=key.encode(), value=value, timestamp=0)], 0
+        )
     for now in (0, 1000):
         while shard.next_due <= now:
             shard.advance(now, behind=False)

@@ -27,6 +27,7 @@ class Message(NamedTuple):
     offset: int
     value: bytes | None
     key: bytes | None = None
+    timestamp: int = 0
 
 
 @pytest.fixture
@@ -103,6 +104,17 @@ def test_a_commit_of_unknown_fate_counts_once_after_a_new_claim(ledger, monkeypa
     feed(shard, *[request_of(run.spans)][shard.offset(TOPIC) :])
     settle(shard)
     assert (kept(ledger), ledger.counts(catalog.SPANS)) == (verdicts([run]), {(): 3})
+
+
+def test_an_owner_notices_that_the_store_lost_a_commit_that_only_closed_runs(ledger):
+    shard, store = claim(ledger), ledger.context.store
+    feed(shard, request_of(make_runs(1)[0].spans))
+    before = dict(store.scan(Table.META, limit=99))
+    settle(shard)
+    shard.store.verify()
+    store.commit(Changes({Table.META: before}))
+    with pytest.raises(FencedError):
+        shard.store.verify()
 
 
 def test_only_the_latest_unreadable_messages_are_listed_and_all_are_counted(ledger):

@@ -8,6 +8,7 @@ from cleanstretch.model.errors import PolicyError, RefusedError, StorageError
 from cleanstretch.server.cluster.settings import LedgerSettings
 from cleanstretch.server.cluster.shared_context import SharedContext, as_follower
 from cleanstretch.server.metrics.process import ProcessMetrics
+from cleanstretch.server.runtime.policy_file import PolicyWatch
 
 PLACE = Place("Redis", "redis://unused")
 
@@ -83,6 +84,44 @@ def test_a_policy_from_a_newer_version_is_reported_and_the_old_one_stays(store, 
     store.commit(Changes({Table.META: {Setting.POLICY: b"version: 1\na_newer_key: 1"}}))
     assert agents_of(shared) == ["first"]
     assert metrics.registry.get_sample_value("cleanstretch_policy_reload_success") == 0
+
+
+def replace_policy(store, policy):
+    """Returns a process that has moved the cluster on from the file's policy."""
+    join(store, policy_file=policy)
+    newer = policy.with_name("newer.yaml")
+    newer.write_text("version: 1\nagents: {second: {}}")
+    return join(store, policy_file=newer)
+
+
+def test_a_restart_with_an_old_file_says_so_and_brings_nothing_back(store, policy, caplog):
+    other, metrics = replace_policy(store, policy), ProcessMetrics()
+    restarted = join(store, metrics, policy_file=policy)
+    assert list(restarted.context.ledger.policy.agents) == ["second"]
+    watch = PolicyWatch(restarted.context, restarted.reload, metrics, restarted.file_text)
+    for _ in range(3):
+        watch.look()
+    assert agents_of(other) == agents_of(restarted) == ["second"]
+    assert metrics.registry.get_sample_value("cleanstretch_policy_reload_success") == 0
+    assert "To roll back" in caplog.text
+
+
+def test_a_rollback_by_a_reload_or_a_comment_applies(store, policy):
+    other = replace_policy(store, policy)
+    join(store, policy_file=policy).reload()
+    assert agents_of(other) == agents_of(join(store, policy_file=policy)) == ["first"]
+    other.reload()
+    policy.write_text(policy.read_text() + "\n# rolled back")
+    join(store, policy_file=policy)
+    assert agents_of(other) == ["first"]
+
+
+def test_a_policy_that_a_failover_lost_is_published_again(store, policy):
+    join(store, policy_file=policy)
+    before = dict(store.scan(Table.META, limit=99))
+    publisher = replace_policy(store, policy)
+    store.commit(Changes({Table.META: before}))
+    assert agents_of(publisher) == agents_of(join(store)) == ["second"]
 
 
 def test_a_gateway_waits_for_a_policy_and_never_replaces_one(store, policy):

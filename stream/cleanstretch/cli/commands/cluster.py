@@ -1,6 +1,7 @@
 """The commands `cluster gateway`, `cluster worker`, `cluster web` and `cluster status`."""
 
 import importlib.util
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -178,25 +179,28 @@ def status(
     redis_prefix: options.RedisPrefix = REDIS_PREFIX,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """Show each partition's last owner and offsets, and the latest messages that were set aside."""
+    """Show each partition's last owner and offsets, the latest gaps, and messages that were set aside."""
     _begin()
+    from cleanstretch.ledger.tables.kafka_gaps import latest_gaps
     from cleanstretch.ledger.tables.leases import claims
     from cleanstretch.ledger.tables.set_aside import latest_set_aside
 
     with closing(_place(ledger, redis, redis_prefix).open()) as store:
-        claimed, messages = claims(store), latest_set_aside(store)
+        claimed, gaps, messages = claims(store), latest_gaps(store), latest_set_aside(store)
     if format is Format.JSON:
         partitions = [
             {"partition": number, "owner": claim.owner, "offsets": claim.offsets}
             for number, claim in claimed.items()
         ]
-        print_json({"partitions": partitions, "set_aside": messages})
+        print_json({"partitions": partitions, "gaps": gaps, "set_aside": messages})
         return
     if not claimed:
         print("No worker has claimed a partition of this ledger.")
     for number, claim in claimed.items():
         offsets = ", ".join(f"{topic} at {offset}" for topic, offset in claim.offsets.items())
         print(escaped(f"partition {number}: {claim.owner}, {offsets or 'nothing read yet'}"))
+    for gap in gaps:
+        print(escaped(f"gap: {gap}"))
     for each in messages:
         print(
             escaped(f"set aside: {each.topic} partition {each.partition} offset {each.offset}: {each.reason}")
@@ -213,7 +217,8 @@ def _place(ledger: str | None, redis: str | None, prefix: str) -> Place:
 
 
 def _begin(policy: Path | None = None) -> None:
-    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
+    # Once it is imported, Faust's module has no spec to find.
+    if missing := [name for name in _EXTRA if not (sys.modules.get(name) or importlib.util.find_spec(name))]:
         raise CleanstretchError(
             f"`cluster` needs packages that are not installed: {', '.join(missing)}. "
             "Install them with: pip install 'cleanstretch[cluster]'"

@@ -20,13 +20,22 @@ from cleanstretch.grading.runs.identity import Identity, main_exchange, release_
 from cleanstretch.grading.runs.silence import Activity
 from cleanstretch.grading.runs.steps import receipt_step
 from cleanstretch.model import limits
-from cleanstretch.model.events import LOST_SPAN, UNSEEN_PROMPT, CallDecision, Event, GuardDecision, Kind
+from cleanstretch.model.events import (
+    KAFKA_GAP,
+    LOST_SPAN,
+    UNSEEN_PROMPT,
+    CallDecision,
+    Event,
+    GuardDecision,
+    Kind,
+)
 from cleanstretch.model.receipt import Receipt, ReceiptStep, Tokens
 from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.finding import Finding, Unchecked, path_verdict
 from cleanstretch_detectors.gaps import (
     DROPPED_ATTRIBUTES,
     INCOMPLETE,
+    LOST_IN_KAFKA,
     NO_CLOCK,
     NO_CONTENT,
     OVER_LIMIT,
@@ -88,6 +97,7 @@ class RunGrading:
         self._lacks_caller = top is None and all(
             branch.span.remote_parent and not work.models for branch in tree.branches
         )
+        self._met_a_gap = LOST_SPAN in trace.spans and trace.spans[LOST_SPAN].record == KAFKA_GAP
 
     @property
     def calls(self) -> list[Step]:
@@ -155,7 +165,7 @@ class RunGrading:
         return self._receipt
 
     def _standing(self, findings: list[Finding], known: Container[str] | None = None) -> list[Finding]:
-        if self._lacks_caller or self._lacks_order or self.timeline.unread:
+        if self._lacks_caller or self._lacks_order or self.timeline.unread or self._met_a_gap:
             findings = [found for found in findings if not found.rests_on_absence]
         return findings and [self._with_own_id(found, known) for found in findings]
 
@@ -296,7 +306,11 @@ class RunGrading:
             gaps.append((INCOMPLETE, "A span in the middle of the run is missing, and it could be a call."))
         if self._lacks_order:
             gaps.append((NO_CLOCK, "A call has no start time, so the order of the calls is not known."))
-        if LOST_SPAN in self.trace.spans:
+        if self._met_a_gap:
+            gaps.append(
+                (LOST_IN_KAFKA, "Kafka lost messages from the time of this run, and they could be calls.")
+            )
+        elif LOST_SPAN in self.trace.spans:
             gaps.append(
                 (INCOMPLETE, "A span of this trace was invalid or too large, and it could be a call.")
             )

@@ -111,6 +111,15 @@ POISON_MESSAGES = Metric(
     (),
     "Kafka messages that could not be read, and traces that could not be graded. Both are set aside.",
 )
+KAFKA_GAPS = Metric(
+    "cleanstretch_kafka_gaps_total",
+    "counter",
+    ("cause",),
+    "Times that a partition lacked what was to be read next: it had `expired`, or the topic was `replaced`.",
+)
+EXPIRED_MESSAGES = Metric(
+    "cleanstretch_expired_messages_total", "counter", (), "Kafka messages that expired before they were read."
+)
 RUN_VERDICTS = Metric(
     "cleanstretch_run_verdicts",
     "gauge",

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import ExponentialBackoff
+from redis.exceptions import MasterDownError
 from redis.retry import Retry
 
 from cleanstretch.ledger.storage.redis_files import rewrite_files
@@ -32,6 +33,7 @@ from cleanstretch.model.errors import CleanstretchError, InputError, NotFoundErr
 _CONNECT_SECONDS = 2
 _ANSWER_SECONDS = 10
 _RETRIES = 3
+_NOT_THE_PRIMARY = (redis.ReadOnlyError, MasterDownError)
 _KEYS_PER_CALL = 1000
 """Lua can pass only so many arguments."""
 _log = logging.getLogger("cleanstretch")
@@ -121,7 +123,7 @@ class RedisStore:
                 socket_connect_timeout=_CONNECT_SECONDS,
                 socket_timeout=_ANSWER_SECONDS,
                 retry=Retry(ExponentialBackoff(cap=0.5, base=0.05), _RETRIES),
-                retry_on_error=[redis.ConnectionError, redis.TimeoutError],
+                retry_on_error=[redis.ConnectionError, redis.TimeoutError, *_NOT_THE_PRIMARY],
             )
             self._client.connection_pool.connection_class(**self._client.connection_pool.connection_kwargs)
         except (ValueError, TypeError, redis.RedisError):
@@ -227,6 +229,9 @@ class RedisStore:
         try:
             yield
         except redis.RedisError as error:
+            if isinstance(error, _NOT_THE_PRIMARY) or "-READONLY" in str(error):  # as Redis 6 words it
+                # After a failover, only a new connection looks the primary's name up again.
+                self._client.connection_pool.disconnect(inuse_connections=False)
             raise StorageError(f"{self.address} cannot be used: {str(error).rstrip('.')}.") from error
 
     def _prepare(self, read_only: bool) -> None:

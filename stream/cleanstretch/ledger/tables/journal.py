@@ -21,7 +21,7 @@ from cleanstretch.ledger.tables.records import OPEN_RUNS, OpenRunRow, TraceRecor
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.codec import EVENTS, Codec, compress, decompress
-from cleanstretch.model.events import Event, Kind
+from cleanstretch.model.events import LOST_SPAN, Event, Kind
 
 _NO_RUNS_YET = OPEN_RUNS.encode([])
 _EXCERPT = Codec(Excerpt, compressed=True)
@@ -66,7 +66,7 @@ def record_for(transaction: LedgerTransaction, trace_id: str) -> TraceRecord:
 
 def append(transaction: LedgerTransaction, record: TraceRecord, chunk: Chunk) -> int | None:
     """Returns the chunk's number in its trace, or None if the trace is frozen. The caller saves the record."""
-    spans = len([event for event in chunk.events if event.kind is not Kind.ADDENDUM])
+    spans = len([one for one in chunk.events if one.kind is not Kind.ADDENDUM and one.span_id != LOST_SPAN])
     transaction.count(catalog.SPANS, amount=spans)
     if record.frozen:
         transaction.count(catalog.DROPPED_SPANS, "frozen", amount=spans)

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cleanstretch.ledger.storage.store import (
     END,
@@ -23,19 +24,41 @@ from cleanstretch.model.errors import StorageError
 _CLAIMS = "claim"
 
 
+class LastRead(Struct, frozen=True):
+    """Tells a message from another that has come to stand at its offset."""
+
+    offset: int
+    written_at: int
+    """Unix nanoseconds."""
+    checksum: int
+
+
+class GapTimes(Struct, frozen=True):
+    """Of a topic's latest gap, in Unix nanoseconds."""
+
+    until: int
+    """Whatever was lost had been written by then."""
+    read_through: int = 0
+    """Messages written by then were read before the gap, and may come again."""
+
+
 class PartitionLease(Struct, frozen=True):
     owner: str
     epoch: str
-    """Random, since a count would repeat after Redis is restored from a backup."""
+    """Random, since a count would repeat after the store is restored from a backup."""
     offsets: dict[str, int]
     """By topic, the first that is not in the journal."""
+    last_read: dict[str, LastRead] = {}
+    gaps: dict[str, GapTimes] = {}
+    commits: int = 0
+    """Every commit changes the row, so that its owner notices if a failover loses any."""
 
 
 _CLAIM = Codec(PartitionLease)
 
 
 class FencedError(StorageError):
-    """The partition's row is not as this owner left it: it has another owner, or Redis has lost writes."""
+    """The partition's row is not as this owner left it: it has another owner, or the store has lost writes."""
 
 
 class ClaimedStore:
@@ -47,18 +70,34 @@ class ClaimedStore:
 
         def take(transaction: Transaction) -> bytes:
             before = transaction.get(Table.META, self._key)
-            row = _CLAIM.encode(
-                PartitionLease(owner, secrets.token_hex(8), _CLAIM.decode(before).offsets if before else {})
-            )
+            lease = _CLAIM.decode(before) if before else PartitionLease("", "", {})
+            row = _CLAIM.encode(replace(lease, owner=owner, epoch=secrets.token_hex(8)))
             transaction.put(Table.META, self._key, row)
             return row
 
         self._row = transact(store, take)
         self.claim = _CLAIM.decode(self._row)
 
-    def move_to(self, transaction: Transaction, offsets: dict[str, int]) -> None:
+    def move_to(self, transaction: Transaction, topic: str, last: LastRead) -> None:
         """Takes effect if the transaction commits."""
-        moved = PartitionLease(self.claim.owner, self.claim.epoch, self.claim.offsets | offsets)
+        offsets, last_read = {topic: last.offset + 1}, {topic: last}
+        moved = replace(
+            self.claim, offsets=self.claim.offsets | offsets, last_read=self.claim.last_read | last_read
+        )
+        transaction.put(Table.META, self._key, _CLAIM.encode(moved))
+
+    def skip_to(self, transaction: Transaction, topic: str, offset: int, gap: GapTimes) -> None:
+        """Past a gap. Takes effect if the transaction commits."""
+        moved = replace(
+            self.claim,
+            offsets=self.claim.offsets | {topic: offset},
+            last_read={
+                name: last
+                for name, last in self.claim.last_read.items()
+                if name != topic or last.offset + 1 == offset
+            },
+            gaps=self.claim.gaps | {topic: gap},
+        )
         transaction.put(Table.META, self._key, _CLAIM.encode(moved))
 
     def verify(self) -> None:
@@ -67,12 +106,15 @@ class ClaimedStore:
 
     def commit(self, changes: Changes) -> None:
         changes.expected.setdefault(Table.META, {})[self._key] = self._row
+        counted = replace(self.claim, commits=self.claim.commits + 1)
+        rows = {self._key: _CLAIM.encode(counted)} | changes.writes.get(Table.META, {})
+        changes.writes[Table.META] = rows
         try:
             self._store.commit(changes)
         except ConflictError:
             self.verify()
             raise
-        if row := changes.writes.get(Table.META, {}).get(self._key):
+        if row := rows[self._key]:
             self._row, self.claim = row, _CLAIM.decode(row)
 
     def get(self, table: Table, keys: Sequence[str]) -> list[bytes | None]:

@@ -9,12 +9,16 @@ from cleanstretch.ledger.storage.transaction import Transaction
 from cleanstretch.model.errors import RefusedError
 
 _TRIAL_BYTES = 256 << 10
+_DIGEST_BYTES = 12
+_POLICIES_KEPT = 1000
 
 
 class Setting(StrEnum):
     POLICY = "policy"
     POLICY_PROBLEM = "policy_problem"
     """Why the latest edit of the policy's file was not taken."""
+    PUBLISHED = "published_policies"
+    """The digests of the policies that have been in force, the latest last."""
     REDACTION_KEY = "redaction_key"
     """Only of a key that was made because none was given, in a ledger with no folder."""
     KEY_FINGERPRINT = "redaction_key_fingerprint"
@@ -28,6 +32,27 @@ class Setting(StrEnum):
 
 def read_settings(store: Store, *settings: Setting) -> list[bytes | None]:
     return store.get(Table.META, [setting.value for setting in settings])
+
+
+def note_published(transaction: Transaction, *policies: bytes | None) -> None:
+    new = [_digest(policy) for policy in policies if policy]
+    old = [digest for digest in _digests(Setting.PUBLISHED.get(transaction)) if digest not in new]
+    Setting.PUBLISHED.put(transaction, b"".join([*old, *new][-_POLICIES_KEPT:]) or None)
+
+
+def was_replaced(transaction: Transaction, policy: bytes) -> bool:
+    """Whether this text was in force once, and another is now."""
+    if Setting.POLICY.get(transaction) in (None, policy):
+        return False
+    return _digest(policy) in _digests(Setting.PUBLISHED.get(transaction))
+
+
+def _digest(policy: bytes) -> bytes:
+    return hashlib.sha256(policy).digest()[:_DIGEST_BYTES]
+
+
+def _digests(row: bytes | None) -> list[bytes]:
+    return [row[at : at + _DIGEST_BYTES] for at in range(0, len(row), _DIGEST_BYTES)] if row else []
 
 
 def agree_on_key(

@@ -20,6 +20,8 @@ from cleanstretch.server.runtime.jobs import repeat, run_jobs
 from cleanstretch.server.runtime.lifecycle import listen, receive_otlp, stop_requested
 from cleanstretch.server.runtime.policy_file import PolicyWatch
 
+_FAUST_MODULES = ("consumer", "faust_app", "faust_internals")
+"""A Faust service logs under the name of the module that defines it."""
 _log = logging.getLogger("cleanstretch")
 
 
@@ -29,7 +31,7 @@ def run(role: Work) -> None:
 
     # They log every attempt at a broker that is away. An outage is logged once, with its cause.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    for services in ("faust", "mode", "cleanstretch.server.cluster.faust_app"):
+    for services in ("faust", "mode", *(f"{__package__}.{each}" for each in _FAUST_MODULES)):
         logging.getLogger(services).setLevel(logging.ERROR)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a policy to reload
     asyncio.run(until_stopped())
@@ -117,7 +119,7 @@ async def _open(
 ) -> SharedContext:
     store = await _open_store(stack, ledger, outage)
     shared = await outage.retry_until_up(lambda: asyncio.to_thread(SharedContext, store, ledger, metrics))
-    watch = PolicyWatch(shared.context, shared.reload, metrics)
+    watch = PolicyWatch(shared.context, shared.reload, metrics, shared.file_text)
     watch.reload_on_hangup()
     stack.push_async_callback(cancel, asyncio.create_task(repeat(watch, shared.context)))
     if not shared.context.policy_text:

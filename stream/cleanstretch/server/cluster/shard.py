@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from typing import Protocol
 
 from cleanstretch.grading.engine import Timing
 from cleanstretch.ingest.intake import ByTrace, Intake
@@ -13,28 +12,29 @@ from cleanstretch.ingest.otlp.rules import stand_in
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.processor import Processor
 from cleanstretch.ledger.revisions.ledger import Ledger
-from cleanstretch.ledger.tables.leases import ClaimedStore
+from cleanstretch.ledger.tables import journal
+from cleanstretch.ledger.tables.kafka_gaps import KafkaGap, latest_gaps, record_gap
+from cleanstretch.ledger.tables.leases import ClaimedStore, GapTimes, LastRead
 from cleanstretch.ledger.tables.set_aside import SetAside, set_aside
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import InputError, OverloadedError, StorageError
+from cleanstretch.server.cluster.gaps import (
+    Extent,
+    Message,
+    cause_of_gap,
+    lost_span,
+    mark_of,
+    may_have_lost_spans,
+    written_at,
+)
 from cleanstretch.server.cluster.messages import events_in
 from cleanstretch.server.metrics.process import ProcessMetrics
 
 _COMMIT_BYTES = 8 << 20
 """Of messages. Redis serves nobody else during a commit."""
+_MARKS_PER_COMMIT = 500
 _TRACE_ID = re.compile(rb"[0-9a-f]{32}")
 _log = logging.getLogger("cleanstretch")
-
-
-class Message(Protocol):
-    @property
-    def offset(self) -> int: ...
-
-    @property
-    def key(self) -> bytes | None: ...
-
-    @property
-    def value(self) -> bytes | None: ...
 
 
 class Shard:
@@ -57,6 +57,8 @@ class Shard:
         self.store = ClaimedStore(context.store, partition, owner)
         ledger = Ledger(self.store, self._intake.policy, context.ledger.clock)
         self._processor = Processor(ledger, timing, now, str(partition), chores=partition == 0, share=share)
+        self._begun = {topic for topic, offset in self.store.claim.offsets.items() if offset}
+        """The topics that this partition had read from when it was claimed."""
 
     @property
     def next_due(self) -> float:
@@ -74,6 +76,32 @@ class Shard:
         """The first that is not in the journal."""
         return self.store.claim.offsets.get(topic, 0)
 
+    def last_read(self, topic: str) -> LastRead | None:
+        return self.store.claim.last_read.get(topic)
+
+    def resume(self, topic: str, extent: Extent, now: float) -> None:
+        """If Kafka no longer has what follows `offset`, records the gap and moves to what it does have."""
+        offset, last = self.offset(topic), self.last_read(topic)
+        if (cause := cause_of_gap(offset, last, extent)) is None:
+            return
+        seen_at = self._context.ledger.clock()
+        until = min(extent.next_written_at or seen_at, seen_at)
+        gap = KafkaGap(topic, self._partition, cause, offset, extent.beginning, until)
+        times = GapTimes(until, last.written_at if last and cause == "replaced" else 0)
+        self._skip_to(topic, extent.beginning, times, now, gap)
+        _log.error("Kafka lost messages, and the runs that they may be part of cannot pass. %s.", gap)
+
+    def heed_replaced_topics(self, now: float) -> None:
+        """A partition that had read nothing cannot see that its topic is a new one, so it goes by the others."""
+        for gap in reversed(latest_gaps(self.store)):
+            known = self.store.claim.gaps.get(gap.topic)
+            if (
+                gap.cause == "replaced"
+                and gap.topic not in self._begun
+                and not (known and known.until >= gap.until_ns)
+            ):
+                self._skip_to(gap.topic, self.offset(gap.topic), GapTimes(gap.until_ns), now)
+
     def take(self, topic: str, signal: Signal, messages: Sequence[Message], now: float) -> None:
         """Journals the messages that follow `offset`, each in the same commit as the offset after it."""
         for group in _groups(messages):
@@ -87,6 +115,24 @@ class Shard:
         self._current_intake(now)
         if self.next_due <= now:
             self._processor.advance(now, behind=behind)
+
+    def _skip_to(
+        self, topic: str, offset: int, times: GapTimes, now: float, gap: KafkaGap | None = None
+    ) -> None:
+        """The open traces are marked first, so that whoever takes over half-way finds the gap again."""
+        still_open = list(journal.open_traces(self.store, str(self._partition)))
+        for first in range(0, len(still_open), _MARKS_PER_COMMIT):
+            some = still_open[first : first + _MARKS_PER_COMMIT]
+            self._processor.ingest([{trace_id: [lost_span(trace_id)] for trace_id in some}], now)
+        earlier = self.store.claim.gaps.get(topic, times)
+
+        def also(transaction: LedgerTransaction) -> None:
+            both = GapTimes(max(times.until, earlier.until), times.read_through)
+            self.store.skip_to(transaction.rows, topic, offset, both)
+            if gap:
+                record_gap(transaction, gap)
+
+        self._processor.ingest([], now, also)
 
     def _current_intake(self, now: float) -> Intake:
         if (intake := self._context.intake) is not self._intake:
@@ -118,17 +164,27 @@ class Shard:
             body = message.value or b""
             try:
                 if (events := events_in(body, message.key)) is not None:
-                    redacted += [{events[0].trace_id: events}] if events else []
+                    redacted += [self._marked({events[0].trace_id: events}, message)] if events else []
                     continue
                 batch = decode(body, signal, "json" if body.startswith(b"{") else "protobuf")
             except InputError as error:
                 unread.append(SetAside(topic, self._partition, message.offset, str(error)))
                 merged.spans += _stand_in(message, signal)
             else:
-                merged.spans += batch.spans
-                merged.logs += batch.logs
+                if self.store.claim.gaps:  # Its own time is then needed.
+                    redacted.append(self._marked(self._current_intake(now).read(batch), message))
+                else:
+                    merged.spans += batch.spans
+                    merged.logs += batch.logs
                 merged.rejected += batch.rejected
         self._commit(topic, group, redacted, merged, unread, now)
+
+    def _marked(self, traces: ByTrace, message: Message) -> ByTrace:
+        if gaps := self.store.claim.gaps:
+            for trace_id, events in traces.items():
+                if may_have_lost_spans(events, written_at(message), gaps.values()):
+                    events.append(lost_span(trace_id))
+        return traces
 
     def _commit(
         self,
@@ -139,10 +195,10 @@ class Shard:
         unread: list[SetAside],
         now: float,
     ) -> None:
-        """`redacted` came from gateways, and `batch` is the OTLP that was written to the topic as it was sent."""
+        """`batch` is OTLP that has yet to be redacted."""
 
         def also(transaction: LedgerTransaction) -> None:
-            self.store.move_to(transaction.rows, {topic: group[-1].offset + 1})
+            self.store.move_to(transaction.rows, topic, mark_of(group[-1]))
             if unread:
                 set_aside(transaction, unread)
 

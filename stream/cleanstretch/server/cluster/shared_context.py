@@ -18,7 +18,8 @@ _log = logging.getLogger("cleanstretch")
 
 
 class SharedContext:
-    """The policy in force is the ledger's. A process with a policy file publishes it at start, and as it changes."""
+    """The policy in force is the ledger's. A process with a policy file publishes it as it changes, and at
+    its start unless the cluster has moved on from that very text."""
 
     def __init__(self, store: Store, settings: LedgerSettings, metrics: ProcessMetrics) -> None:
         self._metrics = metrics
@@ -28,8 +29,16 @@ class SharedContext:
         key = shared_key(store, settings.redaction_key, settings.replace_redaction_key)
         self._fingerprint = fingerprint_of(key)
         self.context = LedgerContext(store, key, settings.policy_file)
-        if settings.policy_file:
-            self.context.publish_policy()
+        self.file_text = self.context.policy_text if settings.policy_file else ""
+        """As it was at the start."""
+        if settings.policy_file and not self.context.publish_policy(roll_back=False):
+            self.catch_up()
+            metrics.policy_reload_success.set(0)
+            _log.error(
+                "%s is a policy that this cluster has since replaced, so the ledger's stays in force. Update "
+                "the file. To roll back to it, send this process SIGHUP, or add a comment to the file.",
+                settings.policy_file,
+            )
 
     def reload(self) -> None:
         with self._changing:
@@ -51,7 +60,10 @@ class SharedContext:
                     "The ledger's redaction key was replaced. Start this process with the new one."
                 )
             if policy and policy != self._refused_policy and policy.decode() != self.context.policy_text:
-                self._adopt(policy)
+                if self.context.policy_text and self.context.publish_policy(roll_back=False):
+                    _log.warning("The store had lost the latest policy, so it was published again.")
+                else:
+                    self._adopt(policy)
 
     def _begin_again(self) -> None:
         _log.error("The store has lost the ledger. It is being rebuilt from what Kafka still holds.")

@@ -17,7 +17,8 @@ from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.tables.leases import FencedError
 from cleanstretch.model.errors import StorageError
 from cleanstretch.server.cluster.backlog import Backlog
-from cleanstretch.server.cluster.faust_app import Fetch, LedgerConsumer, Offsets
+from cleanstretch.server.cluster.consumer import Fetch, LedgerConsumer, Offsets
+from cleanstretch.server.cluster.gaps import Extent
 from cleanstretch.server.cluster.outage import RETRY_SECONDS, Outage
 from cleanstretch.server.cluster.settings import KafkaSettings
 from cleanstretch.server.cluster.shard import Shard
@@ -29,7 +30,9 @@ _LONGEST_READ_SECONDS = 0.25
 _SHORTEST_TURN_SECONDS = 0.02
 """Messages that come within it share a commit."""
 _WATCH_SECONDS = 1.0
-_VERIFY_SECONDS = 5.0
+_VERIFY_SECONDS = 1.0
+_STALL_SECONDS = 5.0
+"""A worker that has not read for so long may have missed a topic being created again."""
 _FENCED_SECONDS = 5.0
 """Long enough for a former owner to hear of the rebalance, so that it does not take the partition back."""
 _log = logging.getLogger("cleanstretch")
@@ -60,6 +63,10 @@ class Worker:
         self._claim_at: dict[int, float] = {}
         self._reached: Offsets = {}
         self._verify_at = 0.0
+        self._surveyed: set[TopicPartition] = set()
+        """Kafka has been seen to continue these from the ledger's place. A shard waits for both of its own."""
+        self._membership: object = None
+        self._read_at = -inf
 
     def problem(self) -> str | None:
         return self._kafka_outage.reason or self._ledger_outage.reason
@@ -70,30 +77,52 @@ class Worker:
         try:
             while not watcher.done():
                 began = time.monotonic()
-                fetch = await self._read(consumer)
-                await asyncio.to_thread(self._turn, fetch)
+                fetch, extents = await self._read(consumer)
+                await asyncio.to_thread(self._turn, fetch, extents)
                 self._note_progress(fetch)
                 await asyncio.sleep(began + _SHORTEST_TURN_SECONDS - time.monotonic())
             watcher.result()
         finally:
             await cancel(watcher)
 
-    async def _read(self, consumer: LedgerConsumer) -> Fetch:
+    async def _read(self, consumer: LedgerConsumer) -> tuple[Fetch, dict[TopicPartition, Extent]]:
         try:
             self._accept(await consumer.assigned())
+            self._doubt_if_interrupted(consumer)
+            places = {
+                each: (shard.offset(each.topic), shard.last_read(each.topic))
+                for each in self._assigned - self._surveyed
+                if (shard := self._shards.get(each.partition))
+            }
+            if places:
+                extents = await consumer.survey(places)
+                self._read_at = time.monotonic()
+                return Fetch({}, {}), extents
             due = min((shard.next_due for shard in self._shards.values()), default=inf)
             seconds = min(max(due - time.monotonic(), 0), _LONGEST_READ_SECONDS)
-            return await consumer.read(self._offsets(), seconds)
+            fetch = await consumer.read(self._offsets(), seconds)
+            self._surveyed -= fetch.broken
+            if not self._doubt_if_interrupted(consumer):
+                return fetch, {}
         except TimeoutError:
             pass  # A rebalance is under way. If Kafka is away, the watcher says so.
         except KAFKA_ERRORS as error:
             self._kafka_outage.begin(unusable(self._kafka, error))
             await asyncio.sleep(RETRY_SECONDS)
-        return Fetch({}, {})
+        self._doubt_if_interrupted(consumer)
+        return Fetch({}, {}), {}
+
+    def _doubt_if_interrupted(self, consumer: LedgerConsumer) -> bool:
+        now = time.monotonic()
+        if interrupted := consumer.membership != self._membership or now - self._read_at > _STALL_SECONDS:
+            self._surveyed.clear()
+        self._membership, self._read_at = consumer.membership, now
+        return interrupted
 
     def _accept(self, assigned: set[TopicPartition]) -> None:
         if assigned == self._assigned:
             return
+        self._surveyed.clear()
         for lost in self._assigned - assigned:
             self._reached.pop(lost, None)
             with suppress(KeyError):
@@ -114,21 +143,28 @@ class Worker:
             if (shard := shards.get(each.partition)) and not shard.full
         }
 
-    def _turn(self, fetch: Fetch) -> None:
+    def _turn(self, fetch: Fetch, extents: dict[TopicPartition, Extent]) -> None:
         """Blocks. A shard that fails is dropped, and its messages are read again once it is claimed anew."""
         if verifying := time.monotonic() >= self._verify_at:
             self._verify_at = time.monotonic() + _VERIFY_SECONDS
+        if extents:
+            self._verify_at = 0  # so that the other shards hear of what they show, before they read on
         for number in self._claim_at:
             try:
                 if shard := self._shards.get(number):
                     if verifying:
                         shard.store.verify()
+                    for each in self._topics_of(number) & extents.keys():
+                        shard.resume(each.topic, extents[each], time.monotonic())
+                        self._surveyed.add(each)
+                    if verifying:
+                        shard.heed_replaced_topics(time.monotonic())
                     self._feed(number, shard, fetch)
                 elif time.monotonic() >= self._claim_at[number]:
                     self._claim(number)
             except FencedError:
                 _log.warning(
-                    "Partition %d has another owner, or Redis lost writes. Letting go of it.", number
+                    "Partition %d has another owner, or the store lost writes. Letting go of it.", number
                 )
                 self._drop(number, _FENCED_SECONDS)
             except StorageError as error:
@@ -145,6 +181,10 @@ class Worker:
         shard = Shard(self._context, number, self._name, self._timing, self._metrics, now, share)
         self._backlogs[number] = Backlog(self._timing.idle_timeout)
         self._shards[number] = shard
+        self._surveyed -= self._topics_of(number)
+
+    def _topics_of(self, number: int) -> set[TopicPartition]:
+        return {TopicPartition(topic, number) for topic in self._kafka.topics} & self._assigned
 
     def _drop(self, number: int, seconds: float) -> None:
         self._shards.pop(number, None)
@@ -153,12 +193,10 @@ class Worker:
     def _feed(self, number: int, shard: Shard, fetch: Fetch) -> None:
         for topic in self._kafka.topics:
             if messages := fetch.messages.get(TopicPartition(topic, number)):
-                if messages[0].offset < shard.offset(topic):
-                    _log.warning(
-                        "%s partition %d has lost its end in Kafka. Reading it again.", topic, number
-                    )
                 signal: Signal = "traces" if topic == self._kafka.spans_topic else "logs"
                 shard.take(topic, signal, messages, time.monotonic())
+        if not self._topics_of(number) <= self._surveyed:
+            return  # No run may close while a gap could be hiding some of it.
         now, backlog = time.monotonic(), self._backlogs[number]
         if backlog.lagging(now):
             shard.expect_stragglers(now)
@@ -173,7 +211,7 @@ class Worker:
             self._backlogs[number].reached(self._of_partition(self._reached, number))
 
     async def _watch(self, consumer: LedgerConsumer) -> None:
-        """Apart from the reading, so that the lag grows while Redis is away."""
+        """Apart from the reading, so that the lag grows while the store is away."""
         announced: Offsets = {}
         while True:
             asked_at = time.monotonic()

@@ -69,6 +69,9 @@ def _expected(policy: Policy) -> Iterator[tuple[Metric, Labels]]:
     """Series that exist before their first increment, since Prometheus sees no rise in one born at 1."""
     for metric in (catalog.SPANS, catalog.REVISIONS, catalog.OPEN_TRACES, catalog.POISON_MESSAGES):
         yield metric, ()
+    yield catalog.EXPIRED_MESSAGES, ()
+    for cause in ("expired", "replaced"):
+        yield catalog.KAFKA_GAPS, (cause,)
     for reason in ("age", "size", "erasure"):
         yield catalog.REMOVED_RECEIPTS, (reason,)
     for reason in ("no_agent_work", "frozen"):

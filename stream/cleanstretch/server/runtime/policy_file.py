@@ -20,12 +20,17 @@ _log = logging.getLogger("cleanstretch")
 class PolicyWatch:
     """A `Job`. It compares the file's text, so a rename, a swapped link and a network mount all count."""
 
-    def __init__(self, context: LedgerContext, reload: Callable[[], None], metrics: ProcessMetrics) -> None:
-        """`reload` may block. If it raises, it must have left the old policy in use."""
+    def __init__(
+        self, context: LedgerContext, reload: Callable[[], None], metrics: ProcessMetrics, read: str = ""
+    ) -> None:
+        """`reload` may block. If it raises, it must have left the old policy in use.
+
+        `read` is what the file said at the start, if that is not the policy in force.
+        """
         self._context, self._reload, self._metrics = context, reload, metrics
         self._lock = threading.Lock()
-        self._seen: str | None = context.policy_text
-        self._tried: str | None = context.policy_text
+        self._seen: str | None = read or context.policy_text
+        self._tried: str | None = read or context.policy_text
         """In a cluster the policy in force may be another's, which an unchanged file must not push out."""
 
     async def __call__(self, context: LedgerContext) -> float:
