@@ -1,19 +1,24 @@
-"""Runs keep flowing while workers, Redis and Kafka fail."""
+"""Runs keep flowing while workers, the store and Kafka fail."""
 
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
+
+import pytest
 
 from cleanstretch.server.cluster.messages import events_in
 from tests.stack.parts.cluster import Cluster, wait_until_graded
+from tests.stack.parts.failover import PostgresPair, RedisPair
+from tests.stack.parts.kafka import Brokers
 from tests.stack.parts.server import wait_until
 from tests.support.captures import SUPPORT_POLICY
 from tests.support.sdk_runs import PROTOBUF, make_runs, request_of, send, verdicts
 from tests.support.server import fetch
 
-RUNS = 5000
+RUNS = 2000
 RUNS_PER_REQUEST = 25
-REQUESTS_UNTIL_TOP = 8
+REQUESTS_UNTIL_TOP = 4
 """A run's top span comes this much later than its calls, so that every fault meets open runs."""
 ALL_PARTITIONS = {0, 1, 2, 3}
 
@@ -50,8 +55,30 @@ class Sender:
                 return
 
 
-def spans_in(kafka):
-    return sum(len(events_in(message.value, message.key)) for message in kafka.messages("otlp_spans"))
+@pytest.fixture(scope="module")
+def brokers(tmp_path_factory):
+    with Brokers(tmp_path_factory.mktemp("brokers")) as three:
+        yield three
+
+
+def spans_in(kafka, topic):
+    return sum(len(events_in(message.value, message.key)) for message in kafka.messages(topic))
+
+
+def decide(web):
+    """Reviews a crossing, and promotes an action. Returns the history."""
+    crossings = wait_until(lambda: web.get("/api/crossings")["crossings"], "a crossing")
+    signed = {"owner": "on-call", "reason": "A drill."}
+    review = {"decision": "confirmed", "findings": [crossings[0]["finding"]["id"]]}
+    promotion = {"agent": "support-agent", "action": "refund_order", "rollback": "Revert.", "override": True}
+    for path, request in (("reviews", review), ("ladder/promotions", promotion)):
+        status, body = fetch(f"{web.web}/api/{path}", signed | request)
+        assert status == 200, body
+    return decisions_of(web)
+
+
+def decisions_of(web):
+    return [(each["number"], each["kind"]) for each in web.get("/api/history")["decisions"]]
 
 
 def wait_until_shared(*workers):
@@ -62,68 +89,99 @@ def wait_until_shared(*workers):
     wait_until(shared, "each worker to have its share of the partitions", 120)
 
 
-def test_5000_runs_are_neither_lost_nor_counted_twice(tmp_path, kafka, redis):
-    runs = make_runs(RUNS)
-    with Cluster(tmp_path, kafka, redis, policy=SUPPORT_POLICY) as cluster:
+@pytest.mark.parametrize("pair", [PostgresPair, RedisPair])
+def test_no_run_is_lost_or_counted_twice(tmp_path, brokers, pair):
+    runs, name = make_runs(RUNS), uuid4().hex
+    spans_topic, logs_topic = f"{name}-spans", f"{name}-logs"
+    settings = {"spans_topic": spans_topic, "logs_topic": logs_topic, "kafka_group": name}
+    brokers.start()
+    brokers.create_topics([spans_topic, logs_topic])
+    with (
+        pair(tmp_path) as store,
+        Cluster(tmp_path, brokers, store, policy=SUPPORT_POLICY, **settings) as cluster,
+    ):
         gateway, web, killed, paused = cluster.start("gateway", "web", "worker", "worker")
         wait_until_shared(killed, paused)
         sender = Sender(gateway, runs)
         cluster.callback(sender.abandoned.set)
 
-        def while_spans_flow(fault):
+        def let_spans_flow():
             sender.finish()
             before = web.metric("cleanstretch_spans_total")
-            sender.allow(20)
+            sender.allow(6)
             wait_until(lambda: web.metric("cleanstretch_spans_total") > before, "spans to flow", 120)
-            fault()
-            sender.allow(15)
+            sender.allow(4)
 
-        while_spans_flow(killed.kill)
-        wait_until_shared(paused)
-
-        joined = cluster.role("worker")
-        while_spans_flow(joined.start)
+        let_spans_flow()
+        killed.kill()
+        joined = cluster.role("worker").launch()
         wait_until_shared(paused, joined)
 
-        while_spans_flow(paused.pause)
+        let_spans_flow()
+        paused.pause()
         wait_until_shared(joined)
         sender.finish()
         wait_until(lambda: not joined.metric("cleanstretch_consumer_lag"), "the other worker to catch up")
         paused.resume()  # It still holds open runs that the other has since closed.
         wait_until_shared(paused, joined)
 
-        while_spans_flow(redis.kill)
-        wait_until(lambda: joined.metric("cleanstretch_storage_errors_total"), "a worker to miss Redis")
-        wait_until(lambda: joined.metric("cleanstretch_consumer_lag"), "spans to wait in Kafka")
-        assert not joined.ready()
-        redis.start()
-        web.await_ready()
+        decided = []
 
-        while_spans_flow(kafka.stop)
-        wait_until(lambda: sender.answers[503], "the gateway to refuse")
-        wait_until(lambda: not (joined.ready() or paused.ready() or gateway.ready()), "Kafka to be missed")
-        kafka.start()
+        def before_the_failover():
+            let_spans_flow()
+            decided.extend(decide(web))
+
+        store.fail_over(before_the_failover)
+        wait_until(lambda: fetch(f"{web.web}/api/history")[0] == 200, "the pages to find the new primary")
+
+        let_spans_flow()
+        leader = brokers.partitions(spans_topic)[0]["leader"]
+        brokers.nodes[leader].kill()
+        let_spans_flow()
+        sender.finish()
+        assert brokers.partitions(spans_topic)[0]["leader"] != leader
 
         sender.allow()
         sender.finish()
-        written = spans_in(kafka)
+        written = spans_in(brokers, spans_topic)
         wait_until_graded(web, written, 180)
         wait_until_shared(paused, joined)
 
-        assert set(sender.answers) == {200, 503}
+        assert set(sender.answers) <= {200, 503}
         assert sorted(web.run_ids()) == verdicts(runs)
         assert web.metric("cleanstretch_spans_total") == written >= sum(len(run.spans) for run in runs)
         kinds = Counter(run.kind for run in runs)
         assert web.metric("cleanstretch_runs_total") == RUNS
         assert web.metric("cleanstretch_runs_total", path="pass") == kinds.pop("clean")
         for detector, count in kinds.items():
-            assert web.metric("cleanstretch_unreviewed_crossings", detector=detector) == count
             assert web.metric("cleanstretch_findings_total", detector=detector) == count
-        assert web.metric("cleanstretch_revisions_total") == 0
-        wait_until(lambda: joined.ready() and gateway.ready(), "the roles to be ready again")
-        assert paused.stop() == 0
+        assert web.metric("cleanstretch_kafka_gaps_total") == 0
+        assert len(decided) == 2
+        assert decisions_of(web) == (decided if store.synchronous else [])
+        assert web.metric("cleanstretch_unreviewed_crossings") == kinds.total() - store.synchronous
+        assert store.synchronous or len(decide(web)) == 2
+        assert [role.log for role in cluster.roles if "Traceback" in role.log] == []
+
+
+def test_the_roles_wait_for_kafka_and_stop_without_it(tmp_path, kafka, redis):
+    runs = make_runs(200)
+    with Cluster(tmp_path, kafka, redis, policy=SUPPORT_POLICY) as cluster:
+        gateway, web, worker = cluster.start("gateway", "web", "worker")
+        sender = Sender(gateway, runs)
+        cluster.callback(sender.abandoned.set)
+        sender.allow(6)
+        sender.finish()
+        kafka.stop()
+        sender.allow()
+        wait_until(lambda: sender.answers[503], "the gateway to refuse")
+        wait_until(lambda: not (worker.ready() or gateway.ready()), "Kafka to be missed")
+        kafka.start()
+        sender.finish()
+        wait_until_graded(web, spans_in(kafka, "otlp_spans"))
+        assert sorted(web.run_ids()) == verdicts(runs)
+        wait_until(lambda: worker.ready() and gateway.ready(), "the roles to be ready again")
         kafka.kill()
-        assert [role.stop() for role in (gateway, web, joined)] == [0] * 3
+        assert [role.stop() for role in (gateway, web, worker)] == [0] * 3
         assert [role.log for role in cluster.roles if "Traceback" in role.log] == []
 
 

@@ -9,6 +9,7 @@ from cleanstretch.ledger.storage.redis import RedisStore
 from cleanstretch.ledger.storage.store import FORMAT, Changes, Table, Tally, UnusableStoreError
 from cleanstretch.model.errors import InputError, StorageError
 from tests.ledger.storage.contract import StoreContract
+from tests.stack.parts.failover import RedisPair
 from tests.stack.parts.redis import Redis
 from tests.stack.parts.relay import relay_to
 from tests.stack.parts.server import HOST
@@ -51,6 +52,14 @@ def test_an_answered_commit_survives_a_kill_and_the_store_carries_on(redis):
     redis.start()
     store.commit(CHANGE)
     assert store.totals(Tally.COUNTERS) == {"runs": 2}
+
+
+def test_writes_go_on_at_the_new_primary_after_a_failover(tmp_path):
+    with RedisPair(tmp_path) as pair, closing(RedisStore(pair.url, "test")) as store:
+        store.commit(CHANGE)
+        pair.fail_over(lambda: store.commit(CHANGE))
+        store.commit(CHANGE)
+        assert store.totals(Tally.COUNTERS) == {"runs": 2}
 
 
 def test_a_full_redis_refuses_a_commit_whole_and_can_still_be_read(redis):

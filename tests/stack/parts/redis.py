@@ -28,6 +28,20 @@ class Redis(Server):
     def client(self):
         return redis.Redis.from_url(self.url)
 
+    def follow(self, primary):
+        with self.client() as client, primary.client() as source:
+            source.config_set("repl-diskless-sync-delay", 0)
+            client.replicaof(HOST, primary.port)
+
+    def has_all_of(self, primary):
+        with self.client() as client, primary.client() as source:
+            written, state = source.info("replication")["master_repl_offset"], client.info("replication")
+        return state["master_link_status"] == "up" and state["slave_repl_offset"] >= written
+
+    def promote(self):
+        with self.client() as client:
+            client.replicaof("NO", "ONE")
+
     def back_up(self, file):
         """As docs/reference/operations.md says to."""
         cli = str(program("redis")).replace("redis-server", "redis-cli")

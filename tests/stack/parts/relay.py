@@ -6,8 +6,11 @@ from tests.stack.parts.server import HOST
 
 
 @contextmanager
-def relay_to(part):
-    """Yields its URL and an event. Once that is set, it hangs up in place of passing on the next reply."""
+def relay_to(part, port=None):
+    """Yields its URL and an event. Once that is set, it hangs up in place of passing on the next reply.
+
+    `port()` says where each new connection goes, like a name that follows a primary.
+    """
     lose_a_reply = threading.Event()
 
     def pump(source, target, replies):
@@ -23,7 +26,10 @@ def relay_to(part):
     def accept():
         with suppress(OSError):
             while True:
-                client, server = listener.accept()[0], socket.create_connection((HOST, part.port))
+                client, server = (
+                    listener.accept()[0],
+                    socket.create_connection((HOST, port() if port else part.port)),
+                )
                 for ends in ((client, server, False), (server, client, True)):
                     threading.Thread(target=pump, args=ends, daemon=True).start()
 
