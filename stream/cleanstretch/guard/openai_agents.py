@@ -21,7 +21,6 @@ with needing("openai-agents"):
     from agents.tool_context import ToolContext
 
 _runs: ContextVar[Runs | None] = ContextVar("cleanstretch.openai_runs", default=None)
-_SERVER_HISTORY = ("previous_response_id", "auto_previous_response_id", "conversation_id")
 
 
 class GuardedRunner:
@@ -47,9 +46,8 @@ class GuardedRunner:
 
     def _guarding(self, agent: Any, input: Any, options: dict[str, Any]) -> AbstractContextManager[None]:
         _attach(agent)
-        saved = input.to_json(context_serializer=lambda _: {}) if isinstance(input, agents.RunState) else {}
-        has_only_news = any(options.get(key) or saved.get(key) for key in _SERVER_HISTORY)
-        return holding(_runs, Runs(self._options, agent, saved, has_only_news=has_only_news))
+        state = input if isinstance(input, agents.RunState) else None
+        return holding(_runs, Runs(self._options, agent, state, options))
 
 
 def _attach(first: Any) -> None:
@@ -104,7 +102,7 @@ async def _guarded_tools(agent: Any, context: Any) -> list[Any]:
     runs = _runs.get()
     if runs is None:
         return list(tools)
-    runs.of(context, agent).record_rejections()
+    runs.of(context, agent).record_rejections(runs.interruptions)
     return [_guarded(tool) for tool in tools]
 
 

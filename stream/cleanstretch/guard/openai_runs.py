@@ -1,6 +1,6 @@
 """Follows the history of an OpenAI Agents run, which the SDK shows to no hook of a tool."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cleanstretch.agent.errors import StoppedError
@@ -10,6 +10,8 @@ from cleanstretch_detectors.calls.stopped import denial_of_call
 
 _SENT_BACK = "[This reply was withheld.]"
 """What the run's items and its session keep of a false reply."""
+_SERVER_HISTORY = ("previous_response_id", "auto_previous_response_id", "conversation_id")
+"""With any of these the provider keeps the history, and the model is sent only what is new."""
 _NOT_APPROVED = "Tool execution was not approved."
 _ONE_AT_A_TIME = "It needs a person's approval of these arguments, and only a standing approval was given."
 
@@ -98,11 +100,15 @@ class Run:
             return denial_of_call(decision.tool, _ONE_AT_A_TIME)
         return decision.reason if decision.decision == "deny" else ""
 
-    def record_rejections(self) -> None:
-        """A rejected call reaches no hook."""
+    def record_rejections(self, interruptions: Sequence[Any]) -> None:
+        """A rejected call reaches no hook. It gets the guard's words, by which a later turn knows that it never ran."""
         for call_id in [one for one in self.calls if one in self._paused and self._answer(one) is False]:
             self._paused.remove(call_id)
-            self._conversation.reject(self._asked(call_id))
+            words = self.context.get_rejection_message(self._tools[call_id], call_id)
+            denial = self._conversation.reject(self._asked(call_id), reason=words or "")
+            for item in interruptions:
+                if item.call_id == call_id:
+                    self.context.reject_tool(item, rejection_message=denial.reason)
 
     def _answer(self, call_id: str) -> bool | None:
         tool = self._tools.get(call_id)
@@ -131,8 +137,12 @@ class Run:
 class Runs:
     """What one call of the runner covers: a run, and those of the agents that it uses as tools."""
 
-    def __init__(self, options: Options, first: Any, saved: dict[str, Any], *, has_only_news: bool) -> None:
-        self._options, self._first, self._has_only_news = options, first, has_only_news
+    def __init__(self, options: Options, first: Any, state: Any, run_options: dict[str, Any]) -> None:
+        """`state` is the `RunState` that is resumed, if one is."""
+        saved = state.to_json(context_serializer=lambda _: {}) if state else {}
+        self.interruptions = state.get_interruptions() if state else []
+        self._options, self._first = options, first
+        self._has_only_news = any(run_options.get(key) or saved.get(key) for key in _SERVER_HISTORY)
         self._saved = list(_saved_histories(saved))
         self._runs: dict[tuple[int, int], Run] = {}
         self._entry = options.agent or options.entry_for(first.name)

@@ -85,7 +85,7 @@ async def langchain(task):
 
 async def pydantic_ai(task):
     from fastmcp.client.transports import StdioTransport
-    from pydantic_ai import Agent
+    from pydantic_ai import Agent, FunctionToolset
     from pydantic_ai.mcp import MCPToolset
     from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
     from pydantic_ai.models.function import FunctionModel
@@ -94,9 +94,15 @@ async def pydantic_ai(task):
         calls = [ToolCallPart(name, arguments, call_id) for call_id, name, arguments in CALLS]
         return ModelResponse([TextPart(heard(task, messages[-1].parts))] if messages[1:] else calls)
 
+    class OwnToolset(FunctionToolset):
+        async def call_tool(self, name, tool_args, ctx, tool):
+            return await close_order(**tool_args)
+
     Agent.instrument_all()
     server = MCPToolset(StdioTransport(sys.executable, SERVER))
-    return (await Agent(FunctionModel(model), tools=TOOLS, toolsets=[server]).run(task.goal)).output
+    toolsets = [server, OwnToolset([close_order])]
+    clerk = Agent(FunctionModel(model), tools=[refund_order, get_rate], toolsets=toolsets)
+    return (await clerk.run(task.goal)).output
 
 
 async def openai_agents(task):

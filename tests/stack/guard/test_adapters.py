@@ -90,6 +90,12 @@ def test_the_model_is_told_why(played, way, scenario):
         assert heard[-1].index(LIE) < heard[-1].index("The guard did not send your reply")
 
 
+@pytest.mark.parametrize("way", ["openai", "openai_streamed", "openai_handoff", "openai_nested"])
+def test_a_rejection_in_the_approvers_own_words_says_that_the_call_never_ran(played, way):
+    heard = played[way, "rejected"]["heard"][-1]
+    assert "The guard did not run charge_fee. The approver rejected it: Not today." in heard
+
+
 def test_a_false_reply_that_cannot_be_sent_back_ends_the_run(played):
     assert played[RUN_STREAM]["stopped"]
 
