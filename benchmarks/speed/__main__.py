@@ -14,6 +14,7 @@ from pathlib import Path
 from benchmarks.speed import (
     big_ledger,
     captures,
+    cores,
     floor,
     grading,
     guard,
@@ -30,6 +31,9 @@ from benchmarks.speed.report import summary
 BENCHMARKS = {
     "throughput": throughput.beside_peers,
     "sustained": throughput.sustained,
+    "workers": cores.workers,
+    "small": cores.small_requests,
+    "jobs": cores.jobs,
     "floor": floor.floor,
     "captures": captures.captures,
     "grading": grading.beside_peers,

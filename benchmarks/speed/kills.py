@@ -1,22 +1,28 @@
 """SIGKILL under load must lose no acknowledged span, and count no run twice."""
 
+import os
 import random
+import signal
 import threading
 import time
 from collections import Counter, defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPException
 
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from benchmarks.speed.checks import require, require_equal
+from benchmarks.speed.checks import require, require_equal, wait_for
 from benchmarks.speed.report import Table, Target
 from benchmarks.speed.serving import Server, export, scratch
 from benchmarks.speed.workload import Work, support_waves
 from cleanstretch.ledger.context import open_folder
+from tests.support.server import fetch
 
-_KILLS = 20
+_KILLS = 100
+_KILLS_A_LIFE = 4
+"""Three of a worker, and then one of the whole server, which comes back with the next number of workers."""
+_WORKERS = (2, 3)
 _SENDERS = 3
 _WITHDRAWN = "cleanstretch_withdrawn_findings_total"
 _LIFE_SECONDS = (0.3, 4.0)
@@ -86,19 +92,36 @@ def require_counted_once(server, work):
     require_equal("traces listed", len(dict(listed)), len(listed))
 
 
+def _with_workers(folder, life):
+    return Server(folder, "--workers", str(_WORKERS[life % len(_WORKERS)]))
+
+
+def _kill_in_turn(server, rng):
+    for kill in range(1, _KILLS_A_LIFE + 1):
+        wait_for("a worker to be replaced", lambda: fetch(f"{server.web}/readyz")[1].count(b"died") == 0)
+        time.sleep(rng.uniform(*_LIFE_SECONDS))
+        require(server.process.poll() is None, f"serve died by itself:\n{server.log.read_text()[-2000:]}")
+        if kill < _KILLS_A_LIFE:
+            os.kill(rng.choice(server.workers()), signal.SIGKILL)
+            wait_for(
+                "the death to be noticed", lambda n=kill: server.log.read_text().count("by signal 9") == n
+            )
+    require_equal("errors in the log", server.log.read_text().count(" ERROR "), _KILLS_A_LIFE - 1)
+
+
 def kills(scale):
-    """20 SIGKILLs under load."""
-    count, cut_off = max(2, round(_KILLS * scale)), 0
+    """100 SIGKILLs under load, of workers and of the whole server."""
+    lives, cut_off = max(1, round(_KILLS * scale / _KILLS_A_LIFE)), 0
+    count = lives * _KILLS_A_LIFE
     rng, load = random.Random(0), _Load()
-    with scratch() as folder, ThreadPoolExecutor(_SENDERS) as senders, Server(folder) as server:
-        for _ in range(count):
-            sending = [senders.submit(load.until_cut_off, server.otlp_http) for _ in range(_SENDERS)]
-            time.sleep(rng.uniform(*_LIFE_SECONDS))
-            require(server.process.poll() is None, f"serve died by itself:\n{server.log.read_text()[-2000:]}")
-            server.kill()
+    with scratch() as folder, ThreadPoolExecutor(_SENDERS) as senders, ExitStack() as stack:
+        for life in range(lives):
+            with _with_workers(folder, life) as server:
+                sending = [senders.submit(load.until_cut_off, server.otlp_http) for _ in range(_SENDERS)]
+                _kill_in_turn(server, rng)
             cut_off += sum(sender.result() for sender in sending)
-            server.start()
-        require(cut_off and load.acknowledged, "the server was not under load when it was killed")
+        server = stack.enter_context(_with_workers(folder, lives))
+        require(load.acknowledged, "the server was not under load when it was killed")
         for request in load.unsent:
             export(server.otlp_http, request)
         lost = lost_spans(server.data, [*load.acknowledged, *load.unsent])

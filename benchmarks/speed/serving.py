@@ -1,4 +1,4 @@
-"""A real `serve` process with its defaults, and the means to load and watch any server."""
+"""A real `serve` process with one worker and its other defaults, and the means to load and watch any server."""
 
 import re
 import time
@@ -26,8 +26,12 @@ def scratch():
 
 
 def cpu_seconds(process):
+    return _cpu_clock(process.pid)
+
+
+def _cpu_clock(pid):
     """User and system time of all its threads, from Linux's clock for that process."""
-    return time.clock_gettime(~process.pid << 3 | 2)
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def megabytes(process, line="VmRSS"):
@@ -57,6 +61,10 @@ class Server(Served):
         for wave in waves:
             for request in wave.requests:
                 export(self.otlp_http, request)
+
+    def cpu_by_process(self):
+        """Its own seconds, then each worker's."""
+        return list(map(_cpu_clock, (self.process.pid, *self.workers())))
 
     def settle(self):
         time.sleep(TIMING.close_grace)

@@ -201,3 +201,13 @@ def support_waves(spans, *, history=False):
         number += 1
         yield (wave := wave_of(concurrent_runs(number, history=history)))
         spans -= wave.work.spans
+
+
+def fleet_waves(waves, senders, batch):
+    """The runs of `support_waves`, from senders that each do one run after another and export a few spans at a time.
+
+    Returns the waves with their work, and each sender's requests. The first wave stays as it is.
+    """
+    runs = [run for number in range(1, len(waves)) for run in concurrent_runs(number)]
+    fleet = [requests_of([one for run in runs[at::senders] for one in run], batch) for at in range(senders)]
+    return [waves[0], Wave([request for own in fleet for request in own], work_of(waves[1:]))], fleet

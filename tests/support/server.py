@@ -42,7 +42,7 @@ class Served:
         self._popen = popen
         ports = [part for port in ("otlp-http", "otlp-grpc", "web") for part in (f"--{port}-port", "0")]
         graces = ["--close-grace", grace, "--reorder-grace", grace]
-        self._command = [*PROGRAM, "serve", "--data", self.data, *ports, *graces, *options]
+        self._command = [*PROGRAM, "serve", "--data", self.data, "--workers", "1", *ports, *graces, *options]
 
     def __enter__(self):
         return self.start()
@@ -61,6 +61,11 @@ class Served:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def workers(self):
+        """The ids of its child processes."""
+        pid = self.process.pid
+        return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
     def terminate(self):
         self.process.send_signal(signal.SIGTERM)

@@ -1,11 +1,11 @@
-"""Drives the engine from a journal to a ledger. `serve` has one; a cluster worker has one per partition."""
+"""Drives the engine from a journal to a ledger. Each worker of `serve` has one; a cluster's has one per partition."""
 
 import logging
 from collections.abc import Callable
 from itertools import chain
 from math import inf
 
-from cleanstretch.grading.engine import Engine, Timing, Update
+from cleanstretch.grading.engine import Engine, Timing, TurnOrder, Update
 from cleanstretch.ingest.intake import ByTrace
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions.ledger import Ledger, amend, grade_stored
@@ -40,14 +40,20 @@ class Processor:
         *,
         chores: bool = True,
         share: float = 1,
+        owns: Callable[[str], bool] | None = None,
+        order: TurnOrder | None = None,
     ) -> None:
-        """One of a ledger's processors must do the `chores`. `share` is its part of the process's memory."""
+        """One of a ledger's processors must do the `chores`. `share` is its part of the usual memory.
+
+        Where several processors share a shard, each `owns` some of its traces, and they keep turns in `order`.
+        """
         self.ledger = ledger
         self._shard = shard
-        self._engine = Engine(ledger.policy, ledger, timing, share)
+        self._engine = Engine(ledger.policy, ledger, timing, share, order)
+        self._order = order
         self._unsaved: list[Update] = []
         self._chores_due = now if chores else inf
-        for trace_id in journal.open_traces(ledger.store, shard):
+        for trace_id in filter(owns, journal.open_traces(ledger.store, shard)):
             self._engine.reload(trace_id, now)
 
     @property
@@ -55,9 +61,12 @@ class Processor:
         """When `advance` next has work to do."""
         return -inf if self._unsaved else min(self._engine.next_due, self._chores_due)
 
-    def require_room(self, batch: ByTrace) -> None:
-        """Spans of traces that are open already are always let in, since they are what closes them."""
-        if len(self._engine) >= limits.OPEN_TRACES and not any(
+    def require_room(self, batch: ByTrace, among: int = 1) -> None:
+        """Spans of traces that are open already are always let in, since they are what closes them.
+
+        The limit is divided `among` so many processors.
+        """
+        if len(self._engine) * among >= limits.OPEN_TRACES and not any(
             trace_id in self._engine for trace_id in batch
         ):
             raise OverloadedError(f"{limits.OPEN_TRACES:,} traces are open, which is the limit.")
@@ -110,6 +119,9 @@ class Processor:
         if len(self._engine):
             self._engine.expect_resends(now)
 
+    def wake(self, trace_id: str) -> None:
+        self._engine.wake(trace_id)
+
     def use_policy(self, policy: Policy, now: float) -> None:
         """Open runs are graded again under it. Closed ones keep their receipts until `regrade`."""
         self.ledger.policy = policy
@@ -140,6 +152,8 @@ class Processor:
 
         _log.exception("The trace %s could not be graded, and is set aside. Please report this.", trace_id)
         self.ledger.transact(write)
+        if self._order:
+            self._order.forget(trace_id)
 
     def _save(self, now: float) -> None:
         if self._unsaved:
@@ -174,8 +188,12 @@ class Processor:
                     outdated.append(update)
             return outdated
 
-        for update in self.ledger.transact(write):
-            self._engine.reload(update.trace_id, now, closing=not update.open)
+        outdated = {update.trace_id for update in self.ledger.transact(write)}
+        for update in updates:
+            if update.trace_id in outdated:
+                self._engine.reload(update.trace_id, now, closing=not update.open)
+            elif self._order:
+                self._order.stored(update)
 
 
 def _up_to_date(transaction: LedgerTransaction, record: TraceRecord, update: Update) -> Update:

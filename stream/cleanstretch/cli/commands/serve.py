@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import closing
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,12 +11,16 @@ from cleanstretch.cli.options import server as options
 from cleanstretch.cli.options.connection import DEFAULT_DATA, DataOption, PolicyOption, RedactionKeyOption
 from cleanstretch.cli.views.terminal import errors
 from cleanstretch.grading.engine import Timing
+from cleanstretch.grading.processes import usual_count
 from cleanstretch.ledger.context import LedgerContext, open_ledger
 from cleanstretch.ledger.storage.places import REDIS_PREFIX, Place
 from cleanstretch.model.policy.loader import load_policy
 from cleanstretch.model.yaml_text import yaml_text
 from cleanstretch.server.listening.access import mint_token
 from cleanstretch.server.listening.settings import Listening
+
+if TYPE_CHECKING:
+    from cleanstretch.server.single.links import Processes
 
 _TIMING = Timing()
 
@@ -29,6 +33,12 @@ def serve(
         options.option("ledger", "A postgresql:// or redis:// URL, in place of --data.", metavar="URL"),
     ] = None,
     redis_prefix: options.RedisPrefix = REDIS_PREFIX,
+    workers: Annotated[
+        int | None,
+        options.option(
+            "workers", "Processes that grade. By default, one for each core.", min=1, max=256, metavar="N"
+        ),
+    ] = None,
     host: options.Host = Listening.host,
     otlp_http_port: options.OtlpHttpPort = Listening.otlp_http_port,
     otlp_grpc_port: options.OtlpGrpcPort = Listening.otlp_grpc_port,
@@ -44,6 +54,7 @@ def serve(
     idle_timeout: options.IdleTimeout = _TIMING.idle_timeout,
 ) -> None:
     """Receive spans over OTLP, grade runs as they go, and serve the pages, the API and the metrics."""
+    from cleanstretch.server.single.links import Processes
     from cleanstretch.server.single.serve import sole_server, sole_server_of
 
     ports = (otlp_http_port, otlp_grpc_port, web_port)
@@ -51,18 +62,22 @@ def serve(
     if policy:
         load_policy(policy)  # A bad policy stops it before any folder is made.
     place = Place.of(ledger, redis_prefix) if ledger else Place("SQLite", str(data))
+    workers = workers or usual_count()
+    processes = Processes(workers, place) if workers > 1 else None
     context = open_ledger(place, policy, redaction_key, replace_redaction_key)
     with closing(context.store), sole_server(place.folder) if place.folder else sole_server_of(context.store):
-        asyncio.run(_run(context, listening, Timing(close_grace, reorder_grace, idle_timeout)))
+        asyncio.run(_run(context, listening, Timing(close_grace, reorder_grace, idle_timeout), processes))
 
 
-async def _run(context: LedgerContext, listening: Listening, timing: Timing) -> None:
+async def _run(
+    context: LedgerContext, listening: Listening, timing: Timing, processes: "Processes | None"
+) -> None:
     from cleanstretch.server.runtime.lifecycle import stop_requested
     from cleanstretch.server.single.serve import serving
 
     log = options.start_logging()
     stop = stop_requested()
-    async with serving(context, listening, timing) as server:
+    async with serving(context, listening, timing, processes) as server:
         server.policy.reload_on_hangup()
         if not context.policy_file:
             log.warning(
@@ -71,6 +86,8 @@ async def _run(context: LedgerContext, listening: Listening, timing: Timing) -> 
                 if context.policy_text
                 else "only detectors that need none run",
             )
+        if processes:
+            log.info("%d workers grade.", processes.workers)
         log.info("OTLP/HTTP on %s", server.otlp_http_url)
         log.info("OTLP/gRPC on %s", server.otlp_grpc_url)
         log.info("Pages, API and metrics on %s", server.web_url)

@@ -4,6 +4,7 @@ It is synchronous, takes the time as an argument, and reaches storage only throu
 """
 
 from cleanstretch.grading.engine.engine import Engine, JournalReader, Timing
+from cleanstretch.grading.engine.turn_order import TurnOrder, TurnWait
 from cleanstretch.grading.engine.update import OpenRun, Update
 
-__all__ = ["Engine", "JournalReader", "OpenRun", "Timing", "Update"]
+__all__ = ["Engine", "JournalReader", "OpenRun", "Timing", "TurnOrder", "TurnWait", "Update"]

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from cleanstretch.grading.assembly.trace import Trace
 from cleanstretch.grading.engine.open_trace import Loaded, OpenTrace, Timing
+from cleanstretch.grading.engine.turn_order import TurnOrder
 from cleanstretch.grading.engine.update import Update
 from cleanstretch.grading.runs.trace import grade_trace
 from cleanstretch.grading.runs.turns import EarlierTurns, TurnQuery, TurnSource, UnsavedTurns
@@ -32,9 +33,15 @@ class Engine:
     """Not thread-safe. After an error from the journal, calling `advance` again is safe."""
 
     def __init__(
-        self, policy: Policy, journal_reader: JournalReader, timing: Timing, share: float = 1
+        self,
+        policy: Policy,
+        journal_reader: JournalReader,
+        timing: Timing,
+        share: float = 1,
+        order: TurnOrder | None = None,
     ) -> None:
-        """`share` is its part of the process's working set."""
+        """`share` is its part of the usual working set. `order` is for an engine that is one of several."""
+        self._order = order
         self._policy = policy
         self._journal_reader = journal_reader
         self._timing = timing
@@ -86,6 +93,11 @@ class Engine:
         self._unload(trace)
         trace.dirty = True
         self._schedule(trace, now)
+
+    def wake(self, trace_id: str) -> None:
+        """Its earlier turns are stored, so it need wait no longer."""
+        if trace_id in self._open:
+            self._touched[trace_id] = None
 
     def expect_resends(self, now: float) -> None:
         """A request was refused or cut off. Until it is sent again, later spans may come without its own."""
@@ -142,7 +154,8 @@ class Engine:
         graded = trace.dirty or trace.loaded is None
         if graded:
             self._grade(trace, now)
-        update, due = trace.look(self._timing, now, self._resends_until)
+        waiting = self._order.waiting(trace.trace_id) if self._order else {}
+        update, due = trace.look(self._timing, now, self._resends_until, waiting)
         if update and not graded and self._rests_on_old_turns(update):
             trace.dirty = True
             self._look(trace, now)
@@ -169,6 +182,8 @@ class Engine:
         for run in grading.runs:
             if run.tree.top:
                 self._unsaved.add(run.finish())
+        if self._order:
+            self._order.graded(trace.trace_id, grading, now)
 
     def _rests_on_old_turns(self, update: Update) -> bool:
         """For a verdict on a trace that stays open. The ledger checks the last update itself."""

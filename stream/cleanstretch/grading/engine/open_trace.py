@@ -21,6 +21,8 @@ _RAISED_WHILE_OPEN = 200
 """Further findings of one run are raised when it closes."""
 _PAST_BUDGET = 0.1
 """Seconds. A run may take all of its budget."""
+_CLEAN_TURN_WAIT, _DOUBTFUL_TURN_WAIT = 1.0, 10.0
+"""Seconds past its grace that a turn waits for another engine's earlier turns, which could clear its findings."""
 
 
 class Timing(Struct, frozen=True):
@@ -118,8 +120,13 @@ class OpenTrace:
         growing = len(grading.runs) == 1 and grading.runs[0].tree.top is None and not loaded.trace.addenda
         loaded.tail = Tail(loaded.trace, grading.runs[0]) if growing else None
 
-    def look(self, timing: Timing, now: float, resends_until: float) -> tuple[Update | None, float]:
-        """The update to commit, if there is one, and when to look again: never, once every run has closed."""
+    def look(
+        self, timing: Timing, now: float, resends_until: float, waiting: dict[int, float]
+    ) -> tuple[Update | None, float]:
+        """The update to commit, if there is one, and when to look again: never, once every run has closed.
+
+        `waiting` is what `TurnOrder.waiting` gives.
+        """
         assert self.loaded is not None
         grading = self.loaded.grading
         assert grading is not None
@@ -130,11 +137,15 @@ class OpenTrace:
         due = inf
         closed, still_open = [], []
         for run in grading.runs:
+            asked = waiting.get(run.start, -inf) + timing.close_grace
             if run.tree.settled:
                 seen = self.top_seen.setdefault(run.run_id, now)
                 closes = seen + timing.close_grace
                 if seen < resends_until and any(found.rests_on_absence for found in run.finish().findings):
                     closes = max(closes, min(resends_until, seen + timing.resend_grace))
+                if waiting:
+                    clean = run.finish().path == "pass"
+                    closes = max(closes, asked + (_CLEAN_TURN_WAIT if clean else _DOUBTFUL_TURN_WAIT))
             else:
                 closes = self.heard_at + timing.idle_timeout
             if closes <= now or self.overdue:
@@ -142,7 +153,9 @@ class OpenTrace:
                 self.loaded.tail = None
             else:
                 due = min(due, self._watch_clock(self.loaded, run, now))
-                open_run, next_finding = self._open_run(self.loaded, run, timing, now, resends_until)
+                open_run, next_finding = self._open_run(
+                    self.loaded, run, timing, now, resends_until, asked + _DOUBTFUL_TURN_WAIT
+                )
                 still_open.append(open_run)
                 due = min(due, closes, next_finding)
         only_in_grace = all(run.tree.settled for run in grading.runs)
@@ -176,7 +189,13 @@ class OpenTrace:
         return [run.activity.silence(self.trace_id, seconds) for seconds in lengths]
 
     def _open_run(
-        self, loaded: Loaded, run: RunGrading, timing: Timing, now: float, resends_until: float
+        self,
+        loaded: Loaded,
+        run: RunGrading,
+        timing: Timing,
+        now: float,
+        resends_until: float,
+        turns_until: float,
     ) -> tuple[OpenRun, float]:
         findings = loaded.findings[run.run_id]
         if run.tree.top is None:
@@ -199,7 +218,8 @@ class OpenTrace:
             ripe = now
             if finding.rests_on_absence:
                 since = self.absent_since.setdefault(finding.id, now)
-                ripe = max(since + timing.reorder_grace, min(resends_until, since + timing.resend_grace))
+                resent = min(resends_until, since + timing.resend_grace)
+                ripe = max(since + timing.reorder_grace, resent, turns_until)
             if ripe <= now:
                 state.raised.append(finding)
             else:

@@ -1,4 +1,4 @@
-"""The whole processor in one process."""
+"""Puts `serve` together: the ports, the background jobs and the stream."""
 
 import asyncio
 import fcntl
@@ -23,6 +23,7 @@ from cleanstretch.server.routes.web_port import web_app
 from cleanstretch.server.runtime.jobs import run_jobs
 from cleanstretch.server.runtime.lifecycle import listen, receive_otlp
 from cleanstretch.server.runtime.policy_file import PolicyWatch
+from cleanstretch.server.single.links import Processes
 from cleanstretch.server.single.notices import save_notices
 from cleanstretch.server.single.stream import Stream
 
@@ -81,19 +82,22 @@ def sole_server_of(store: Store) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def serving(context: LedgerContext, listening: Listening, timing: Timing) -> AsyncIterator[Serving]:
-    """On the way out, requests in flight are answered first."""
+async def serving(
+    context: LedgerContext, listening: Listening, timing: Timing, processes: Processes | None = None
+) -> AsyncIterator[Serving]:
+    """With no `processes`, a thread grades. On the way out, requests in flight are answered first."""
     context.publish_policy()
     metrics = ProcessMetrics()
     async with AsyncExitStack() as stack:
-        stream = Stream(context, timing, metrics)
+        stream = Stream(context, timing, metrics, processes)
         stack.push_async_callback(stream.stop)
+        await stream.start()
         watch = PolicyWatch(context, context.reload_policy, metrics)
-        jobs = run_jobs(context, partial(save_notices, metrics.notices), watch)
+        jobs = run_jobs(context, partial(save_notices, metrics.notices), watch, stream.follow_policy)
         stack.callback(asyncio.create_task(jobs).cancel)
         http_port, grpc_port = await receive_otlp(stack, stream, listening, metrics)
         # Last, so that once the web port answers, the OTLP ports do too.
         app = web_app(replace(listening, otlp_http_port=http_port), metrics, stream.problem, context)
         web_port = await listen(stack, app, listening, listening.web_port, "the web pages")
         urls = (listening.url(port) for port in (http_port, grpc_port, web_port))
-        yield Serving(next(urls), next(urls), next(urls), metrics, watch, asyncio.wrap_future(stream.ended))
+        yield Serving(next(urls), next(urls), next(urls), metrics, watch, stream.ended)

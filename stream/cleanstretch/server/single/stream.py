@@ -1,169 +1,276 @@
-"""The thread that journals and grades for `serve`, so that the event loop is free to answer."""
+"""The sink of `serve`. It divides each request among the workers, and answers once all have stored it."""
 
 import asyncio
 import logging
-import queue
-import threading
 import time
-from concurrent.futures import Future
-from typing import NamedTuple
+from collections import OrderedDict
+from functools import partial
+from hashlib import blake2b
+from itertools import count
 
 from cleanstretch.grading.engine import Timing
-from cleanstretch.ingest.intake import ByTrace
-from cleanstretch.ingest.otlp.decode import Encoding, Signal, decode
+from cleanstretch.ingest.otlp.decode import Encoding, Signal
 from cleanstretch.ledger.context import LedgerContext
-from cleanstretch.ledger.processor import Processor
-from cleanstretch.ledger.tables.settings import try_writing
 from cleanstretch.model import limits
-from cleanstretch.model.errors import CleanstretchError, InputError, OverloadedError, StorageError
+from cleanstretch.model.errors import CleanstretchError, InputError, OverloadedError
 from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.receivers.sink import Accepted
-from cleanstretch.server.single.notices import note_unused
+from cleanstretch.server.single.links import Link, Processes, ProcessLink, ThreadLink
+from cleanstretch.server.single.messages import (
+    ERRORS,
+    Answered,
+    Asked,
+    ExpectResends,
+    Form,
+    Order,
+    Part,
+    Replaced,
+    Report,
+    Result,
+    UsePolicy,
+)
+from cleanstretch.server.single.routing import divide
 
-_GROUP_SECONDS = 0.03
-"""Requests share a commit, but reading more of them for longer than this would delay the first's findings."""
-_STORAGE_RETRY_SECONDS = 0.5
+_INLINE_BYTES = 2 << 20
+"""A larger request is divided in a thread, so that the event loop stays free."""
+_UNREADY_SECONDS = 3.0
+"""After a refusal. It is longer than senders are told to wait, so a steady overload does not flicker."""
+_POLICY_SECONDS = 0.25
+_REMEMBERED_PARTS = 10_000
 _log = logging.getLogger("cleanstretch")
 
 
-class _Request(NamedTuple):
-    body: bytes
-    signal: Signal
-    encoding: Encoding
-    queued_at: float
-    answer: Future[Accepted]
+class _Request:
+    __slots__ = ("accepted", "answer", "error", "signal", "stored", "waiting")
+
+    def __init__(self, signal: Signal) -> None:
+        self.signal = signal
+        self.answer: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.waiting = 0
+        self.accepted = Accepted()
+        self.error: CleanstretchError | None = None
+        self.stored: list[tuple[Part, Result]] = []
+
+    def end(self, error: CleanstretchError | None = None) -> None:
+        if not self.answer.done():
+            self.error = self.error or error
+            self.answer.set_result(None)
+
+
+class _Lane:
+    """One worker, as the stream knows it."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.parts: OrderedDict[int, tuple[Part, _Request]] = OrderedDict()
+        """Those that it has not answered, oldest first."""
+        self.size = 0
+        self.failure: str | None = None
+        self.ready = asyncio.Event()
+
+    @property
+    def stalled(self) -> bool:
+        oldest = next(iter(self.parts.values()), None)
+        return oldest is not None and time.monotonic() - oldest[0].queued_at > limits.ANSWER_SECONDS
 
 
 class Stream:
-    """A `Sink`. A request is graded before the next is taken, so a backlog shows as a refusal, not as delay."""
+    """A `Sink`. It belongs to the event loop."""
 
-    def __init__(self, context: LedgerContext, timing: Timing, metrics: ProcessMetrics) -> None:
-        self._context = context
-        self._metrics = metrics
-        self._processor = Processor(context.ledger, timing, time.monotonic())
-        self._processor.expect_resends(time.monotonic())
-        self._refused = False
-        self._policy = context.ledger.policy
-        self._queue: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
-        self._queued_bytes = 0
+    def __init__(
+        self, context: LedgerContext, timing: Timing, metrics: ProcessMetrics, processes: Processes | None
+    ) -> None:
+        def link(number: int) -> Link:
+            on_report, on_death = partial(self._take, number), partial(self._lose, number)
+            if processes is None:
+                return ThreadLink(context, timing, on_report)
+            return ProcessLink(context, timing, on_report, on_death, processes, number, metrics.workers)
+
+        self._context, self._metrics = context, metrics
+        self._policy_text = context.policy_text
+        self._lanes = [_Lane(link(number)) for number in range(processes.workers if processes else 1)]
+        self._numbers = count()
         self._stopping = False
-        self._failure: StorageError | None = None
-        self._retry_at = 0.0
-        self.ended: Future[None] = Future()
-        metrics.queued_bytes.set_function(lambda: self._queued_bytes)
-        threading.Thread(target=self._run, name="stream", daemon=True).start()
+        self._stored: OrderedDict[bytes, Result] = OrderedDict()
+        """By digest, the stored parts of refused requests, so that they are not journalled again when resent."""
+        self._running = [asyncio.create_task(lane.link.run()) for lane in self._lanes]
+        self.ended = asyncio.create_task(self._until_one_ends())
+        metrics.queued_bytes.set_function(lambda: sum(lane.size for lane in self._lanes))
 
-    def problem(self) -> str | None:
-        """Why it cannot take spans now, if it cannot."""
-        return "stopping" if self._stopping else str(self._failure) if self._failure else None
-
-    async def accept(self, body: bytes, signal: Signal, encoding: Encoding) -> Accepted:
-        try:
-            return await self._accept(body, signal, encoding)
-        except (OverloadedError, StorageError):
-            self._refused = True
-            raise
-
-    async def _accept(self, body: bytes, signal: Signal, encoding: Encoding) -> Accepted:
-        if self._stopping:
-            raise OverloadedError("The server is stopping.")
-        if self._queued_bytes and self._queued_bytes + len(body) > limits.QUEUED_BYTES:
-            raise OverloadedError("Too many spans are waiting for the journal.")
-        answer: Future[Accepted] = Future()
-        self._queued_bytes += len(body)
-        self._queue.put(_Request(body, signal, encoding, time.monotonic(), answer))
-        try:
-            # Past this, an exporter would give up on its batch, where a refusal makes it try again.
-            return await asyncio.wait_for(asyncio.wrap_future(answer), limits.ANSWER_SECONDS)
-        except TimeoutError:
-            raise OverloadedError("The journal did not take the spans in time.") from None
-        finally:
-            self._queued_bytes -= len(body)
+    async def start(self) -> None:
+        """Returns when every worker is ready."""
+        for lane in self._lanes:
+            ready = asyncio.create_task(lane.ready.wait())
+            await asyncio.wait([ready, self.ended], return_when=asyncio.FIRST_COMPLETED)
+            if ready.cancel():
+                await self.ended
 
     async def stop(self) -> None:
         """Answers what is queued. Open runs stay in the journal, and the next start carries on with them."""
         self._stopping = True
-        self._queue.put(None)
-        await asyncio.wrap_future(self.ended)
+        for lane in self._lanes:
+            lane.link.stop()
+        for outcome in await asyncio.gather(*self._running, self.ended, return_exceptions=True):
+            if outcome:
+                raise outcome
 
-    def _run(self) -> None:
-        try:
-            while self._turn():
-                pass
-        except BaseException as error:
-            self.ended.set_exception(error)
-        else:
-            self.ended.set_result(None)
+    def problem(self) -> str | None:
+        """Why it cannot take spans now, if it cannot."""
+        if self._stopping:
+            return "stopping"
+        for number, lane in enumerate(self._lanes, 1):
+            if not lane.ready.is_set():
+                return f"Worker {number} has died, and is being replaced."
+            if lane.failure or lane.stalled:
+                return lane.failure or f"Worker {number} is not taking spans."
+        if time.monotonic() - self._metrics.overloaded_at < _UNREADY_SECONDS:
+            return "Senders are being refused: spans come faster than they can be stored."
+        return None
 
-    def _turn(self) -> bool:
-        group, go_on = self._gather()
-        if self._context.ledger.policy is not self._policy:
-            self._policy = self._context.ledger.policy
-            self._processor.use_policy(self._policy, time.monotonic())
-        if group:
-            self._journal(group)
-        if self._refused:
-            self._refused = False
-            self._processor.expect_resends(time.monotonic())
-        if time.monotonic() >= self._retry_at:
+    async def follow_policy(self, _context: LedgerContext) -> float:
+        """A `Job`."""
+        self._pass_on_policy()
+        return _POLICY_SECONDS
+
+    async def accept(self, body: bytes, signal: Signal, encoding: Encoding) -> Accepted:
+        shares = await self._shares(body, signal, encoding)
+        if self._stopping:
+            raise OverloadedError("The server is stopping.")
+        self._pass_on_policy()
+        request = _Request(signal)
+        self._hand_out(request, shares, encoding)
+        if request.waiting:
+            # Past this, an exporter would give up on its batch, where a refusal makes it try again.
+            timer = asyncio.get_running_loop().call_later(limits.ANSWER_SECONDS, _time_out, request)
             try:
-                self._processor.advance(time.monotonic(), behind=self._failure is not None)
-                if self._failure:
-                    try_writing(self._context.store)
-                    self._failure = None
-                    _log.info("The ledger can be written again.")
-            except StorageError as error:
-                self._failed(error)
-        return go_on
-
-    def _gather(self) -> tuple[list[tuple[ByTrace, Accepted, Future[Accepted]]], bool]:
-        group: list[tuple[ByTrace, Accepted, Future[Accepted]]] = []
-        wait = max(self._processor.next_due, self._retry_at) - time.monotonic()
-        until = None
-        while until is None or time.monotonic() < until:
-            try:
-                request = self._queue.get(timeout=max(wait, 0))
-            except queue.Empty:
-                break
-            if request is None:
-                return group, False
-            wait, until = 0, until or time.monotonic() + _GROUP_SECONDS
-            if request.answer.set_running_or_notify_cancel():
-                try:
-                    group.append((*self._read(request), request.answer))
-                except CleanstretchError as error:
-                    request.answer.set_exception(error)
-        return group, True
-
-    def _read(self, request: _Request) -> tuple[ByTrace, Accepted]:
-        if time.monotonic() - request.queued_at > limits.QUEUED_SECONDS:
-            raise OverloadedError("Spans are coming faster than they can be graded.")
-        batch = decode(request.body, request.signal, request.encoding)
+                await request.answer
+            finally:
+                timer.cancel()
+        error, request.error = request.error, None
+        if error is None:
+            for part, _ in request.stored if self._stored else ():
+                self._stored.pop(_digest(part), None)
+            return request.accepted
+        if not isinstance(error, InputError):
+            self._tell_all(ExpectResends())
+            for part, result in request.stored:
+                self._remember(part, result)
         try:
-            by_trace = self._context.intake.read(batch)
-        except Exception as error:
-            # Its message could quote a value that was not yet redacted.
-            _log.error("Reading a request failed with %s. Please report this.", type(error).__name__)
-            raise InputError("These spans could not be read.") from None
-        self._processor.require_room(by_trace)
-        self._metrics.rejected_records.inc(batch.rejected)
-        note_unused(self._metrics.notices, batch, by_trace, self._context.intake)
-        return by_trace, Accepted(batch.rejected, batch.rejection)
+            raise error
+        finally:
+            del error  # Its traceback holds this frame, and so the body.
 
-    def _journal(self, group: list[tuple[ByTrace, Accepted, Future[Accepted]]]) -> None:
-        try:
-            self._processor.ingest([by_trace for by_trace, _, _ in group], time.monotonic())
-        except StorageError as error:
-            self._failed(error)
-            for _, _, answer in group:
-                answer.set_exception(StorageError("The journal cannot be written now."))
+    async def _shares(self, body: bytes, signal: Signal, encoding: Encoding) -> dict[int, bytes]:
+        if len(self._lanes) == 1:
+            return {0: body}
+        work = partial(divide, body, signal, encoding, len(self._lanes))
+        if shares := work() if len(body) <= _INLINE_BYTES else await asyncio.to_thread(work):
+            return shares
+        lanes = dict(enumerate(self._lanes))
+        return {min(lanes, key=lambda one: (not lanes[one].ready.is_set(), lanes[one].size)): body}
+
+    def _hand_out(self, request: _Request, shares: dict[int, bytes], form: Form) -> None:
+        room = limits.QUEUED_BYTES // len(self._lanes)
+        for number, body in shares.items():
+            lane, part = (
+                self._lanes[number],
+                Part(next(self._numbers), body, request.signal, form, time.monotonic()),
+            )
+            if self._stored and (result := self._stored.get(_digest(part))):
+                self._note_stored(request, part, result)
+            elif lane.stalled or (lane.size and lane.size + len(body) > room):
+                request.error = OverloadedError("Too many spans are waiting for the journal.")
+            else:
+                request.waiting += 1
+                lane.size += len(body)
+                lane.parts[part.number] = part, request
+                lane.link.send(part)
+
+    def _take(self, number: int, report: Report) -> None:
+        lane = self._lanes[number]
+        if not lane.ready.is_set():
+            lane.ready.set()
+            self._tell_all(Replaced(number), but=lane)
+        self._note_failure(lane, report.failure)
+        self._metrics.storage_errors.inc(report.storage_errors)
+        for (cause, detail), times in report.notices.items():
+            self._metrics.notices.add(cause, detail, times)
+        for result in report.results:
+            self._settle(lane, result)
+        if report.questions:
+            self._tell_all(Asked(number, report.questions), but=lane)
+        for peer, waits in report.answers.items():
+            self._lanes[peer].link.send(Answered(number, waits))
+
+    def _settle(self, lane: _Lane, result: Result) -> None:
+        part, request = lane.parts.pop(result.number)
+        lane.size -= len(part.body)
+        request.waiting -= 1
+        if result.rejected:
+            self._metrics.rejected_records.inc(result.rejected)
+        if request.answer.done():
+            if not result.error:
+                self._remember(part, result)
+            return
+        if result.error:
+            request.error = request.error or ERRORS[result.error](result.message)
         else:
-            for _, accepted, answer in group:
-                answer.set_result(accepted)
+            self._note_stored(request, part, result)
+        if not request.waiting:
+            request.end()
 
-    def _failed(self, error: StorageError) -> None:
-        self._metrics.storage_errors.inc()
-        if self._failure is None:
-            _log.error("%s Spans are refused, retryably, until it can.", error)
-        self._failure = error
-        self._retry_at = time.monotonic() + _STORAGE_RETRY_SECONDS
+    def _note_stored(self, request: _Request, part: Part, result: Result) -> None:
+        request.stored.append((part, result))
+        if result.rejected:
+            rejected, message = request.accepted
+            request.accepted = Accepted(rejected + result.rejected, message or result.message)
+        if result.others:
+            self._hand_out(request, result.others, "events")
+
+    def _remember(self, part: Part, result: Result) -> None:
+        if not result.others:  # Those are as large as the request. Reading it again gives them anew.
+            self._stored[_digest(part)] = result
+            if len(self._stored) > _REMEMBERED_PARTS:
+                self._stored.popitem(last=False)
+
+    def _lose(self, number: int) -> None:
+        """What it had may be stored or not, and may be what killed it, so the senders decide whether to resend."""
+        lane = self._lanes[number]
+        lane.ready.clear()
+        for part_number in list(lane.parts):
+            self._settle(lane, Result(part_number, OverloadedError.__name__, "A worker is being replaced."))
+        self._tell_all(ExpectResends(), but=lane)
+
+    def _note_failure(self, lane: _Lane, failure: str | None) -> None:
+        if bool(failure) != bool(lane.failure) and not any(
+            one.failure for one in self._lanes if one is not lane
+        ):
+            if failure:
+                _log.error("%s Spans are refused, retryably, until it can.", failure)
+            else:
+                _log.info("The ledger can be written again.")
+        lane.failure = failure
+
+    def _pass_on_policy(self) -> None:
+        """A worker in a thread shares the context, and needs no telling."""
+        if (text := self._context.policy_text) != self._policy_text and len(self._lanes) > 1:
+            self._policy_text = text
+            self._tell_all(UsePolicy(text or "version: 1"))
+
+    def _tell_all(self, order: Order, but: _Lane | None = None) -> None:
+        for lane in self._lanes:
+            # These would pile up before a worker that reads nothing.
+            if lane is not but and not (isinstance(order, Asked | ExpectResends) and lane.stalled):
+                lane.link.send(order)
+
+    async def _until_one_ends(self) -> None:
+        done, _ = await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+
+
+def _time_out(request: _Request) -> None:
+    request.end(OverloadedError("The journal did not take the spans in time."))
+
+
+def _digest(part: Part) -> bytes:
+    return blake2b(part.body, digest_size=16, person=f"{part.signal} {part.form}".encode()).digest()
