@@ -53,4 +53,5 @@ def test_a_field_of_the_path_is_not_asked_for_in_the_body():
 def test_the_manual_lists_every_operation_with_its_right():
     manual = (Path(__file__).parents[3] / "docs/reference/api.md").read_text()
     listed = re.findall(r"^\| `(GET|POST) (\S+)` \| (\w+) \|", manual, re.MULTILINE)
+    listed.remove(("GET", "/api/otlp", "ingest"))  # It is about the ports, and no operation on a ledger.
     assert sorted(listed) == sorted((one.method, one.path, one.right) for one in operations())

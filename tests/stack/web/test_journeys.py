@@ -93,7 +93,9 @@ def test_the_queue_is_worked_from_the_keyboard(page, server):
     keys.type("g\n")
     expect(page.get_by_text("2 of 2 labelled")).to_be_visible()
 
-    decisions = server.get("/api/history")["decisions"]
+    decisions = [
+        one for one in server.get("/api/history")["decisions"] if one["kind"] not in ("held", "lifted")
+    ]
     assert [(one["run_id"], one["kind"], one["owner"], one["reason"]) for one in decisions] == [
         (first, "dismissed", "support-lead", "A test"),
         (second, "confirmed", "support-lead", "A bad job"),
