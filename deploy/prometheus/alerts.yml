@@ -224,6 +224,18 @@ groups:
         annotations:
           summary: 'cleanstretch cannot write to its storage'
 
+      - alert: CleanstretchKafkaLostMessages
+        expr: |
+          max by (cause) (increase(cleanstretch_kafka_gaps_total[30m])) > 0
+          or (
+            max by (cause) (cleanstretch_kafka_gaps_total) > 0
+            unless max by (cause) (last_over_time(cleanstretch_kafka_gaps_total[1h] offset 30m))
+          )
+        labels:
+          severity: page
+        annotations:
+          summary: 'Kafka lost messages before they were read ({{ $labels.cause }}), so crossings may have gone unseen'
+
       - alert: CleanstretchPoisonMessages
         expr: |
           max(increase(cleanstretch_poison_messages_total[10m])) > 0

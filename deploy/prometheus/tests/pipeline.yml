@@ -68,6 +68,31 @@ tests:
             exp_annotations:
               summary: 'cleanstretch cannot write to its storage'
 
+  - name: a gap in Kafka pages, even if it is found before the first scrape, and a new replica does not page again
+    interval: 1m
+    external_labels: *pages
+    input_series:
+      - series: cleanstretch_kafka_gaps_total{instance="a",cause="expired"}
+        values: 4x80
+      - series: cleanstretch_kafka_gaps_total{instance="b",cause="expired"}
+        values: _x45 4x35
+      - series: cleanstretch_kafka_gaps_total{instance="a",cause="replaced"}
+        values: 0x59 1x20
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: CleanstretchKafkaLostMessages
+        exp_alerts:
+          - exp_labels: {severity: page, cause: expired}
+            exp_annotations:
+              summary: 'Kafka lost messages before they were read (expired), so crossings may have gone unseen'
+      - {eval_time: 50m, alertname: CleanstretchKafkaLostMessages, exp_alerts: []}
+      - eval_time: 61m
+        alertname: CleanstretchKafkaLostMessages
+        exp_alerts:
+          - exp_labels: {severity: page, cause: replaced}
+            exp_annotations:
+              summary: 'Kafka lost messages before they were read (replaced), so crossings may have gone unseen'
+
   - name: a poison message alerts, and a new replica that reports it again does not
     interval: 1m
     external_labels: *pages
