@@ -19,6 +19,7 @@ from benchmarks.speed import (
     grading,
     guard,
     hook,
+    index,
     kills,
     latency,
     memory,
@@ -44,6 +45,7 @@ BENCHMARKS = {
     "latency": latency.latency,
     "open-runs": memory.open_runs,
     "ledger": big_ledger.reads,
+    "index": index.cost,
     "kills": kills.kills,
     "stream": memory.long_stream,
 }

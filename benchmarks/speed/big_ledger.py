@@ -36,6 +36,14 @@ _READS = {
     "Run list, failed runs only": "/api/runs?path=fail",
     "Ladder page": "/",
     "Runs page": "/runs",
+    "Search, a value of one old run": "/api/runs?q={oldest}",
+    "Search, words of every run": "/api/runs?q=money+back",
+    "Search, both": "/api/runs?q=money+{oldest}",
+    "Search, a word and a filter": "/api/runs?q=kettle&path=fail",
+    "Search, a tool's status": "/api/runs?tool=refund_order&status=ok",
+    "Search, no match": "/api/runs?q=money+zeppelin",
+    "Report": "/api/report",
+    "Overview page": "/overview",
 }
 
 
@@ -51,6 +59,8 @@ class Filler:
         self._clean = [model for model in models if model.path == "pass"]
         self._rng = random.Random(0)
         self.paths = Counter()
+        self.oldest = ""
+        """The first run's trace id, which is one of its words."""
 
     def fill(self, count):
         """Over ten days. Faults stop halfway, so that the ladder has a long stretch to count."""
@@ -68,6 +78,7 @@ class Filler:
     def _copy(self, start, *, clean):
         model = self._rng.choice(self._clean if clean else self._models)
         trace_id = self._rng.randbytes(16).hex()
+        self.oldest = self.oldest or trace_id
         return replace(
             model,
             trace_id=trace_id,
@@ -98,7 +109,14 @@ def _milliseconds(server, path):
     return 1000 * elapsed
 
 
-def _require_whole_answers(server, paths):
+def _require_whole_answers(server, filler):
+    paths, report = filler.paths, server.get("/api/report")
+    require_equal("runs in the report", report["current"]["runs"] + report["baseline"]["runs"], paths.total())
+    require(
+        all(cause["examples"] for cause in report["findings"] or [{"examples": []}]), "a cause had no example"
+    )
+    for query, runs in ((f"money+{filler.oldest}", 1), ("money+back", 100), ("money+zeppelin", 0)):
+        require_equal(f"runs found by {query}", len(server.get(f"/api/runs?q={query}")["runs"]), runs)
     require_equal("runs in the metrics", server.work().paths, paths)
     for query, runs in (("", paths.total()), ("?path=fail", paths["fail"])):
         require_equal(
@@ -109,7 +127,7 @@ def _require_whole_answers(server, paths):
 
 
 def reads(scale, new_place=None):
-    """Scrape, ladder and run list at a million receipts, against 100,000. By default in SQLite."""
+    """Scrape, ladder, search and overview at a million receipts, against 100,000. By default in SQLite."""
     large = max(2000, round(_RECEIPTS * scale))
     small = large // 10
     requests = [request for wave in support_waves(_MODEL_SPANS) for request in wave.requests]
@@ -125,9 +143,9 @@ def reads(scale, new_place=None):
         for _ in range(_ROUNDS):
             for (name, count), taken in timings.items():
                 fillers[count].add_clean_run()  # So that no answer can be a stored copy of the last.
-                taken.append(_milliseconds(servers[count], _READS[name]))
+                taken.append(_milliseconds(servers[count], _READS[name].format(oldest=fillers[count].oldest)))
         for count, server in servers.items():
-            _require_whole_answers(server, fillers[count].paths)
+            _require_whole_answers(server, fillers[count])
 
     rows, targets = [], []
     for name in _READS:

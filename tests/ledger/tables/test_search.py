@@ -118,7 +118,7 @@ def test_a_late_span_is_found_once_it_revises_its_run(tmp_path):
     pipeline.send([late])
     pipeline.settle()
     assert found(pipeline, q="belated delivered") == {run.run_id}
-    assert indexed_values(pipeline.context.store, "tool", 9) == ["get_order", "refund_order"]
+    assert indexed_values(pipeline.context.store, "agent", 9) == ["support-agent"]
 
 
 def test_erasure_and_retention_leave_nothing_in_the_index(tmp_path):

@@ -8,6 +8,7 @@ from cleanstretch.evals.report.figures import Direction, Estimate
 
 _FEWEST_FOR_A_MEAN = 30
 """Tokens and times are skewed, so fewer runs than this say little about how far off their mean is."""
+_ROUNDING = 1e-9
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -34,6 +35,6 @@ def change(new: Estimate | None, old: Estimate | None) -> Estimate | None:
 
 
 def direction(changed: Estimate | None) -> Direction:
-    if changed is None or changed.low is None or changed.high is None or changed.low <= 0 <= changed.high:
+    if changed is None or changed.low is None or changed.high is None:
         return "unclear"
-    return "worse" if changed.low > 0 else "better"
+    return "worse" if changed.low > _ROUNDING else "better" if changed.high < -_ROUNDING else "unclear"

@@ -5,7 +5,6 @@ store's index gives the runs that have a search's terms, and each of those is th
 """
 
 import struct
-from collections.abc import Iterable
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -16,11 +15,11 @@ from msgspec import Struct
 from cleanstretch.ingest.redaction import Redactor
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import END, Store, Table, Tally, key_of, parts_of, time_key, under
-from cleanstretch.ledger.tables import words
+from cleanstretch.ledger.tables import counters, words
 from cleanstretch.ledger.tables.causes import causes_of
 from cleanstretch.ledger.tables.run_counts import has_bad_arguments
 from cleanstretch.ledger.tables.run_filter import FILTER_FIELDS, SET, RunFilter
-from cleanstretch.ledger.tables.transaction import LedgerTransaction
+from cleanstretch.ledger.tables.transaction import OTHER, LedgerTransaction
 from cleanstretch.model.codec import RECEIPT
 from cleanstretch.model.receipt import Receipt
 
@@ -62,13 +61,12 @@ def file(transaction: LedgerTransaction, key: str, old: Receipt | None, new: Rec
     """Replaces what the index holds of one run."""
     rows, row = transaction.rows, None
     for receipt, sign in ((old, -1), (new, 1)):
-        values = _values(receipt) if receipt else set()
-        for value in values:
-            if value[0] in LISTED:
-                rows.add(Tally.RUN_VALUES, _listing_key(value), sign)
+        for listing in _listings(receipt) if receipt else ():
+            rows.add(Tally.RUN_VALUES, listing, sign)
     if new:
         terms = set(map(crc32, words.text_of(new).split()))
-        row = _packed(sorted(terms.union(map(_term, values))))
+        terms.update(map(_term, _values(new)))
+        row = _packed(sorted(terms))
     stored = rows.peek(Table.RUN_TERMS, key) if old else None
     if row != stored:
         rows.put(Table.RUN_TERMS, key, row)
@@ -121,8 +119,24 @@ def find_runs(
 
 
 def indexed_values(store: Store, field: str, limit: int) -> list[str]:
-    """What receipts have for one of the LISTED filters, in order."""
+    """What runs have for one of the LISTED filters, in order. Tools come from the counters, which saves rows."""
+    if field == "tool":
+        return sorted({tool for _, _, tool, _ in counters.series(store, catalog.TOOL_CALLS)} - {OTHER})[
+            :limit
+        ]
+    if field in ("agent", "environment"):
+        pairs = map(parts_of, store.totals(Tally.RUN_VALUES, *under("agent")))
+        return sorted({agent if field == "agent" else environment for _, agent, environment in pairs})[:limit]
     return [parts_of(key)[1] for key in store.totals(Tally.RUN_VALUES, *under(field), limit=limit)]
+
+
+def _listings(receipt: Receipt) -> set[str]:
+    detectors = {key_of("detector", finding.detector) for finding in receipt.findings}
+    return {
+        key_of("agent", receipt.agent, receipt.environment),
+        key_of("release", receipt.release),
+        *detectors,
+    }
 
 
 def _values(receipt: Receipt) -> set[_Value]:
@@ -174,14 +188,8 @@ def _spellings(text: str, redactor: Redactor | None, *, any_case: bool = False) 
 
 @lru_cache(maxsize=8192)
 def _term(value: _Value) -> int:
-    return crc32(_listing_key(value).encode(errors="replace"))
+    return crc32(key_of(*value).encode(errors="replace"))
 
 
-@lru_cache(maxsize=8192)
-def _listing_key(value: _Value) -> str:
-    return key_of(*value)
-
-
-def _packed(terms: Iterable[int]) -> bytes:
-    terms = list(terms)
+def _packed(terms: list[int]) -> bytes:
     return struct.pack(f">{len(terms)}I", *terms)
