@@ -66,7 +66,7 @@ def spans_in(kafka, topic):
 
 
 def decide(web):
-    """Reviews a crossing, and promotes an action. Returns the history."""
+    """Reviews a crossing, and promotes an action. Returns what is then on record."""
     crossings = wait_until(lambda: web.get("/api/crossings")["crossings"], "a crossing")
     signed = {"owner": "on-call", "reason": "A drill."}
     review = {"decision": "confirmed", "findings": [crossings[0]["finding"]["id"]]}
@@ -78,7 +78,8 @@ def decide(web):
 
 
 def decisions_of(web):
-    return [(each["number"], each["kind"]) for each in web.get("/api/history")["decisions"]]
+    """A hold is left out, since it follows from the spans."""
+    return [each["kind"] for each in web.get("/api/history")["decisions"] if each["kind"] != "held"]
 
 
 def wait_until_shared(*workers):
@@ -138,8 +139,7 @@ def test_no_run_is_lost_or_counted_twice(tmp_path, brokers, pair):
         leader = brokers.partitions(spans_topic)[0]["leader"]
         brokers.nodes[leader].kill()
         let_spans_flow()
-        sender.finish()
-        assert brokers.partitions(spans_topic)[0]["leader"] != leader
+        wait_until(lambda: brokers.partitions(spans_topic)[0]["leader"] != leader, "another leader")
 
         sender.allow()
         sender.finish()
@@ -156,10 +156,10 @@ def test_no_run_is_lost_or_counted_twice(tmp_path, brokers, pair):
         for detector, count in kinds.items():
             assert web.metric("cleanstretch_findings_total", detector=detector) == count
         assert web.metric("cleanstretch_kafka_gaps_total") == 0
-        assert len(decided) == 2
+        assert decided == ["promoted", "confirmed"]
         assert decisions_of(web) == (decided if store.synchronous else [])
         assert web.metric("cleanstretch_unreviewed_crossings") == kinds.total() - store.synchronous
-        assert store.synchronous or len(decide(web)) == 2
+        assert store.synchronous or decide(web) == decided
         assert [role.log for role in cluster.roles if "Traceback" in role.log] == []
 
 
