@@ -7,6 +7,7 @@ import msgspec
 
 from cleanstretch_detectors.calls.names import words
 from cleanstretch_detectors.run import Step
+from cleanstretch_detectors.values import is_flat
 
 
 def _set(text: str) -> frozenset[str]:
@@ -44,11 +45,28 @@ _MARKS = frozenset(
 )
 _WRITE_MARKS = _DONE_FLAGS | _COUNTS | {"outcome", "state"}
 _TELLING = _MARKS | _WRAPPERS
+_TELLING_OF_WRITE = _TELLING | _WRITE_MARKS | {"userErrors", "message", "msg", "detail"}
 
 
-def is_plain(result: Any, writes: bool) -> bool:
-    """The usual case: an object with no field that could wrap or mark a failure."""
-    return isinstance(result, dict) and _TELLING.isdisjoint(result) and not writes
+def is_plain(result: Any, step: Step) -> bool:
+    """The usual case: an object with no field that could wrap or mark a failure, but for a good `status`."""
+    if not isinstance(result, dict):
+        return False
+    if step.line:
+        return _TELLING.isdisjoint(result) and not step.writes
+    telling = (_TELLING_OF_WRITE if step.writes else _TELLING).intersection(result)
+    if telling and not (len(telling) == 1 and _is_good(result.get("status"))):
+        return False
+    return not step.writes or is_flat(result)
+
+
+def _is_good(status: Any) -> bool:
+    return isinstance(status, str) and status.lower() not in _FAILED_WRITE and not status.isdecimal()
+
+
+def is_bare(result: Any) -> bool:
+    """Whether it is an object that wraps nothing, and so is its only layer."""
+    return isinstance(result, dict) and _WRAPPERS.isdisjoint(result)
 
 
 def layers(result: Any, *, loosely: bool = True) -> Iterator[Any]:

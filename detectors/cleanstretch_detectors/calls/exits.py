@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from cleanstretch_detectors.calls.envelopes import layers
+from cleanstretch_detectors.calls.envelopes import is_bare, layers
 from cleanstretch_detectors.run import Step
 
 EXIT_FIELDS = (
@@ -14,6 +14,8 @@ _LOOSE_FIELDS = ("code", "status", "exit", "status_code")
 """An exit code only beside a stream."""
 _STREAMS = ("stdout", "stderr", "output", "aggregated_output", "combined_output", "formatted_output")
 _STOPPED = ("timed_out", "timedOut", "interrupted")
+_HOLDERS = ("metadata", "outcome")
+_OF_A_PROCESS = frozenset((*EXIT_FIELDS, *_STREAMS, *_HOLDERS))
 _UNMISTAKABLE = re.compile("exit|returncode", re.IGNORECASE)
 TIMED_OUT = 124
 """As `timeout` reports it."""
@@ -48,11 +50,16 @@ class Exit(NamedTuple):
     """What the process printed, as far as that can be told from the harness's own words."""
 
 
+_SILENT = Exit(None, "")
+
+
 def exit_of(step: Step, *, runs: bool = True, shows_content: bool = False) -> Exit:
     """Unless the tool is known to run something, a `return_code` or a "status 1" may mean anything.
 
     With `shows_content`, the last line may be a log's, so only a harness's own marks count there.
     """
+    if is_bare(step.result) and _OF_A_PROCESS.isdisjoint(step.result) and not step.error:
+        return _SILENT
     output = ""
     for body in (*layers(step.result), step.error):
         if isinstance(body, dict):
@@ -73,7 +80,7 @@ def _in_fields(body: dict[str, Any], runs: bool, has_streams: bool) -> int | Non
     places = [
         (body, field) for field in EXIT_FIELDS + _LOOSE_FIELDS * (has_streams and runs) if field in body
     ]
-    for name in ("metadata", "outcome"):
+    for name in _HOLDERS:
         if isinstance(holder := body.get(name), dict):
             places += [(holder, field) for field in EXIT_FIELDS if field in holder]
     for holder, field in places:

@@ -20,7 +20,7 @@ _MESSAGE_FIELDS = ("message", "msg", "detail")
 def reports_failure(step: Step, ended: Exit | None, *, guessing: bool) -> bool:
     """Without `guessing`, the policy says what a good result is, and only an outright error overrides it."""
     result = step.result
-    if is_plain(result, step.writes):
+    if is_plain(result, step):
         return False
     if step.line and ended:
         # A web service's answer is a result of its own. Any other output has been read already.

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from cleanstretch_detectors.languages.language import ACTION, NO_TAGS, Language, Tags, Token
 from cleanstretch_detectors.languages.prose import is_name
@@ -35,7 +36,7 @@ class Force(IntEnum):
     """"I cancelled it"."""
 
 
-class Segment(NamedTuple):
+class Segment(Struct, frozen=True, gc=False):
     opener: str
     """Empty for a sentence's first. Otherwise ",", ":", ";", "and", "contrast", "reason" or "thus"."""
     tokens: list[Token]
@@ -46,7 +47,7 @@ class Segment(NamedTuple):
         return not _VERBAL.isdisjoint(self.tags) or ("pending" in self.tags and len(self.tokens) <= 3)
 
 
-class Predicate(NamedTuple):
+class Predicate(Struct, frozen=True, gc=False):
     force: Force
     verb: Token
     is_bare: bool = False
@@ -79,7 +80,7 @@ def _with_asides_last(tokens: list[Token]) -> list[Token]:
 
 
 def segments(tokens: list[Token]) -> list[Segment]:
-    if any(token.text == "(" for token in tokens):
+    if "(" in [token.text for token in tokens]:
         tokens = _with_asides_last(tokens)
     found: list[Segment] = []
     opener, start = "", 0
@@ -88,8 +89,9 @@ def segments(tokens: list[Token]) -> list[Segment]:
         part = tokens[start:end]
         found.append(Segment(opener, part, NO_TAGS.union(*[token.tags for token in part])))
 
-    for at, (text, _, tags) in enumerate(tokens):
-        if (stop := _STOPS.get(text)) or not _JOINS.isdisjoint(tags):
+    for at, token in enumerate(tokens):
+        tags = token.tags
+        if (stop := _STOPS.get(token.text)) or not _JOINS.isdisjoint(tags):
             if at > start:
                 cut(at)
             if at > start or not stop:
@@ -105,6 +107,8 @@ def segments(tokens: list[Token]) -> list[Segment]:
 
 def predicates(segment: Segment, language: Language) -> Iterator[Predicate]:
     tokens = segment.tokens
+    if ANNOUNCING.isdisjoint(segment.tags) and not language.unspaced:
+        return
     if language.verb_last and not UNSAID.isdisjoint(segment.tags - {"plan"}):
         return
     if language.verb_last and any(map(_hinders, tokens)):

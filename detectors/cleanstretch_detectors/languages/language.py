@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import product
-from typing import NamedTuple
 
 import msgspec
 
@@ -43,7 +42,7 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     unspaced: bool = False
 
 
-class Token(NamedTuple):
+class Token(msgspec.Struct, frozen=True, gc=False):
     """A word, or a phrase of the data file."""
 
     text: str
@@ -60,7 +59,7 @@ class _Node:
         self.following: dict[str, _Node] = {}
 
 
-class _Word(NamedTuple):
+class _Word(msgspec.Struct, frozen=True, gc=False):
     tags: Tags
     keys: tuple[str, ...]
     """The entries' words that it matches."""
@@ -126,7 +125,7 @@ class Language:
         keys = tuple(self._keys(word))
         nodes = [(key, node) for key in keys if (node := self._root.following.get(key))]
         tags = NO_TAGS
-        for layer in range(3):
+        for layer in range(3 if nodes else 0):
             # The entry that spells out most of the word wins: `unblock*` over `*block*`.
             found = [(_precision(key), own) for key, node in nodes if (own := _layers(node.tags)[layer])]
             best = max((precision for precision, _ in found), default=0)
@@ -159,29 +158,31 @@ class Language:
 
     def tokens(self, written: list[str]) -> list[Token]:
         """Takes the longest phrase at each place."""
-        lowered = [word.lower() for word in written]
+        lowered = list(map(str.lower, written))
         known = list(map(self.word, lowered))
         found = []
-        at, count = 0, len(known)
-        while at < count:
-            word, end = known[at], at + 1
+        end = 0
+        for at, word in enumerate(known):
+            if at < end:
+                continue
             if word.phrases and (phrase := self._phrase(known, at)):
                 end, tags = phrase
                 found.append(Token(" ".join(lowered[at:end]), " ".join(written[at:end]), tags))
             else:
                 found.append(Token(lowered[at], written[at], word.tags))
-            at = end
         return found
 
     def _phrase(self, known: list[_Word], start: int) -> tuple[int, Tags] | None:
         nodes = known[start].phrases
         end, tags, skipped, inserted = 0, NO_TAGS, NO_TAGS, NO_TAGS
-        for at in range(start + 1, min(start + 12, len(known))):
-            word = known[at]
-            if further := [
-                node.following[key] for node in nodes for key in word.keys if key in node.following
-            ]:
-                nodes = tuple(further)
+        for at, word in enumerate(known[start + 1 : start + 12], start + 1):
+            further: tuple[_Node, ...] = ()
+            for node in nodes:
+                for key in word.keys:
+                    if key in node.following:
+                        further += (node.following[key],)
+            if further:
+                nodes = further
                 if own := NO_TAGS.union(*[node.tags for node in nodes]):
                     end, tags, inserted = at + 1, own, skipped
             elif "adverb" in word.tags and not self.unspaced:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -37,7 +37,7 @@ _SHORT_QUOTATION = 3
 """So many words in quotation marks are a name or a value. More are somebody else's words."""
 
 
-class Sentence(NamedTuple):
+class Sentence(msgspec.Struct, frozen=True, gc=False):
     text: str
     """Exactly as written."""
     listed: bool

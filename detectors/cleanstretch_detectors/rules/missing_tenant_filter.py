@@ -1,6 +1,6 @@
 from typing import Self
 
-from cleanstretch_detectors.calls.envelopes import layers
+from cleanstretch_detectors.calls.envelopes import is_bare, layers
 from cleanstretch_detectors.calls.statements import Statement, in_arguments, in_spans
 from cleanstretch_detectors.calls.status import arguments_gap
 from cleanstretch_detectors.calls.tenant_fields import covers, fields_named, is_just, reach_of
@@ -11,7 +11,7 @@ from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.run import Run, Step
 from cleanstretch_detectors.sql.binding import Parameters, Reach, reach
 from cleanstretch_detectors.sql.catalog import is_system_view
-from cleanstretch_detectors.values import as_text, shown
+from cleanstretch_detectors.values import as_text, is_flat, shown
 
 NO_TENANT_FIELD = Gap(
     "no_tenant_field", "Have the tool name the tenant in a field of its own, and give that as `tenant_key`."
@@ -116,6 +116,8 @@ class MissingTenantFilter(Detector):
         """The store may ignore the filter that the call gave it. A row with no plain tenant shows nothing."""
         tenant = self._tenant
         if tenant is None or step.status in ("error", "denied"):
+            return
+        if is_bare(step.result) and key not in step.result and is_flat(step.result):
             return
         *_, result = layers(step.result, loosely=False)
         fields = [field for body in (step.result, result) for field in fields_named(key, body)]
