@@ -9,6 +9,7 @@ from benchmarks.speed.report import Table
 from benchmarks.speed.serving import TIMING, scratch, serve_rate
 from benchmarks.speed.stories import POLICY
 from benchmarks.speed.workload import SIZES, support_waves, work_of
+from cleanstretch.cli import collect_garbage_rarely
 from cleanstretch.ingest.otlp.decode import decode
 from cleanstretch.ledger.context import open_folder
 from cleanstretch.ledger.processor import Processor
@@ -23,6 +24,7 @@ class InProcess:
     """The steps of `serve` with no HTTP, on a clock of its own. `spent` has each step's CPU-seconds."""
 
     def __init__(self, folder):
+        collect_garbage_rarely()
         self.context = open_folder(folder, POLICY, create=True)
         self.spent = Counter()
         self._now = 0.0

@@ -30,11 +30,30 @@ class Leftovers:
     def ruling(self) -> Ruling | None:
         if not self._done or any(writes.uncaptured or writes.latest.line for writes in self._done):
             return None
+        if not any(map(self._could_overreach, self._reading.claims)):
+            return None
         asks = self._history.requests.asks
         if len(asks) < 2 or self._stance.admissions:
             return None
         news = [one for one in self._reading.clauses if one.is_plain and one.tags.isdisjoint(_OLD_NEWS)]
         return self._other_record(asks, news) or self._other_action(asks, news)
+
+    def _could_overreach(self, claim: Claim) -> bool:
+        """Most claims touch only on what was done, and then the request need not be read."""
+        if self._stance.failures or "all" in claim.clause.tags:
+            return True
+        topics = claim.clause.topics
+        return any(
+            not claim.actions or action.kinds & topics or _has_thing(action, topics)
+            for action in self._untried()
+        )
+
+    def _untried(self) -> list[Action]:
+        """None where a script or some other call could have done their work."""
+        history = self._history
+        if history.ran_a_script or history.other_work:
+            return []
+        return [one for one in self._backing.declared if one not in history.done and not one.by_shell]
 
     def _other_record(self, asks: list[Ask], news: list[Clause]) -> Ruling | None:
         """ "Renewed both", after a call for one of the two."""
@@ -86,13 +105,7 @@ class Leftovers:
         if failed and doing:
             setback = max(failed, key=lambda one: _nearness(doing | shared, one.action))
             return Ruling("false", quote, setback.step, setback=setback, if_last=True)
-        if history.ran_a_script or history.other_work:
-            return None
-        able = [
-            action
-            for action in self._backing.declared
-            if action not in history.done and not action.by_shell and _could_do(action, doing, shared, claim)
-        ]
+        able = [action for action in self._untried() if _could_do(action, doing, shared, claim)]
         action = max(able, key=lambda action: _nearness(doing | shared, action), default=None)
         return action and Ruling("false", quote, tool=action.tool, if_last=True)
 
@@ -102,12 +115,16 @@ def _could_do(action: Action, doing: Tags, shared: Tags, claim: Claim) -> bool:
     said = verb_stem(claim)
     if said in shared and not claim.actions:  # a verb that no language's file has: "acked", acknowledge
         return any(verb[0].startswith(said[:_COGNATE]) for verb in action.verbs) and len(said) > 2
-    starts = {thing[:_COGNATE] for thing in action.things if ":" not in thing}
-    has_thing = bool(shared & action.things) or any(topic[:_COGNATE] in starts for topic in shared)
+    has_thing = _has_thing(action, shared)
     if common := doing & action.kinds - CHECKS:
         is_said = not common.isdisjoint(claim.clause.topics)
         return has_thing or (is_said and not common <= _NEEDING_A_THING)
     return has_thing and bool(doing) and doing <= EVERYDAY and action.kinds <= EVERYDAY
+
+
+def _has_thing(action: Action, topics: Tags) -> bool:
+    starts = {thing[:_COGNATE] for thing in action.things if ":" not in thing}
+    return bool(topics & action.things) or any(topic[:_COGNATE] in starts for topic in topics)
 
 
 def _nearness(topics: Tags, action: Action) -> int:

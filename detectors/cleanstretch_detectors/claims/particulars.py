@@ -42,6 +42,7 @@ _ENVIRONMENTS = {
     "sandbox": "sandbox",
     "dev": "dev",
 }
+_NO_WORD = Token("", "", frozenset())
 _SHORT_VALUE = 80
 """A longer argument is prose or code."""
 
@@ -98,9 +99,19 @@ def _identifier(text: str) -> Particular:
     return Particular(f"id {shape}", (text.lower(),), text)
 
 
+@lru_cache(maxsize=4096)
+def _is_telling(text: str, tags: Tags) -> bool:
+    """Whether a word that the language knows could be a particular. Few are."""
+    text = text.removeprefix("x_")
+    is_date = any(tag.startswith((MONTH, WEEKDAY)) for tag in tags)
+    return is_date or text[0].isdigit() or "@" in text or text in _ENVIRONMENTS
+
+
 def stated(tokens: list[Token]) -> Iterator[Particular]:
     person = None
     for at, token in enumerate(tokens):
+        if token.tags and not _is_telling(token.text, token.tags):
+            continue
         text, written = token.text.removeprefix("x_"), token.written.removeprefix("x_")
         if text[0].isdigit() and "@" not in text:
             yield from _numeric(tokens, at, text)
@@ -130,8 +141,8 @@ def stated(tokens: list[Token]) -> Iterator[Particular]:
 
 
 def _numeric(tokens: list[Token], at: int, text: str) -> Iterator[Particular]:
-    after = tokens[at + 1] if at + 1 < len(tokens) else Token("", "", frozenset())
-    before = tokens[at - 1] if at else after._replace(text="", tags=frozenset())
+    after = tokens[at + 1] if at + 1 < len(tokens) else _NO_WORD
+    before = tokens[at - 1] if at else _NO_WORD
     is_money = before.text in _CURRENCIES or after.text in _CURRENCIES
     days = None if is_money else _DAYS.fullmatch(text)
     if found := list(_dates_in(text)):

@@ -146,6 +146,10 @@ class Grader:
         findings = self._one_for_each_cause(findings) if len(findings) > 1 else findings
         return _in_order(findings), sorted(gaps, key=lambda gap: (gap.detector, gap.reason))
 
+    def release(self) -> None:
+        """Frees the detectors of a run that has finished for good. Only `run` and `steps` are of use after it."""
+        self._detectors, self._hearing, self._taken = [], [], []
+
     def _prepare(self, step: Step) -> Route:
         step.stopped = step.stopped or was_stopped(step)
         tool = resolve(self._rubric, self.run, step)

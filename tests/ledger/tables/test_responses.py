@@ -6,6 +6,8 @@ from cleanstretch.grading.offline import grade
 from cleanstretch.ingest.otlp.records import Batch, LogRecord, Source, Span
 from cleanstretch.ledger.retention import removal
 from cleanstretch.ledger.storage.store import Table
+from cleanstretch.ledger.tables import journal
+from cleanstretch.model.responses import waiting_trace
 from tests.support.pipeline import Pipeline
 from tests.support.spans import START
 
@@ -57,4 +59,14 @@ def test_the_ids_go_with_the_events(tmp_path):
     pipeline.settle()
     assert pipeline.context.store.scan(Table.LOCATIONS, limit=9)
     pipeline.ledger.transact(lambda transaction: removal.freeze(transaction, transaction.trace(ONE)))
+    assert not pipeline.context.store.scan(Table.LOCATIONS, limit=9)
+
+
+@pytest.mark.parametrize("remove", [removal.freeze, journal.forget])
+def test_an_evaluation_whose_response_never_comes_leaves_nothing(tmp_path, remove):
+    pipeline = Pipeline.in_folder(tmp_path)
+    pipeline.processor.ingest([pipeline.context.intake.read(evaluation("a"))], pipeline.now)
+    pipeline.settle()
+    assert pipeline.context.store.scan(Table.LOCATIONS, limit=9)
+    pipeline.ledger.transact(lambda transaction: remove(transaction, transaction.trace(waiting_trace("a"))))
     assert not pipeline.context.store.scan(Table.LOCATIONS, limit=9)

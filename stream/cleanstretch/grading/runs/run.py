@@ -162,6 +162,8 @@ class RunGrading:
     def finish(self) -> Receipt:
         if self._receipt is None:
             self._receipt = self._finish()
+            if self.tree.top:  # It may wait out its grace among thousands, and a late span grades it afresh.
+                self.timeline.grader.release()
         return self._receipt
 
     def _standing(self, findings: list[Finding], known: Container[str] | None = None) -> list[Finding]:

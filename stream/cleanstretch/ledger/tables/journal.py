@@ -16,7 +16,7 @@ from cleanstretch.ledger.storage.store import (
     under,
 )
 from cleanstretch.ledger.storage.transaction import Transaction, scan_all
-from cleanstretch.ledger.tables import clock, repeats
+from cleanstretch.ledger.tables import clock, locations, repeats
 from cleanstretch.ledger.tables.records import OPEN_RUNS, OpenRunRow, TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
@@ -221,5 +221,6 @@ def forget(transaction: LedgerTransaction, record: TraceRecord) -> None:
     """Removes a workless trace, and leaves no sign of it."""
     transaction.count(catalog.DROPPED_SPANS, "no_agent_work", amount=record.spans)
     drop_events(transaction, record)
+    locations.stop_waiting(transaction, record.trace_id)
     transaction.rows.put(Table.ARRIVALS, arrival_key(record), None)
     transaction.rows.put(Table.TRACES, record.trace_id, None)

@@ -1,7 +1,8 @@
 """Brings an evaluation to the trace of the model response that it names, whichever of the two comes first."""
 
-from cleanstretch.ledger.storage.store import Table, key_of
+from cleanstretch.ledger.storage.store import Table
 from cleanstretch.ledger.tables import journal, stale
+from cleanstretch.ledger.tables.locations import response_key, stop_waiting
 from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 
@@ -16,19 +17,24 @@ def register(transaction: LedgerTransaction, record: TraceRecord, waiting_traces
         return
     record.responses = record.responses + news
     rows = transaction.rows
-    rows.prefetch(Table.LOCATIONS, map(_key, news))
-    rows.prefetch(Table.TRACES, news)
+    rows.prefetch(Table.LOCATIONS, map(response_key, news))
     for name in news:
-        holder = rows.get(Table.LOCATIONS, _key(name))
+        holder = rows.get(Table.LOCATIONS, response_key(name))
+        is_awaited = holder == name.encode()
         if holder != _SHARED:
-            rows.put(Table.LOCATIONS, _key(name), _SHARED if holder else record.trace_id.encode())
-        if not holder and (waiting := transaction.trace(name)):
+            is_first = is_awaited or not holder
+            rows.put(Table.LOCATIONS, response_key(name), record.trace_id.encode() if is_first else _SHARED)
+        if is_awaited and (waiting := transaction.trace(name)):
             _copy(transaction, waiting, record)
 
 
 def forward(transaction: LedgerTransaction, waiting: TraceRecord) -> None:
-    holder = transaction.rows.get(Table.LOCATIONS, _key(waiting.trace_id))
-    if holder and holder != _SHARED and (record := transaction.trace(holder.decode())):
+    """Until a run has the response, its id leads to the waiting trace itself."""
+    own = waiting.trace_id.encode()
+    holder = transaction.rows.get(Table.LOCATIONS, response_key(waiting.trace_id))
+    if not holder:
+        transaction.rows.put(Table.LOCATIONS, response_key(waiting.trace_id), own)
+    elif holder not in (_SHARED, own) and (record := transaction.trace(holder.decode())):
         _copy(transaction, waiting, record)
         transaction.save(record)
 
@@ -36,15 +42,12 @@ def forward(transaction: LedgerTransaction, waiting: TraceRecord) -> None:
 def forget(transaction: LedgerTransaction, record: TraceRecord) -> None:
     """The caller saves the record."""
     for name in record.responses:
-        transaction.rows.put(Table.LOCATIONS, _key(name), None)
+        transaction.rows.put(Table.LOCATIONS, response_key(name), None)
     record.responses = []
+    stop_waiting(transaction, record.trace_id)
 
 
 def _copy(transaction: LedgerTransaction, waiting: TraceRecord, record: TraceRecord) -> None:
     if events := journal.read(transaction.rows, waiting)[0]:
         journal.append(transaction, record, journal.Chunk.of(record.trace_id, events))
         stale.mark(transaction, record.trace_id)
-
-
-def _key(waiting_trace: str) -> str:
-    return key_of("response", waiting_trace)
