@@ -1,42 +1,32 @@
 """The driver for recorded runs: files in, receipts out, with nothing left behind."""
 
 import os
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import cached_property
 from heapq import heappop, heappush
 from itertools import groupby
 from typing import Any
 
 from cleanstretch.grading.assembly.trace import Trace
+from cleanstretch.grading.jobs import HERE, Jobs, Task
 from cleanstretch.grading.runs.trace import grade_trace
-from cleanstretch.grading.runs.turns import (
-    Conversation,
-    ConversationCache,
-    EarlierTurns,
-    NoTurns,
-    Shelf,
-    Turn,
-    TurnQuery,
-    UnsavedTurns,
-    keys_of_turn,
-    recall_from,
-    turn_of,
-)
+from cleanstretch.grading.runs.turns import NoTurns, keys_of_turn
+from cleanstretch.grading.spool import Rows, Spool, Spooled
 from cleanstretch.ingest.inputs.files import read_inputs
 from cleanstretch.ingest.inputs.transcripts import Transcript, read_transcript, transcript_events
-from cleanstretch.ingest.intake import ByTrace, Intake
+from cleanstretch.ingest.intake import Intake
 from cleanstretch.ingest.otlp.records import Batch
-from cleanstretch.model import limits
-from cleanstretch.model.codec import EVENTS, RECEIPT
+from cleanstretch.model.codec import Codec
 from cleanstretch.model.errors import PolicyError
 from cleanstretch.model.policy.loader import load_policy
 from cleanstretch.model.policy.policy import NO_POLICY, NO_RULES, Policy
 from cleanstretch.model.receipt import Receipt
-from cleanstretch.model.responses import waiting_traces
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | Mapping[str, Any] | Batch | Transcript
+
+_RECEIPTS = Codec(list[Receipt])
 
 
 def grade(
@@ -45,11 +35,13 @@ def grade(
     *,
     agent: str | None = None,
     redaction_key: bytes | None = None,
+    jobs: int | None = 1,
 ) -> Iterator[Receipt]:
     """Grades recorded runs, and yields their receipts in order of start time.
 
     A source is a file or folder that `cleanstretch check` reads, or one transcript as a dict. `agent` names
     the policy entry for all of them. With a server's `redaction_key`, redacted values get its tokens.
+    More `jobs` fork so many processes, and None one for each core if the input is large.
     Raises InputError or PolicyError.
     """
     if not isinstance(policy, Policy):
@@ -57,7 +49,7 @@ def grade(
     require_entry(policy, agent)
     intake = Intake(policy, redaction_key or os.urandom(32))
     return _receipts(
-        read_sources([sources] if isinstance(sources, str | os.PathLike) else sources), intake, agent
+        read_sources([sources] if isinstance(sources, str | os.PathLike) else sources), intake, agent, jobs
     )
 
 
@@ -78,130 +70,75 @@ def read_sources(
                 yield member if isinstance(member, Batch | Transcript) else read_transcript(member)
 
 
-def _receipts(inputs: Iterable[Batch | Transcript], intake: Intake, agent: str | None) -> Iterator[Receipt]:
-    transcripts_seen = set()
-    with closing(Spool()) as spool:
-        for item in inputs:
+def weighed(item: Batch | Transcript) -> int:
+    return 1 + (len(item.spans) + len(item.logs) if isinstance(item, Batch) else len(item.messages))
+
+
+def _receipts(
+    inputs: Iterable[Batch | Transcript], intake: Intake, agent: str | None, count: int | None
+) -> Iterator[Receipt]:
+    work, transcripts_seen = _Work(intake, agent), set()
+    with closing(Spool()) as spool, closing(Jobs(work, count)) as jobs:
+        for item, _, done in jobs.ahead(inputs, lambda item: Task(item, weighed(item))):
             if isinstance(item, Batch):
-                spool.add(intake.read(item))
+                spool.add(done or work.rows(item))
                 continue
             # A transcript is whole and has no clock, so it need not wait for the rest of the input.
-            for trace_id, events in intake.admit(transcript_events(item)).items():
-                if trace_id not in transcripts_seen:
-                    transcripts_seen.add(trace_id)
-                    yield from grade_trace(
-                        Trace(trace_id, events), intake.policy, NoTurns(), agent
-                    ).receipts()
+            receipts = _RECEIPTS.decode(done) if done else work.transcript(item)
+            if receipts and receipts[0].trace_id not in transcripts_seen:
+                transcripts_seen.add(receipts[0].trace_id)
+                yield from receipts
 
-        yield from spool.linked(in_order(spool, intake.policy, agent))
+        yield from spool.linked(in_order(spool, intake.policy, agent, jobs))
 
 
-def in_order(spool: "Spool", policy: Policy, agent: str | None) -> Iterator[Receipt]:
+class _Work:
+    """What a job does with each kind of task."""
+
+    def __init__(self, intake: Intake, agent: str | None) -> None:
+        self._intake, self._agent = intake, agent
+
+    def __call__(self, item: Batch | Transcript | Spooled) -> object:
+        if isinstance(item, Batch):
+            return self.rows(item)
+        if isinstance(item, Transcript):
+            return _RECEIPTS.encode(self.transcript(item))
+        grading = grade_trace(item.trace(), self._intake.policy, self._turns, self._agent)
+        for receipt in (receipts := grading.receipts()):
+            self._turns.remember(receipt)
+        return _RECEIPTS.encode(receipts), {query.conversation_key for query in grading.recalled}
+
+    def rows(self, batch: Batch) -> Rows:
+        return Rows.of(self._intake.read(batch))
+
+    def transcript(self, transcript: Transcript) -> list[Receipt]:
+        [(trace_id, events)] = self._intake.admit(transcript_events(transcript)).items()
+        return grade_trace(Trace(trace_id, events), self._intake.policy, NoTurns(), self._agent).receipts()
+
+    @cached_property
+    def _turns(self) -> Spool:
+        """Those that this job has graded."""
+        return Spool()
+
+
+def in_order(spool: Spool, policy: Policy, agent: str | None, jobs: Jobs | None = None) -> Iterator[Receipt]:
+    """A conversation's traces go to one job. A trace is graded here after all if its job lacked an earlier turn."""
     waiting: list[tuple[int, str, Receipt]] = []
-    for start, trace in spool.traces():
-        while waiting and waiting[0][0] < start:
+    holders: dict[str, int] = {}
+    """By conversation, the job that has all its turns so far."""
+    jobs = jobs or Jobs(id, 1)
+    for one, job, done in jobs.ahead(spool.traces(), lambda one: Task(one, one.events, one.conversation)):
+        while waiting and waiting[0][0] < one.start:
             yield heappop(waiting)[2]
-        for receipt in grade_trace(trace, policy, spool, agent).receipts():
+        receipts = _RECEIPTS.decode(done[0]) if done else []
+        if done is None or any(holders.get(key, job) != job for key in done[1]):
+            holders.update((key, HERE) for receipt in receipts for key in keys_of_turn(receipt))
+            job, receipts = HERE, grade_trace(one.trace(), policy, spool, agent).receipts()
+        for receipt in receipts:
+            holders.update(
+                (key, job if holders.get(key, job) == job else HERE) for key in keys_of_turn(receipt)
+            )
             spool.remember(receipt)
             heappush(waiting, (receipt.start_ns, receipt.run_id, receipt))
     while waiting:
         yield heappop(waiting)[2]
-
-
-class Spool:
-    """A trace's spans can be anywhere in the input, so they wait in a temporary database, not in memory."""
-
-    def __init__(self) -> None:
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.executescript("""
-            CREATE TABLE chunks (trace_id TEXT, start INTEGER, events BLOB);
-            CREATE INDEX chunks_by_trace ON chunks (trace_id, start);
-            CREATE TABLE responses (waiting_trace TEXT, trace_id TEXT);
-            CREATE TABLE turns (conversation TEXT, start INTEGER, key TEXT, trace_id TEXT, edition INTEGER,
-                receipt BLOB);
-            CREATE INDEX turns_by_conversation ON turns (conversation, key);
-            CREATE TABLE held (receipt BLOB);
-        """)
-        self._conversations = ConversationCache()
-
-    def add(self, by_trace: ByTrace) -> None:
-        self._db.executemany(
-            "INSERT INTO chunks VALUES (?, ?, ?)",
-            [
-                (trace_id, min(event.start for event in events), EVENTS.encode(events))
-                for trace_id, events in by_trace.items()
-            ],
-        )
-        self._db.executemany(
-            "INSERT INTO responses VALUES (?, ?)",
-            [(name, trace_id) for trace_id, events in by_trace.items() for name in waiting_traces(events)],
-        )
-
-    def traces(self) -> Iterator[tuple[int, Trace]]:
-        # An evaluation joins the one trace that has the response it names, and does not move that trace's start.
-        evaluated = self._db.execute("""
-            SELECT min(trace_id), waiting_trace FROM responses
-            WHERE waiting_trace IN (SELECT trace_id FROM chunks)
-            GROUP BY 2 HAVING count(DISTINCT trace_id) = 1
-        """).fetchall()
-        self._db.executemany("UPDATE chunks SET trace_id = ?, start = NULL WHERE trace_id = ?", evaluated)
-        for trace_id, start in self._db.execute(
-            "SELECT trace_id, min(start) FROM chunks GROUP BY 1 ORDER BY 2, 1"
-        ):
-            chunks = self._db.execute(
-                "SELECT events FROM chunks WHERE trace_id = ? ORDER BY rowid", (trace_id,)
-            )
-            yield start, Trace(trace_id, (event for (chunk,) in chunks for event in EVENTS.decode(chunk)))
-
-    def linked(self, receipts: Iterable[Receipt]) -> Iterator[Receipt]:
-        """A paused run's receipt names those that resume it, so from the first one on they wait for the end."""
-        resumed_by: dict[str, list[str]] = {}
-        holding = False
-        for receipt in receipts:
-            holding = holding or receipt.paused or bool(receipt.proposals)
-            if not holding:
-                yield receipt
-                continue
-            self._db.execute("INSERT INTO held VALUES (?)", (RECEIPT.encode(receipt),))
-            if receipt.resumes:
-                resumed_by.setdefault(receipt.resumes, []).append(receipt.run_id)
-        for (row,) in self._db.execute("SELECT receipt FROM held ORDER BY rowid"):
-            receipt = RECEIPT.decode(row)
-            receipt.resumed_by = sorted(resumed_by.get(receipt.run_id, ()))
-            yield receipt
-
-    def remember(self, receipt: Receipt) -> None:
-        for key in keys_of_turn(receipt):
-            turn = turn_of(receipt)
-            row = (key, turn.start, turn.receipt_key, turn.trace_id, turn.edition, RECEIPT.encode(receipt))
-            self._db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", row)
-            if conversation := self._conversations.get(key):
-                conversation.add(turn)
-                if len(conversation.turns) > 2 * limits.REMEMBERED_TURNS:
-                    conversation.remove(conversation.turns[0])
-
-    def recall(self, query: TurnQuery, unsaved: UnsavedTurns | None = None) -> EarlierTurns:
-        key = query.conversation_key
-        conversation = self._conversations.get(key)
-        if conversation is None:
-            conversation = Conversation()
-            for row in self._db.execute(
-                "SELECT start, key, trace_id, edition FROM turns WHERE conversation = ? ORDER BY key DESC LIMIT ?",
-                (key, 2 * limits.REMEMBERED_TURNS),
-            ):
-                conversation.add(Turn(*row))
-
-        def load(turns: list[Turn]) -> list[Receipt | None]:
-            select = "SELECT receipt FROM turns WHERE conversation = ? AND key = ?"
-            return [
-                RECEIPT.decode(self._db.execute(select, (key, one.receipt_key)).fetchone()[0])
-                for one in turns
-            ]
-
-        earlier = recall_from(query, [Shelf(conversation, load)])
-        if earlier.partial:
-            self._conversations.keep(key, conversation)
-        return earlier
-
-    def close(self) -> None:
-        self._db.close()

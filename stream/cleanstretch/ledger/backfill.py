@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 
 from msgspec.structs import replace
 
 from cleanstretch.grading.assembly.trace import Trace
-from cleanstretch.grading.offline import Spool, require_entry
+from cleanstretch.grading.jobs import Jobs, Task
+from cleanstretch.grading.offline import require_entry, weighed
+from cleanstretch.grading.spool import Rows, Spool
 from cleanstretch.ingest.inputs.transcripts import Transcript, transcript_events
 from cleanstretch.ingest.otlp.records import Batch
 from cleanstretch.ledger.context import LedgerContext
@@ -31,23 +33,29 @@ def record(
     inputs: Iterable[Batch | Transcript],
     agent: str | None = None,
     environment: str | None = None,
+    jobs: int | None = 1,
 ) -> list[Receipt]:
     """Returns the runs' receipts, in order of start time. Recording the same input again adds nothing.
 
     `agent` replaces the runs' own name. `environment` is for those that report none. Nothing is stored
-    unless all of the input can be read.
+    unless all of the input can be read. `jobs` read and redact, and this process grades as it stores.
     """
     require_entry(context.ledger.policy, agent)
     receipts = []
+
+    def rows_of(dated: tuple[Batch | Transcript, int]) -> Rows:
+        item, now = dated
+        if isinstance(item, Batch):
+            return Rows.of(context.intake.read(item))
+        return Rows.of(context.intake.admit(transcript_events(item, now)))
+
     with closing(Spool()) as spool:
-        clock = context.ledger.clock()
-        for item in inputs:
-            if isinstance(item, Batch):
-                spool.add(context.intake.read(item))
-            else:
-                clock += _TRANSCRIPT_SPACING
-                spool.add(context.intake.admit(transcript_events(item, clock)))
-        traces = (trace for _, trace in spool.traces())
+        clock = count(context.ledger.clock() + _TRANSCRIPT_SPACING, _TRANSCRIPT_SPACING)
+        items = ((item, next(clock) if isinstance(item, Transcript) else 0) for item in inputs)
+        with closing(Jobs(rows_of, jobs)) as readers:
+            for dated, _, rows in readers.ahead(items, lambda dated: Task(dated, weighed(dated[0]))):
+                spool.add(rows or rows_of(dated))
+        traces = (one.trace() for one in spool.traces())
         while some := list(islice(traces, _TRACES_PER_COMMIT)):
             receipts += context.ledger.transact(partial(_store_all, some, agent, environment))
     if receipts and not read_settings(context.store, Setting.POLICY)[0]:

@@ -7,7 +7,8 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from cleanstretch.grading.offline import Spool, in_order
+from cleanstretch.grading.offline import in_order
+from cleanstretch.grading.spool import Rows, Spool
 from cleanstretch.ingest.intake import Intake
 from cleanstretch.ledger.migrations.turns import file_turn
 from cleanstretch.ledger.storage.store import Changes, Table
@@ -61,7 +62,7 @@ def turns():
 def checked():
     intake = Intake(parse_policy(POLICY, "policy"), b"test key")
     with closing(Spool()) as spool:
-        spool.add(intake.admit([replace(event) for turn in turns() for event in turn]))
+        spool.add(Rows.of(intake.admit([replace(event) for turn in turns() for event in turn])))
         return list(in_order(spool, intake.policy, None))
 
 

@@ -39,6 +39,17 @@ def check(
         bool, typer.Option("--record", help="Also add the runs to the ledger in --data.")
     ] = False,
     environment: Annotated[str, typer.Option(help="With --record: for runs that name none.")] = "eval",
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs",
+            "-j",
+            min=1,
+            max=256,
+            metavar="N",
+            help="Processes that grade. By default, one for each core if the input is large.",
+        ),
+    ] = None,
     data: DataOption = DEFAULT_DATA,
     redaction_key: RedactionKeyOption = None,
 ) -> None:
@@ -59,10 +70,10 @@ def check(
             from cleanstretch.ledger.context import open_folder
 
             context = open_folder(data, policy, create=True, redaction_key=redaction_key)
-            receipts = tallied(backfill.record(context, inputs, agent, environment))
+            receipts = tallied(backfill.record(context, inputs, agent, environment, jobs))
         else:
             key = redaction_key.encode() if redaction_key else None
-            receipts = tallied(grade(inputs, policy, agent=agent, redaction_key=key))
+            receipts = tallied(grade(inputs, policy, agent=agent, redaction_key=key, jobs=jobs))
         if format is Format.JSON:
             for receipt in receipts:
                 print_json(receipt)
