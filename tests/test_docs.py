@@ -11,8 +11,10 @@ from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table, Tally
 from cleanstretch.model.policy.loader import parse_policy
 from cleanstretch.server.metrics.reference import reference_page
+from cleanstretch_detectors.rules import built_in_names
 
 ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text()
 PAGES = [
     *sorted(ROOT.glob("*.md")),
     *sorted(ROOT.glob("docs/**/*.md")),
@@ -56,6 +58,20 @@ def test_commands_flags_and_metrics_exist(page):
         assert set(re.findall(r"--[a-z-]+", rest)) <= flags | {"--help"}, f"{name}{rest}"
     known = {metric.name for metric in catalog.declared()} | {"cleanstretch_detectors", "cleanstretch_url"}
     assert set(re.findall(r"\bcleanstretch_[a-z_]+", text)) <= known
+
+
+def test_the_readmes_example_prints_what_its_comments_say(tmp_path, monkeypatch, capsys):
+    policy, code = re.findall(r"```(?:yaml|python)\n(.*?)```", README, re.DOTALL)
+    (tmp_path / "policy.yaml").write_text(policy)
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+    assert capsys.readouterr().out.split() == re.findall(r"# (\w+):", code) == ["deny", "ask", "deny"]
+
+
+def test_the_readme_lists_every_page_and_counts_the_detectors():
+    table = README.partition("## The manual")[2]
+    assert [page for page in ROOT.glob("docs/**/*.md") if f"({page.relative_to(ROOT)})" not in table] == []
+    assert f"[{len(built_in_names())} detectors]" in README
 
 
 def test_the_metrics_page_is_current():
