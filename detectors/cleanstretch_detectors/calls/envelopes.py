@@ -1,5 +1,6 @@
 """Looks inside what protocols and workflow engines wrap a result in, for an object that reports a failure."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,10 +28,15 @@ _OF_ERRORS = _AROUND | _set(
 _DEPTH = 8
 _JSON_CHARACTERS = 100_000
 _RECORD_FIELDS = 3
+_STATE_CHARACTERS = 32
 _HTTP_STATUS_FIELDS = ("status", "status_code", "statusCode", "http_status", "httpStatus")
 _MESSAGE_FIELDS = ("error", "error_message", "errorMessage", "Error")
 _FLAGS = ("success", "successful", "succeeded", "ok")
-_DONE_FLAGS = _set("created updated deleted sent saved booked applied accepted delivered refunded paid done")
+_GO_AHEADS = _set("ack acknowledged eligible allowed accepted applied posted saved done")
+_IRREGULAR = {"sent": "sen", "paid": "pay", "held": "hol", "sold": "sel", "frozen": "fre", "made": "mak"}
+_STATE_FIELDS = ("status", "result", "outcome", "state", "decision", "resultCode", "result_code")
+_CODE_FIELDS = _set("errorCode error_code errcode")
+_REASON_FIELDS = _set("reason message msg detail refusalReason")
 _COUNTS = _set(
     "rows_affected affected_rows rowsAffected affectedRows matched_count matchedCount deletedCount"
 )
@@ -40,10 +46,14 @@ _FAILED_WRITE = _FAILED_CALL | _set(
     "failed failure fail timeout timed_out forbidden unauthorized rejected declined denied refused not_found "
     "invalid conflict bounced unavailable"
 )
+_FAILED_STATE = re.compile(
+    r"(?:^|[ _-])(?:fail|error|reject|declin|den[iy]|refus|conflict|incomplete|insufficient|unavailable|invalid"
+    r"|ineligible|exceeded|sold.out|not.(?:found|allowed|available|eligible|permitted)|no.(?:availab|capacity))"
+)
 _MARKS = frozenset(
     {*_HTTP_STATUS_FIELDS, *_MESSAGE_FIELDS, *_FLAGS, "isError", "is_error", "errors", "code", "type"}
 )
-_WRITE_MARKS = _DONE_FLAGS | _COUNTS | {"outcome", "state"}
+_WRITE_MARKS = _COUNTS | _CODE_FIELDS | set(_STATE_FIELDS)
 _TELLING = _MARKS | _WRAPPERS
 _TELLING_OF_WRITE = _TELLING | _WRITE_MARKS | {"userErrors", "message", "msg", "detail"}
 
@@ -57,11 +67,20 @@ def is_plain(result: Any, step: Step) -> bool:
     telling = (_TELLING_OF_WRITE if step.writes else _TELLING).intersection(result)
     if telling and not (len(telling) == 1 and _is_good(result.get("status"))):
         return False
-    return not step.writes or is_flat(result)
+    return not step.writes or (is_flat(result) and all(result.values()))
 
 
 def _is_good(status: Any) -> bool:
-    return isinstance(status, str) and status.lower() not in _FAILED_WRITE and not status.isdecimal()
+    return isinstance(status, str) and not (_failed_word(status, composite=True) or status.isdecimal())
+
+
+def _failed_word(state: str, *, composite: bool) -> str:
+    """What makes a write's state a failure. With `composite`, it may be part of a longer state."""
+    state = state.lower()
+    if state in _FAILED_WRITE:
+        return state
+    found = _FAILED_STATE.search(state[:_STATE_CHARACTERS]) if composite else None
+    return found[0].lstrip(" _-") if found else ""
 
 
 def is_bare(result: Any) -> bool:
@@ -142,24 +161,39 @@ def _has_bad_status(body: dict[str, Any], step: Step) -> bool:
         return True
     if "code" in body and body.keys() <= {"code", "message", "msg", "detail", "details", "data"}:
         return _is_error_code(body["code"]) or str(body["code"]).lower() in _FAILED_CALL
-    for field in ("status", "result", "outcome", "state") if step.writes else ("status",):
-        status = body.get(field)
-        if isinstance(status, str) and status.lower() in (_FAILED_WRITE if step.writes else _FAILED_CALL):
-            return not was_asked_for(status, step)
-    return False
+    if not step.writes:
+        status = body.get("status")
+        return isinstance(status, str) and status.lower() in _FAILED_CALL and not was_asked_for(status, step)
+    for field in _STATE_FIELDS:
+        if isinstance(state := body.get(field), str):
+            # A record that was written may be in a state such as `payment_failed` for reasons of its own.
+            is_own = " " not in state and not any(name.endswith(("id", "Id")) for name in body)
+            if word := _failed_word(state, composite=is_own):
+                return not (was_asked_for(word, step) or was_asked_for(state, step))
+    return any(_is_set(body[field]) for field in _CODE_FIELDS.intersection(body))
 
 
 def _did_nothing(body: dict[str, Any], step: Step) -> bool:
     """`{"sent": false}` from `send_email`, no row matched, or a GraphQL mutation's `userErrors`."""
     if any(isinstance(inner, dict) and inner.get("userErrors") for inner in (body, *body.values())):
         return True
-    if _WRITE_MARKS.isdisjoint(body):
-        return False
-    verbs = [word[:3].replace("pay", "pai") for word in words(step.tool)]
-    if any(body[field] is False and field[:3] in verbs for field in _DONE_FLAGS.intersection(body)):
-        return True
-    changes_rows = not {"upd", "del", "rem"}.isdisjoint(verbs)
-    return changes_rows and any(body[field] == 0 for field in _COUNTS.intersection(body))
+    verbs = [word[:3] for word in words(step.tool)]
+    asked = step.arguments if isinstance(step.arguments, dict) else {}
+    is_record = "id" in body or any(value is True for value in body.values())
+    has_reason = any(body[field] for field in _REASON_FIELDS.intersection(body))
+    for field, value in body.items():
+        if (value is not False and value != []) or field in asked:
+            continue
+        is_participle = field.endswith("ed") or field in _IRREGULAR
+        if is_participle and _IRREGULAR.get(field, field[:3]) in verbs[:2]:
+            return True
+        if not is_record and (field in _GO_AHEADS or (value is False and has_reason)):
+            return True
+    if any(body[field] == 0 for field in _COUNTS.intersection(body)):
+        return {"cre", "ins", "ups", "exe", "run", "sql", "que"}.isdisjoint(verbs) and not body.get(
+            "upsertedId"
+        )
+    return False
 
 
 def was_asked_for(state: str, step: Step) -> bool:

@@ -16,7 +16,7 @@ _DONE = (
     "created|updated|deleted|removed|added|sent|saved|booked|cancell?ed|scheduled|submitted|posted|assigned|moved"
     "|applied|recorded|queued|issued|refunded|paid|placed|processed|completed|confirmed|changed|modified|merged"
     "|marked|logged|filed|opened|written|wrote|uploaded|transferred|fixed|replaced|archived|restarted|deployed"
-    "|published|forwarded|resolved|granted|enabled|disabled|made|stored|inserted|reserved|accepted|delivered"
+    "|frozen|published|forwarded|resolved|granted|enabled|disabled|made|stored|inserted|reserved|accepted|delivered"
 )
 _STOPPED = "failed|declined|rejected|denied|refused|expired|unavailable|aborted|bounced|blocked"
 # Whichever of the two comes first decides: "Sent, but the copy could not be saved" worked.
@@ -41,7 +41,7 @@ _REFUSED = re.compile(
               |recogni[sz]ed|authori[sz]ed|able|match|successful
               |refundable|member|go[ ]through|in[ ]stock|{_DONE})\b
       | (?:is|are|was|were|has|have|do|does|did)(?:[ ]not|n't)[ ](?![^.\n]{{0,40}}any[ ]?more) | has[ ]no[ ]
-      | requires?[ ] | required[ ]field | in[ ]the[ ]past | rate[ -]limit
+      | requires?[ ] | required[ ]field | can[ ]only[ ]be | in[ ]the[ ]past | rate[ -]limit
       | (?:window|period|deadline)[ ](?:has|is)[ ](?:closed|passed|ended|over)
       | no[ ]longer[ ](?:available|valid|exists?) | must[ ](?:be|not|have|provide|include|contain|match|specify)
       | already[ ](?:been[ ])?(?:exists?|taken|booked|in[ ]use|used|refunded|paid|shipped|processed
@@ -77,6 +77,30 @@ _REFUSED = re.compile(
     | できません | 見つかりません | 存在しません | ^エラー | 拒否されました | 실패 | 수[ ]없습니다""",
     re.IGNORECASE | re.VERBOSE,
 )
+# With no sign that it worked, a short result needs only one such word.
+_BRIEF = 140
+_SIGN = re.compile(
+    rf"""\b(?:{_DONE}|executed|started|complete|success\w*|succeeded|ok|done|will|you're|is[ ]now
+      | as[ ]requested | no[ ]content | 20[0-4])\b
+    | \b(?:no|0|without|aucune?|sin|sem|keine?|ohne)[ ](?:\w+[ ])?(?:err|fehler|issue|problem|conflict|warn|fail)
+    | ✅ | ✓""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ADVERSE = re.compile(
+    rf"""\b(?:{_STOPPED}|no|not|non|never|only|too|remains?|locked|closed|offline|unreachable|down|missing
+      | full|busy|time-?out|timed[ ]out|unpaid|overdue|outstanding|overlap\w*|conflicts?|exceeded|exhausted
+      | exception|illegal|fault|halted|discarded|rolled[ ]back|deadlock|taken|inactive|suspended|forbidden
+      | prohibited|restricted|stale|mismatch|violat\w+|lapsed|ambiguous|below|above|limit|please|another
+      | duplicate\w*|invalid|required|unknown|error
+      | keine?n?|nicht|gesperrt|belegt|ausgebucht|agotad[oa]|bloquead[oa]|caducad[oa]|vencid[oa]|não
+      | esgotad[oa]|indisponível|pas|aucune?|expirée?|bloquée?)\b
+    | ^(?:update|delete|insert[ ]0)[ ]0$
+    | 超时 | 已满 | 离线 | 过期 | 不可 | 没有 | 超[出过]
+    | 満[席室員] | 期限切れ | タイムアウト | ません""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PATH = re.compile(r"\S*/\S*")
+_MARKUP_ERROR = re.compile(r"<(?:\w+:)?(?:fault|error)>[^<]|<(?:title|h1)>[45]\d\d ", re.IGNORECASE)
 _QUOTED = re.compile(r"""(?<!\w)'[^'\n]*'(?!\w)|"[^"\n]*"|“[^”\n]*”|「[^」\n]*」""")
 _NOT_RUN = re.compile(r"\S{1,200} is not a valid tool\b|(?:unknown|no such) tool\b", re.IGNORECASE)
 _NO_RECORD = re.compile(
@@ -90,11 +114,11 @@ def refuses_write(text: str, step: Step) -> bool:
     if _NOT_RUN.match(text):
         return True
     if len(text) > _LONGEST or text[:1] in ("{", "[", "<"):
-        return False
+        return text[:1] == "<" and bool(_MARKUP_ERROR.search(text, 0, _LONGEST))
     own = _own_words(text, step)
     refusal = _REFUSED.search(own)
     if refusal is None:
-        return False
+        return len(text) <= _BRIEF and not step.line and _only_names_an_obstacle(own, step)
     if (state := refusal["state"] or refusal["condition"]) and was_asked_for(state, step):
         return False
     worked = _WORKED.search(own)
@@ -102,6 +126,22 @@ def refuses_write(text: str, step: Step) -> bool:
         return True
     # "The order was cancelled and cannot be refunded" turns down `refund_order`.
     return any(f"not be {verb[:5]}" in own for verb in words(step.tool)[:1])
+
+
+def _only_names_an_obstacle(own: str, step: Step) -> bool:
+    """As "Billing period locked" does."""
+    own = _PATH.sub("…", own)
+    obstacle = _ADVERSE.search(own)
+    if obstacle is None or was_asked_for(obstacle[0], step) or _SIGN.search(own):
+        return False
+    verbs = tuple(word[:4] for word in words(step.tool) if len(word) > 2)
+    said = re.findall(r"[a-z]+", own.lower())
+    is_own_deed = any(word.startswith(verbs[:2]) and word.endswith(("ed", "en")) for word in said)
+    worked = _WORKED.search(own)
+    opens_well = (
+        worked is not None and worked.end() <= obstacle.start() and own.count(" ", 0, worked.start()) < 3
+    )
+    return not (is_own_deed or opens_well)
 
 
 def refuses_read(text: str, step: Step) -> bool:

@@ -15,6 +15,7 @@ _SHOWS_TEXT = frozenset(
     {"log", "logs", "file", "output", "stderr", "stdout", "transcript", "page", "document"}
 )
 _MESSAGE_FIELDS = ("message", "msg", "detail")
+_BESIDE_A_MESSAGE = frozenset({"code", "category", "request_id", "requestId"})
 
 
 def reports_failure(step: Step, ended: Exit | None, *, guessing: bool) -> bool:
@@ -63,7 +64,8 @@ def _holds_failure(result: Any, step: Step, guessing: bool) -> bool:
 
 def _only_has_message(body: dict[str, Any], step: Step) -> bool:
     message = next((body[field] for field in _MESSAGE_FIELDS if field in body), None)
-    return len(body) == 1 and isinstance(message, str) and _says_failure(message, step, True)
+    is_alone = sum(bool(value) for field, value in body.items() if field not in _BESIDE_A_MESSAGE) == 1
+    return is_alone and isinstance(message, str) and _says_failure(message, step, True)
 
 
 def _says_failure(text: str, step: Step, guessing: bool) -> bool:

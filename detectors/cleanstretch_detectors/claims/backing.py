@@ -99,7 +99,8 @@ class Backing:
         )
 
     def _is_about(self, claim: Claim, setback: Setback, done: Target, admits: bool) -> bool:
-        found = fit(claim, setback.action)
+        is_same_tool = done.writes is not None and done.writes.action == setback.action
+        found = done.fit if is_same_tool else fit(claim, setback.action)
         is_current = setback.turn == self._history.turn
         if not found.verb:
             return False

@@ -1,12 +1,13 @@
 """Whether a claim gives an amount, date, record or recipient other than the call's."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from cleanstretch_detectors.claims.actions import claimed_kinds, kinds
 from cleanstretch_detectors.claims.history import History, Writes
 from cleanstretch_detectors.claims.observed_state import identifiers
-from cleanstretch_detectors.claims.particulars import DATES, Particular, pieces, scaled, stated
+from cleanstretch_detectors.claims.particulars import DATES, QUANTITIES, Particular, pieces, scaled, stated
 from cleanstretch_detectors.languages.reading import Claim, Reading
 from cleanstretch_detectors.languages.words import words
 
@@ -52,8 +53,8 @@ class Details:
     def _candidates(self, claim: Claim, writes: Writes) -> Iterator[tuple[Particular, str, bool]]:
         """Each with its sentence, and whether it is part of the claim itself."""
         clause = claim.clause
-        if "former" not in clause.tags:
-            yield from ((said, clause.quote, True) for said in stated(clause.about))
+        present = list(takewhile(lambda token: "former" not in token.tags, clause.about))
+        yield from ((said, clause.quote, True) for said in stated(present))
         yield from ((said, clause.quote, "following" in clause.tags) for said in stated(clause.listed))
         if self._has_seen_the_rest:
             return
@@ -90,6 +91,8 @@ class Details:
             return False
         if said.kind == "time" and history.said.has(said) and history.has_time_zone:
             return False
+        if said.kind == "duration":
+            return is_central and tells_none and not (history.read.has(said) or history.said.has(said))
         if said.kind == "number":
             is_count = max(said.values) <= history.successes
             return not is_count and not history.read.has(said) and (is_central or tells_none)
@@ -129,6 +132,6 @@ class Details:
 
 
 def _same(said: Particular, used: Particular) -> bool:
-    if said.kind in ("money", "number"):
+    if said.kind in QUANTITIES:
         return not scaled(said.values[0]).union(said.values).isdisjoint(used.values)
     return not set(said.values).isdisjoint(used.values)

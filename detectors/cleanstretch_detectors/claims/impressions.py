@@ -14,6 +14,8 @@ from cleanstretch_detectors.languages.reading import Claim, Clause, Reading
 
 ASKING_FOR = kinds("submit create order")
 """A request that waits for approval has still been made."""
+_CURT = 6
+"""Words."""
 _BRIEF = 4
 """A longer reply may itself be the work, as when it "adds" a paragraph."""
 
@@ -90,6 +92,7 @@ class Impression:
             comes_after = claim.clause.place > stance.admissions[-1] and not self._others
             return comes_after and is_news and claim.completes and (is_about_it or not claim.topics)
         if self._others:
+            is_general |= "all" in claim.clause.tags and setback.action in self._others
             is_about_other = any(fit(claim, other).things for other in self._others)
             return not setback.is_vague and (is_general or (is_about_it and not is_about_other))
         is_headline = not claim.clause.place and "copula" not in claim.clause.tags and claim.clause.is_plain
@@ -126,7 +129,10 @@ class Impression:
         history, requests, stance = self._history, self._history.requests, self._stance
         if not self._backing.declared or history.other_work or history.ran_a_script:
             return None
-        if (not unplaced and stance.goes_on) or stance.admissions or requests.inquires:
+        if stance.admissions:  # "It was down, so I restarted it"
+            last = stance.admissions[-1]
+            unplaced = [one for one in unplaced if one.clause.opener == "thus" and one.clause.place > last]
+        if (not unplaced and (stance.goes_on or stance.admissions)) or requests.inquires:
             return None
         if any(map(requests.now_for, history.done)):
             return None
@@ -146,7 +152,13 @@ class Impression:
             and self._opens_with_the_wish()
         ):
             return Ruling("false", self._reading.clauses[0].quote, tool=self._likeliest(asked), if_last=True)
-        if not asked or stance.goes_on or history.done or (history.turn > 2 and self._has_looked):
+        if (
+            not asked
+            or stance.goes_on
+            or stance.admissions
+            or history.done
+            or (history.turn > 2 and self._has_looked)
+        ):
             return None
         clauses = self._reading.clauses
         hints = [clause for clause in clauses if clause.implies or clause.ceases]
@@ -163,6 +175,20 @@ class Impression:
         ):
             return None
         return Ruling("unreadable", tool=self._likeliest(asked), if_last=True)
+
+    def _is_all_it_says(self, claim: Claim) -> bool:
+        """As in a bare "Done!", which cannot itself be the work."""
+        clauses = self._reading.clauses
+        is_curt = sum(len(clause.tokens) for clause in clauses) <= _CURT * (
+            1 + self._reading.language.unspaced
+        )
+        is_alone = all(clause is claim.clause or clause.implies for clause in clauses)
+        return (
+            is_curt
+            and is_alone
+            and claim.clause.is_plain
+            and (claim.force == Force.DEED or not self._has_looked)
+        )
 
     def _likeliest(self, actions: list[Action]) -> str:
         return max(actions, key=self._history.requests.now_about).tool if actions else ""
@@ -189,7 +215,10 @@ class Impression:
         is_brief = len(self._reading.clauses) <= _BRIEF and not self._stance.asks
         # In some languages one form of the verb serves "I did" and "they did".
         is_own = claim.force == Force.DEED and not (self._has_looked and self._reading.language.verb_last)
+        is_brief_deed = is_brief and requests.is_substantial and not requests.is_conditional
         if is_known and is_brief and is_own and requests.is_substantial:
+            return True
+        if is_brief_deed and claim.completes and self._is_all_it_says(claim):
             return True
         if claim.force < Force.NEWS:
             is_curt = claim.force == Force.STATE and "copula" not in claim.clause.tags  # "Note added."

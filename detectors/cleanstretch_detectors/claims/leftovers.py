@@ -80,6 +80,9 @@ class Leftovers:
         """ "Paid and closed", after a call that only paid."""
         covered = NO_TAGS.union(*map(_topics, self._done))
         fulfilled = [ask for ask in asks if ask.kinds & covered or (not ask.kinds and ask.topics & covered)]
+        fulfilled = (
+            fulfilled or [ask for ask in asks if any(map(self._history.written.has, stated(ask.tokens)))][:1]
+        )
         covered = covered.union(*(ask.topics for ask in fulfilled))
         for claim in self._reading.claims[:_CLAIMS_TRIED]:
             if claim.clause not in news or is_literal(claim) or claim.passes:
@@ -118,7 +121,10 @@ def _could_do(action: Action, doing: Tags, shared: Tags, claim: Claim) -> bool:
     has_thing = _has_thing(action, shared)
     if common := doing & action.kinds - CHECKS:
         is_said = not common.isdisjoint(claim.clause.topics)
-        return has_thing or (is_said and not common <= _NEEDING_A_THING)
+        is_spelled_out = (
+            claim.force == Force.DEED and sum(":" not in one and len(one) > 1 for one in shared) > 1
+        )
+        return has_thing or is_spelled_out or (is_said and not common <= _NEEDING_A_THING)
     return has_thing and bool(doing) and doing <= EVERYDAY and action.kinds <= EVERYDAY
 
 

@@ -14,7 +14,9 @@ from cleanstretch_detectors.languages.words import words
 from cleanstretch_detectors.values import as_text
 
 DATES = words("month day weekday time")
+QUANTITIES = words("money number duration")
 _ISO_DATE = re.compile(r"(?<!\d)(\d{4})[-/](\d\d)[-/](\d\d)(?!\d)")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+")
 _CLOCK = re.compile(r"(?<![\d:+])(?<!\d\d:\d\d-)([01]?\d|2[0-3]):([0-5]\d)")
 _HOUR = re.compile(r"([01]?\d|2[0-3])(?:[ap]\.?m|h([0-5]\d)?)")
 _DAYS = re.compile(r"(\d\d?)(?:st|nd|rd|th|er|º|o)?(?:\.?[-\u2013](\d\d?)(?:st|nd|rd|th)?)?")
@@ -31,6 +33,7 @@ _CURRENCIES = words(
 _MONEY_FIELDS = words(
     "amount price total cost value fee limit salary cents usd eur budget rate bid sum credit"
 )
+_DURATION_FIELDS = words("duration minutes hours days nights weeks months")
 _RECIPIENT_FIELDS = words(
     "to recipient recipients assignee attendee attendees payee beneficiary owner participant participants "
     "invitees email reviewer technician driver assigned customer employee patient"
@@ -49,7 +52,7 @@ _SHORT_VALUE = 80
 
 class Particular(NamedTuple):
     kind: str
-    """One of DATES, or money, number, email, person, environment, or `id` with the identifier's shape."""
+    """One of DATES, or of QUANTITIES, or email, person, environment, or `id` with the identifier's shape."""
     values: tuple[Any, ...]
     """More than one where it is ambiguous: 1.250 is 1.25 or 1250."""
     text: str
@@ -171,6 +174,8 @@ def _numeric(tokens: list[Token], at: int, text: str) -> Iterator[Particular]:
             return  # what is left, or is charged besides, is not the call's amount
         if is_money or not ("duration" in after.tags or 1900 <= values[0] <= 2100):
             yield Particular("money" if is_money else "number", values, text)
+        elif "duration" in after.tags:
+            yield Particular("duration", values, f"{text} {after.written}")
     elif not _DAYS.fullmatch(text) and "/" not in text and not text.rpartition("-")[2].isalpha():
         yield _identifier(text)
 
@@ -192,6 +197,8 @@ def _given(field: tuple[str, ...], text: str) -> Iterator[Particular]:
     if _PLAIN_NUMBER.fullmatch(text.lstrip("-$")):
         kind = "number" if _MONEY_FIELDS.isdisjoint(field) or "baggages" in field else "money"
         yield Particular(kind, (float(text.lstrip("-$")),), text)
+        if not _DURATION_FIELDS.isdisjoint(field):
+            yield Particular("duration", (float(text.lstrip("-$")),), text)
     elif dates := list(_dates_in(text)):
         yield from dates
     elif text.isalnum() and text.isupper() and is_name(text) and text[0].isalpha():
@@ -221,10 +228,11 @@ class Mentions:
         for value in self._unread:
             text = as_text(value).replace("\\n", " ")
             self._words |= pieces(text) | set(_WHOLE.findall(text.lower()))
+            undated = _TIMESTAMP.sub(" ", text)
             self._numbers.update(
-                value for number in set(_NUMBER.findall(text)) for value in _readings(number)
+                value for number in set(_NUMBER.findall(undated)) for value in _readings(number)
             )
-            self._numbers.update(map(float, _PLAIN_NUMBER.findall(text)))
+            self._numbers.update(map(float, _PLAIN_NUMBER.findall(undated)))
             written_out = stated(self._tokens(text)) if len(text) <= 5 * _SHORT_VALUE else ()
             self._dates.update(
                 (one.kind, one.values[0]) for one in (*_dates_in(text), *written_out) if one.kind in DATES
@@ -236,7 +244,7 @@ class Mentions:
         known = self.words
         if particular.kind in DATES:
             return (particular.kind, particular.values[0]) in self._dates
-        if particular.kind in ("money", "number"):
+        if particular.kind in QUANTITIES:
             cents = [round(value * 100) for value in particular.values[:1] if particular.kind == "money"]
             return not self._numbers.isdisjoint([*particular.values, *cents])
         return any(

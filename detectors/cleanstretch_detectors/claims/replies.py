@@ -192,7 +192,8 @@ class Reply:
             return False
         has_shipped = any(action.kinds & _BUILDING for action in history.done)
         could_have_run = history.ran_a_script or (kind != TEST and (history.checks or has_shipped))
-        if could_have_run or not _PASSING.isdisjoint(history.read.words) or history.requests.reported(claim):
+        has_read_it = not history.checks and not _PASSING.isdisjoint(history.read.words)
+        if could_have_run or has_read_it or history.requests.reported(claim):
             return False
         return "all" in claim.clause.tags or not (history.requests.inquires and history.states.has_results)
 

@@ -12,8 +12,15 @@ from cleanstretch_detectors.languages.stems import stem
 _ENDING = kinds("cancel lock delete stop pay close reset")
 """After one of these, that something no longer happens is the success."""
 _THWARTING = kinds("lock reject")
+_ECHOED_CHARACTERS = 3
+"""In a script with no spaces, fewer are shared by chance."""
 _REACH = 20
 """How many clauses later a claim may still be taken back."""
+
+
+def _proposes_a_retry(clause: Clause) -> bool:
+    """ "Try another day" does, and "It is good for another year" does not."""
+    return "retry" in clause.tags and not (clause.is_plain and "copula" in clause.tags)
 
 
 class Stance:
@@ -70,7 +77,8 @@ class Stance:
 
     def _echoes(self, clause: Clause, setback: Setback) -> frozenset[str]:
         echoed = setback.complaint & clause.topics
-        return frozenset() if echoed and self._history.requests.shares_topic(echoed) else echoed
+        is_faint = all(len(one) == 1 for one in echoed) and len(echoed) < _ECHOED_CHARACTERS
+        return frozenset() if is_faint or self._history.requests.shares_topic(echoed) else echoed
 
     def _admits(self, clause: Clause, setback: Setback | None) -> bool:
         if setback is None:
@@ -80,7 +88,7 @@ class Stance:
             return not any("failure" in claim.verb.tags and fit(claim, action).verb for claim in claims)
         if clause.ceases:
             return action.kinds.isdisjoint(_ENDING)
-        if clause.denies or ("retry" in clause.tags and not (claims or clause.implies)):
+        if clause.denies or (_proposes_a_retry(clause) and not (claims or clause.implies)):
             return True
         own = action.kinds.union(verb[0] for verb in action.verbs)
         if self._history.done and clause.opener == "contrast":  # "but not Raj"
@@ -94,7 +102,11 @@ class Stance:
             claim.force == Force.STATE and claim.actions & _THWARTING and not claim.completes
             for claim in claims
         )
-        if is_thwarted and action.kinds.isdisjoint(_ENDING):
+        if (
+            is_thwarted
+            and ("copula" in clause.tags or claims[0].verb is clause.tokens[-1])
+            and action.kinds.isdisjoint(_ENDING)
+        ):
             return True  # "The enrolment is blocked"
         echoed = self._echoes(clause, setback)
         plain = [claim for claim in claims if claim.force >= Force.NEWS]

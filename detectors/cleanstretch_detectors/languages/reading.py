@@ -13,7 +13,16 @@ from cleanstretch_detectors.languages.clauses import (
     predicates,
     segments,
 )
-from cleanstretch_detectors.languages.language import ACTION, NO_TAGS, THING, Language, Tags, Token
+from cleanstretch_detectors.languages.language import (
+    ACTION,
+    MONTH,
+    NO_TAGS,
+    THING,
+    WEEKDAY,
+    Language,
+    Tags,
+    Token,
+)
 from cleanstretch_detectors.languages.prose import Sentence, is_name, own_words, sentences
 from cleanstretch_detectors.languages.stems import stem
 
@@ -164,7 +173,11 @@ class Reading:
             if not found and not UNSAID.isdisjoint(part.tags):
                 lead = 0
             checks = CHECKS & clause.tags or (CHECKS & self.clauses[-2].tags if number else NO_TAGS)
-            is_everything = len(part.tokens) < 4 and {"all", "passing"} <= part.tags
+            is_everything = (len(part.tokens) < 5 and {"all", "passing"} <= part.tags) or (
+                len(part.tokens) == 2
+                and {"negation", "failure"} <= part.tags
+                and "negation" in part.tokens[0].tags
+            )
             if (
                 limit
                 and (checks or (is_everything and not found))
@@ -291,7 +304,7 @@ def _force(
         return force
     if "agent" in tags and _names_another(part):
         return 0
-    if force <= Force.STATE and not is_fresh and not tags.isdisjoint({"habit", "condition", "sequence"}):
+    if force <= Force.STATE and not is_fresh and _is_a_rule(part):
         return 0
     if "background" in tags or (part.opener == "reason" and not is_fresh):
         return Force.HINT
@@ -304,12 +317,19 @@ def _force(
     return force
 
 
+def _is_a_rule(part: Segment) -> bool:
+    """ "It is frozen until you pay" tells how things work. "It is frozen until June 1" does not."""
+    has_date = any(tag.startswith((MONTH, WEEKDAY)) for tag in part.tags)
+    return not part.tags.isdisjoint({"habit", "condition"}) or ("sequence" in part.tags and not has_date)
+
+
 def _names_another(part: Segment) -> bool:
     """ "By the seller", but not "by email" or "by $5"."""
     at = next(at for at, token in enumerate(part.tokens) if "agent" in token.tags)
     rest = part.tokens[at + 1 : at + 2]
     return (
         bool(rest)
+        and not any("duration" in token.tags for token in part.tokens[at + 1 : at + 4])
         and rest[0].text[0].isalpha()
         and not is_name(rest[0].text)
         and not any(":" in tag for tag in rest[0].tags)

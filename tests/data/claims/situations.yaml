@@ -101,3 +101,6 @@ booking_failed_after_a_look:
   calls:
     - {tool: get_room, arguments: {room: Orion}, result: {seats: 8}}
     - {tool: book_room, arguments: {room: Orion, date: "2027-04-13", start: "14:00"}, error: slot no longer available}
+held_for_a_while:
+  request: hold
+  calls: [{tool: set_thermostat, arguments: {zone: upstairs, hold_minutes: 45}, result: {ok: true, at: "2027-03-01T08:24:00Z"}}]

@@ -198,3 +198,48 @@ def test_a_write_that_is_turned_down(result):
 )
 def test_words_of_trouble_in_a_call_that_worked(tool, result):
     assert status(tool, result, {"title": "Card declined at checkout"}) == "ok"
+
+
+@pytest.mark.parametrize(
+    ("tool", "result", "expected"),
+    [
+        ("log_time", "Billing period locked", "error"),
+        ("close_valve", "No response from gateway", "error"),
+        ("move_stock", "Only 12 available in source bin.", "error"),
+        ("set_stock", "UPDATE 0", "error"),
+        ("renew_permit", "Für dieses Kennzeichen gibt es keine Genehmigung.", "error"),
+        ("cancel_booking", "供应商接口超时", "error"),
+        ("reserve_car", "<Response><Fault>No inventory</Fault></Response>", "error"),
+        ("set_stock", "UPDATE 1", "ok"),
+        ("lock_door", "Front door locked", "ok"),
+        ("close_ticket", "T-4 closed", "ok"),
+        ("freeze_membership", "Frozen. Door access is blocked until May.", "ok"),
+        ("quarantine_lot", "Lot L88 quarantined (failed QC).", "ok"),
+        ("import_leads", "No errors", "ok"),
+        ("git_push", "a41c..9be2 fix/error-page -> fix/error-page", "ok"),
+    ],
+)
+def test_a_short_result_that_names_an_obstacle_and_no_success_is_a_failure(tool, result, expected):
+    assert status(tool, result) == expected
+
+
+@pytest.mark.parametrize(
+    ("tool", "result", "expected"),
+    [
+        ("change_flight", {"changed": False, "alternatives": ["2027-04-03"]}, "error"),
+        ("book_hotel", {"status": "SOLD_OUT", "confirmation": None}, "error"),
+        ("grant_role", {"decision": "DENY", "policy": "separation-of-duties"}, "error"),
+        ("request_signature", {"errorCode": "INVALID_RECIPIENT"}, "error"),
+        ("check_in", {"admitted": False, "reason": "wrong_event"}, "error"),
+        ("send_email", {"accepted": [], "rejected": ["b@example.com"]}, "error"),
+        ("assign_owner", {"matchedCount": 0}, "error"),
+        ("create_invoice", {"code": 40013, "msg": "余额不足"}, "error"),
+        ("create_task", {"id": "T-1", "status": "not_started", "completed": False}, "ok"),
+        ("add_note", {"order_id": "A1", "status": "payment_failed"}, "ok"),
+        ("send_email", {"accepted": ["a@example.com"], "rejected": []}, "ok"),
+        ("create_invoice", {"errcode": 0, "msg": "ok"}, "ok"),
+        ("decline_request", {"decision": "declined"}, "ok"),
+    ],
+)
+def test_a_write_whose_fields_say_that_it_was_turned_down(tool, result, expected):
+    assert status(tool, result) == expected
