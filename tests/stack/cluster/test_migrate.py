@@ -19,9 +19,9 @@ def seen_in(place):
     context = open_ledger(Place.of(str(place)))
     with closing(context.store):
         pipeline = Pipeline(context)
-        return context.redaction_key, [
-            ask(pipeline, "GET", f"/api/{page}") for page in ("export", "ladder", "history")
-        ]
+        pages = [ask(pipeline, "GET", f"/api/{page}") for page in ("export", "ladder", "history", "report")]
+        assert (found := ask(pipeline, "GET", "/api/runs", q="a100"))["runs"]
+        return context.redaction_key, [*pages, found]
 
 
 @pytest.fixture
