@@ -8,12 +8,16 @@ from msgspec.structs import replace
 from cleanstretch.evals.report.building import build_report
 from cleanstretch.evals.report.estimates import change, mean, share
 from cleanstretch.evals.report.scope import ReportQuery
+from cleanstretch.ingest.dialects.endings import end_with
+from cleanstretch.ingest.inputs.files import read_inputs
+from cleanstretch.ledger.backfill import record
 from cleanstretch.ledger.storage.store import Tally
 from cleanstretch.ledger.tables import daily
 from cleanstretch.ledger.tables.causes import kind_of_message
 from cleanstretch.ledger.tables.daily import DAY_NS
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError, NotFoundError
+from cleanstretch.model.events import Event
 from cleanstretch.server.api.erasure import EraseRequest, erase_runs
 from cleanstretch.server.api.reviews import review_findings
 from tests.support.pipeline import EPOCH, Pipeline
@@ -138,6 +142,25 @@ def test_a_price_is_the_policys_or_the_lists_and_else_unknown(pipeline):
     assert sorted(use.priced_by for use in made.current.models) == ["genai-prices", "genai-prices", "policy"]
     assert all(0 < use.cost < 0.01 for use in made.current.models)
     assert (figures(made)["cost"].baseline, made.baseline.models[0].cost) == (None, None)
+
+
+def test_a_recorded_transcript_has_no_time(pipeline):
+    messages = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Hello."}]
+    (path := pipeline.context.store.path.with_name("chat.json")).write_text(
+        json.dumps({"messages": messages})
+    )
+    list(record(pipeline.context, read_inputs([path]), environment="eval"))
+    made = report(pipeline)
+    assert (made.current.runs, figures(made)["seconds"].current) == (1, None)
+
+
+def test_a_crash_is_named_by_its_exceptions_class_and_never_by_its_words():
+    events = [Event("1" * 32, "1" * 16), Event("1" * 32, "2" * 16)]
+    for event, error in zip(
+        events, ("openai.RateLimitError: slow down", "Jane: no such customer"), strict=True
+    ):
+        end_with(event, error, marked=True)
+    assert [event.error_type for event in events] == ["RateLimitError", ""]
 
 
 def test_the_totals_follow_late_spans_and_reviews(pipeline):

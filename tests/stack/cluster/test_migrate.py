@@ -20,7 +20,8 @@ def seen_in(place):
     with closing(context.store):
         pipeline = Pipeline(context)
         pages = [ask(pipeline, "GET", f"/api/{page}") for page in ("export", "ladder", "history", "report")]
-        assert (found := ask(pipeline, "GET", "/api/runs", q="a100"))["runs"]
+        found = ask(pipeline, "GET", "/api/runs", q="a100")
+        assert found["runs"]
         return context.redaction_key, [*pages, found]
 
 

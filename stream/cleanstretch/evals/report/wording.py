@@ -71,7 +71,7 @@ class Amounts:
         return "<0.1%" if 0 < value < 0.0005 else f"{value * 100:.1f}".removesuffix(".0") + "%"
 
     def value(self, name: str, estimate: Estimate | None) -> str:
-        return self.of(name, estimate.value) if estimate else "unknown"
+        return self.of(name, estimate.value) if estimate else "unknown" if name == "cost" else "no data"
 
     def interval(self, name: str, estimate: Estimate | None) -> str:
         if estimate is None or estimate.low is None or estimate.high is None:

@@ -52,12 +52,12 @@ def count(transaction: LedgerTransaction, receipt: Receipt, sign: int) -> None:
     def add(amount: int, *parts: str) -> None:
         transaction.rows.add(Tally.DAILY, start + key_of(*parts), sign * float(amount))
 
-    # A run that never ended has only the time for which it was waited for.
-    timed = receipt.end_ns > receipt.start_ns > 0 and not receipt.silent_since_ns
+    # A recorded transcript lasts only an instant, and a run that never ended as long as it was waited for.
+    took = _bounded((receipt.end_ns - receipt.start_ns) // 10**6)
+    timed = took > 0 and not receipt.silent_since_ns
     flags = TIMED * timed + METERED * bool(receipt.tokens_by_model) + CRASHED * receipt.crashed
     add(1, Measure.RUNS, receipt.path, receipt.outcome, flags)
     if timed:
-        took = _bounded(round((receipt.end_ns - receipt.start_ns) / 1e6))
         add(took, Measure.MILLISECONDS)
         add(took**2, Measure.MILLISECONDS_SQUARED)
     if receipt.tokens_by_model:
