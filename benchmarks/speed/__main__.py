@@ -24,6 +24,7 @@ from benchmarks.speed import (
     latency,
     memory,
     neighbours,
+    scrape,
     throughput,
 )
 from benchmarks.speed.checks import WorkNotDoneError
@@ -44,6 +45,8 @@ BENCHMARKS = {
     "hook": hook.hook,
     "latency": latency.latency,
     "open-runs": memory.open_runs,
+    "long-run": memory.long_run,
+    "scrape": scrape.scrape,
     "ledger": big_ledger.reads,
     "index": index.cost,
     "kills": kills.kills,

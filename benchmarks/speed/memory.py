@@ -1,5 +1,6 @@
-"""The resident memory of `serve`: with many runs open, and over a long stream."""
+"""The resident memory of `serve`: with many runs open, after a long run, and over a long stream."""
 
+import time
 from collections import Counter
 from functools import partial
 from statistics import median
@@ -15,11 +16,14 @@ from benchmarks.speed.workload import (
     concurrent_runs,
     interleaved,
     requests_of,
+    spans_of,
     support_waves,
 )
 
 _OPEN_RUNS, _CALLS = 50_000, 10
 _STREAM_SPANS = 1_000_000
+_LONG_RUN = 20_000
+_GIVING_BACK_SECONDS = 2
 _FLAT = 1.1
 
 
@@ -50,6 +54,23 @@ def open_runs(scale):
     header = ["Open runs", "Spans", "Idle server", "Holding them", "Peak"]
     target = Target(f"Peak memory for {runs:,} open runs of {_CALLS} calls", peak, " MB", 1000)
     return Table("Resident megabytes with runs open", header, [[runs, spans, idle, holding, peak]], [target])
+
+
+def long_run(scale):
+    """Whether memory is given back after one run of 20,000 calls."""
+    calls = max(100, round(_LONG_RUN * scale))
+    with scratch() as folder, Server(folder) as server:
+        server.send([first := next(support_waves(0))])
+        server.settle()
+        before = megabytes(server.process)
+        server.send([wave := _wave([spans_of(backlog_story(0, calls), -1)])])
+        server.settle()
+        work = server.work()
+        require_equal("spans", work.spans, first.work.spans + wave.work.spans)
+        require_equal("runs", work.paths.total(), RUNS_PER_WAVE + 1)
+        time.sleep(_GIVING_BACK_SECONDS)
+        row = [calls, before, megabytes(server.process, "VmHWM"), megabytes(server.process)]
+    return Table("Resident megabytes around one long run", ["Calls", "Before", "Peak", "After"], [row])
 
 
 def long_stream(scale):

@@ -24,7 +24,7 @@ _DURATION = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)"
 class Section(BaseModel):
     """A mapping in the policy file. Field docstrings become the published schema's descriptions."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 Mistake = tuple[tuple[str | int, ...], str]

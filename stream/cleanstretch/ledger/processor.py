@@ -7,6 +7,7 @@ from math import inf
 
 from cleanstretch.grading.engine import Engine, Timing, TurnOrder, Update
 from cleanstretch.ingest.intake import ByTrace
+from cleanstretch.ledger.memory import HighWater
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions.ledger import Ledger, amend, grade_stored
 from cleanstretch.ledger.revisions.revision import apply_update
@@ -52,6 +53,7 @@ class Processor:
         self._engine = Engine(ledger.policy, ledger, timing, share, order)
         self._order = order
         self._unsaved: list[Update] = []
+        self._high_water = HighWater()
         self._chores_due = now if chores else inf
         for trace_id in filter(owns, journal.open_traces(ledger.store, shard)):
             self._engine.reload(trace_id, now)
@@ -105,6 +107,7 @@ class Processor:
         except UngradableError as error:
             self._set_aside(error.trace_id)
         self._save(now)
+        self._high_water.note(self._engine.held_bytes)
         if now >= self._chores_due:
             revised = self._revise_stale()
             discarded = self.ledger.transact(

@@ -8,10 +8,10 @@ from cleanstretch.model.errors import InputError, NotFoundError, RefusedError
 from cleanstretch.server.api.guard import Everything, GuardQuestion, ask_the_guard, get_held_actions
 from cleanstretch.server.api.holds import HoldRequest, HoldsQuery, change_hold, get_holds
 from cleanstretch.server.api.ladder import HistoryQuery, Promotion, get_history, promote_action
-from cleanstretch.server.metrics.exposition import LedgerCollector
 from cleanstretch.server.webhook.delivery import WebhookSender
 from tests.stack.parts.receiver import Receiver
 from tests.support.ladder import Agent, policy
+from tests.support.metrics import scraped
 from tests.support.spans import RunBuilder
 
 ORDER = {"order_id": "A100", "tenant_id": "acme"}
@@ -36,7 +36,7 @@ def history(agent):
 
 
 def samples(agent, name):
-    families = LedgerCollector(agent.pipeline.ledger).collect()
+    families = scraped(agent.pipeline.ledger)
     return {tuple(one.labels.values()): one.value for f in families for one in f.samples if one.name == name}
 
 

@@ -8,8 +8,8 @@ from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.tables.facts import replace_fact
 from cleanstretch.server.api.ladder import LadderQuery, get_ladder
 from cleanstretch.server.api.tools import ToolQuery, list_tools
-from cleanstretch.server.metrics.exposition import LedgerCollector
 from tests.support.ladder import FIRST_START, SECOND, Agent
+from tests.support.metrics import scraped
 from tests.support.spans import RunBuilder
 
 WHO = {"agent": "support-agent", "environment": "production"}
@@ -22,7 +22,7 @@ def agent(tmp_path):
 
 
 def scrape(agent):
-    families = LedgerCollector(agent.pipeline.ledger).collect()
+    families = scraped(agent.pipeline.ledger)
     return {
         (one.name, frozenset(one.labels.items())): one.value for family in families for one in family.samples
     }
@@ -58,17 +58,36 @@ def test_a_late_outcome_is_a_break_when_it_arrives(agent):
     assert value(agent, "last_run_timestamp_seconds", **WHO) == closed
 
 
-def test_series_exist_before_the_first_run_and_releases_add_none(agent):
+def test_counters_that_alerts_watch_exist_before_the_first_run(agent):
+    deploy = Path(__file__).parents[3] / "deploy/prometheus"
+    rules = (deploy / "alerts.yml").read_text().split("-pipeline")[0] + (deploy / "recording.yml").read_text()
+    rising = set(re.findall(r"(?:increase|rate)\((cleanstretch_\w+)", rules)) - {catalog.PROBE_ERRORS.name}
+    assert catalog.CRASHED_RUNS.name in rising
+    assert rising <= {name for name, _ in scrape(agent)}
+    assert value(agent, "rung", **WHO | REFUND) == 2
+
+
+def test_a_first_crossing_shows_at_once_in_any_environment(agent):
+    line = WHO | {"environment": "staging", "detector": "write_before_verify"}
+    assert value(agent, "findings_total", **line, severity="line") == 0
+    agent.does("blind", environment="staging")
+    assert value(agent, "findings_total", **line, severity="line") == 1
+    assert value(agent, "last_line_crossing_timestamp_seconds", **line, basis="absence") > 0
+
+
+def test_releases_add_no_series(agent):
+    agent.does("clean", "repeat", "error", release="v1")
     before = scrape(agent).keys()
-    for release in ("v1", "v2", "v3"):
-        agent.does("clean", "repeat", "error", release=release)
-    assert {name for name, _ in scrape(agent).keys() - before} <= {
-        catalog.STORED_BYTES.name,
-        catalog.UNKNOWN_RUNS.name,
-    }
-    rules = (Path(__file__).parents[3] / "deploy/prometheus/alerts.yml").read_text().split("-pipeline")[0]
-    alerted = set(re.findall(r"(?<![:.])\bcleanstretch_[a-z_]+", rules)) - {catalog.PROBE_ERRORS.name}
-    assert alerted <= {name for name, _ in before}
+    agent.does("clean", "repeat", "error", release="v2")
+    assert scrape(agent).keys() == before
+
+
+def test_a_label_keeps_its_quotes_and_backslashes(agent):
+    run = RunBuilder(start=FIRST_START)
+    run.call(tool := 'a",le="" \\n', {}, "ok")
+    agent.pipeline.send(run.end())
+    agent.pipeline.settle()
+    assert value(agent, "tool_duration_seconds_bucket", **WHO, tool=tool, le="+Inf") == 1
 
 
 def test_tools_are_totalled_once(agent):

@@ -1,6 +1,7 @@
 """The commands `serve` and `token`."""
 
 import asyncio
+import gc
 from contextlib import closing
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -78,6 +79,7 @@ async def _run(
     log = options.start_logging()
     stop = stop_requested()
     async with serving(context, listening, timing, processes) as server:
+        gc.freeze()  # What start-up made is kept for good, so the collector need not visit it.
         server.policy.reload_on_hangup()
         if not context.policy_file:
             log.warning(

@@ -1,19 +1,26 @@
-"""The options by which a command reaches a ledger, in a folder or behind a server."""
+"""The options by which a command reaches a ledger, in a folder or behind a server.
+
+`check` needs only the options, so the ledger and the HTTP client are imported when they are used.
+"""
+
+from __future__ import annotations
 
 import os
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Protocol
-from urllib import error, parse, request
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
+from urllib import parse
 
 import msgspec
 import typer
 
-from cleanstretch.ledger.context import KEY_FILE, LEDGER_FILE, open_folder
 from cleanstretch.model.errors import CleanstretchError, InputError, NotFoundError, RefusedError
-from cleanstretch.server.api.field_errors import in_plain_words
-from cleanstretch.server.api.operation import Caller, Operation, Q, R
+
+if TYPE_CHECKING:
+    from urllib import error
+
+    from cleanstretch.server.api.operation import Operation, Q, R
 
 DEFAULT_DATA = Path("cleanstretch-data")
 _TIMEOUT_SECONDS = 60
@@ -56,6 +63,10 @@ def connect(data: Path, url: str | None, token: str | None, policy: Path | None 
     """`policy` replaces, for a folder, the policy that its ledger was last served under."""
     if url:
         return Server(url, token)
+    from cleanstretch.ledger.context import open_folder
+    from cleanstretch.server.api.field_errors import in_plain_words
+    from cleanstretch.server.api.operation import Caller
+
     caller = Caller(open_folder(data, policy, redaction_key=os.environ.get("CLEANSTRETCH_REDACTION_KEY")))
 
     def call(operation: Operation[Q, R], question: Q) -> R:
@@ -71,6 +82,8 @@ def connect(data: Path, url: str | None, token: str | None, policy: Path | None 
 
 def require_redaction_key(data: Path) -> None:
     """For a command that compares what it is given with what was redacted."""
+    from cleanstretch.ledger.context import KEY_FILE, LEDGER_FILE
+
     keyless = (data / LEDGER_FILE).is_file() and not (data / KEY_FILE).exists()
     if keyless and not os.environ.get("CLEANSTRETCH_REDACTION_KEY"):
         raise InputError(
@@ -90,6 +103,8 @@ class Server:
         self._timeout = timeout
 
     def __call__(self, operation: Operation[Q, R], question: Q) -> R:
+        from urllib import error, request
+
         fields: dict[str, Any] = msgspec.to_builtins(question)
         path = re.sub(r"\{(\w+)\}", lambda name: parse.quote(fields.pop(name[1]), safe=""), operation.path)
         if operation.method == "GET":

@@ -45,7 +45,7 @@ class Engine:
         self._policy = policy
         self._journal_reader = journal_reader
         self._timing = timing
-        self._room = int(WORKING_SET_BYTES * share)
+        self._room = self._working_set = int(WORKING_SET_BYTES * share)
         self._open: dict[str, OpenTrace] = {}
         self._weights: OrderedDict[str, int] = OrderedDict()
         """Of the loaded traces, least recently used first."""
@@ -62,6 +62,11 @@ class Engine:
 
     def __contains__(self, trace_id: str) -> bool:
         return trace_id in self._open
+
+    @property
+    def held_bytes(self) -> int:
+        """About what its loaded traces take."""
+        return self._working_set - self._room
 
     @property
     def next_due(self) -> float:

@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
-from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
-
-from cleanstretch.ingest.otlp.from_protobuf import parse, read_logs, read_traces
 from cleanstretch.ingest.otlp.records import Batch
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError, TooLargeError
@@ -49,6 +46,8 @@ def read_protobuf_file(stream: BinaryIO) -> Iterator[Batch]:
 
 
 def _either_signal(body: bytes) -> Batch:
+    from cleanstretch.ingest.otlp.from_protobuf import read_logs, read_traces  # slow, and JSON needs none
+
     try:
         return _whole(read_traces(body))
     except InputError:
@@ -59,6 +58,10 @@ def _either_signal(body: bytes) -> Batch:
 
 def _holds_logs(body: bytes) -> bool:
     """A log record has its times in fields where a span has bytes, so a span never shows one."""
+    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+
+    from cleanstretch.ingest.otlp.from_protobuf import parse
+
     with suppress(InputError):
         return any(
             log.time_unix_nano or log.observed_time_unix_nano

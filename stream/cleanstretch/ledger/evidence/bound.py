@@ -32,6 +32,7 @@ def upper_bound(failures: int, runs: int, confidence: float) -> float:
     return exp(high)
 
 
+@lru_cache(maxsize=4096)
 def runs_to_rule_out(rate: float, failures: int, runs: int, confidence: float) -> int:
     """How many more runs, none of them a failure, it takes."""
 

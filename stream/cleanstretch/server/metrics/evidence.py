@@ -1,10 +1,8 @@
 """The ladder's metrics."""
 
-from collections.abc import Iterator
-from itertools import product
-from typing import get_args
+from collections.abc import Container, Iterator
 
-from cleanstretch.ledger.evidence.actions import PRODUCTION, RUNGS, listed_actions, listed_tools
+from cleanstretch.ledger.evidence.actions import PRODUCTION, RUNGS
 from cleanstretch.ledger.evidence.marks import breaking
 from cleanstretch.ledger.evidence.standing import Standing, Stretch
 from cleanstretch.ledger.ladder.standings import AgentLadder, agent_ladders
@@ -12,21 +10,33 @@ from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.metrics.catalog import Metric
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.tables.evidence.reading import latest_failures
-from cleanstretch.model.policy.policy import Policy
-from cleanstretch_detectors.finding import Verdict
-from cleanstretch_detectors.run import Status
+from cleanstretch_detectors.rubric.rungs import Rung
 
 _Samples = Iterator[tuple[Metric, tuple[str, ...], float]]
 
 
-def samples(ledger: Ledger) -> _Samples:
-    policy = ledger.policy
-    for ladder in agent_ladders(ledger.store, policy).values():
+def samples(ledger: Ledger, with_findings: Container[str]) -> _Samples:
+    """`with_findings` are agents. One can have a crossing before any of its runs has closed."""
+    for ladder in agent_ladders(ledger.store, ledger.policy).values():
+        if not (ladder.known or ladder.agent in with_findings):
+            yield from _before_first_run(ladder)
+            continue
         standings = {name: ladder.standing(action) for name, action in ladder.actions.items()}
         for standing in standings.values():
             yield from _of_standing(standing)
-        for environment in dict.fromkeys((*policy.environment_names, *ladder.known)):
+        for environment in dict.fromkeys((PRODUCTION, *ladder.known)):
             yield from _of_environment(ladder, environment, standings)
+
+
+def _before_first_run(ladder: AgentLadder) -> _Samples:
+    """There is no evidence to weigh, but the policy gives rungs, and an owner may hold an action."""
+    for name, action in ladder.actions.items():
+        yield catalog.HELD, (ladder.agent, name), int(ladder.hold_on(name) is not None)
+        yield catalog.RUNG, (ladder.agent, PRODUCTION, name), _number_of(action.rung())
+
+
+def _number_of(rung: Rung | None) -> int:
+    return RUNGS.index(rung) + 1 if rung else 0
 
 
 def _of_standing(standing: Standing) -> _Samples:
@@ -57,26 +67,4 @@ def _of_environment(ladder: AgentLadder, environment: str, standings: dict[str, 
         yield catalog.STRETCH_RUNS, labels, stretch.runs
         yield catalog.STRETCH_SECONDS, labels, stretch.seconds
         yield catalog.LAST_BREAK, labels, breaks[0].learned_ns / 1e9 if breaks else 0
-        yield catalog.RUNG, labels, RUNGS.index(rung) + 1 if rung else 0
-
-
-def counted_series(policy: Policy) -> Iterator[tuple[Metric, tuple[str, ...]]]:
-    """What runs will add to. A histogram has many series, so a tool's exists beforehand only in production."""
-    for agent, environment in product(sorted(policy.agents.keys() - {"*"}), policy.environment_names):
-        who = (agent, environment)
-        for verdicts in product(get_args(Verdict), repeat=2):
-            yield catalog.RUN_VERDICTS, (*who, *verdicts)
-        for direction in ("input", "output"):
-            yield catalog.TOKENS, (*who, direction)
-        for histogram in (catalog.RUN_CALLS, catalog.RUN_SECONDS, catalog.RUN_TOKENS):
-            yield histogram, (*who, "sum")
-        for action in listed_actions(policy.agents[agent]):
-            yield from (
-                (metric, (*who, action)) for metric in (catalog.APPROVALS_ASKED, catalog.APPROVALS_SAVED)
-            )
-        for tool in listed_tools(policy.agents[agent]):
-            yield from ((catalog.TOOL_CALLS, (*who, tool, status)) for status in get_args(Status))
-            yield catalog.TOOL_REJECTIONS, (*who, tool)
-            yield catalog.TOOL_REPEATS, (*who, tool)
-            if environment == PRODUCTION:
-                yield catalog.TOOL_SECONDS, (*who, tool, "sum")
+        yield catalog.RUNG, labels, _number_of(rung)

@@ -1,11 +1,11 @@
 """The ledger's metrics, read at each scrape from tallies and short index lookups, never from receipts."""
 
-from collections.abc import Iterable, Iterator
-from itertools import product
+from bisect import bisect_left
+from collections.abc import Container, Iterator
+from functools import lru_cache
+from itertools import accumulate, product
 
-from prometheus_client.core import Metric as Family
-from prometheus_client.registry import Collector
-
+from cleanstretch.ledger.evidence.actions import PRODUCTION
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.metrics.catalog import Metric
 from cleanstretch.ledger.revisions.ledger import Ledger
@@ -17,56 +17,55 @@ from cleanstretch_detectors import detector_severities
 from cleanstretch_detectors.rubric import for_environment
 
 _BASES = ("proof", "absence")
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
-class LedgerCollector(Collector):
-    """Blocks, and may raise StorageError."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-
-    def collect(self) -> Iterator[Family]:
-        declared = {metric.name: metric for metric in catalog.declared()}
-        series: dict[Metric, dict[Labels, float]] = {}
-        for metric, labels in _expected(self._ledger.policy):
-            series.setdefault(metric, {})[labels] = 0
-        for name, labels, total in counters.every_series(self._ledger.store):
-            if name in declared:
-                series.setdefault(declared[name], {})[labels] = total
-        self._add_crossings(series)
-        for metric, labels, value in evidence.samples(self._ledger):
-            series.setdefault(metric, {})[labels] = value
-        for metric, values in series.items():
-            yield _family(metric, values)
-
-    def _add_crossings(self, series: dict[Metric, dict[Labels, float]]) -> None:
-        """Both gauges exist for every detector that can cross a line, or has."""
-        unreviewed = series.get(catalog.UNREVIEWED_CROSSINGS, {})
-        counted = {
-            labels[:3]: total
-            for labels, total in series.get(catalog.FINDINGS, {}).items()
-            if labels[3] == "line"
-        }
-        known = {(*who, basis) for who in counted for basis in _BASES}
-        known.update(labels for labels in unreviewed if labels[3] in _BASES)
-        prevented = {
-            (*labels[:3], "prevented")
-            for labels in series.get(catalog.FINDINGS, {})
-            if labels[3] == "prevented"
-        }
-        prevented.update(labels for labels in unreviewed if labels[3] == "prevented")
-        known |= prevented
-        series[catalog.UNREVIEWED_CROSSINGS] = {labels: unreviewed.get(labels, 0) for labels in sorted(known)}
-        series[catalog.LAST_CROSSING] = {
-            labels: findings.last_crossing(self._ledger.store, *labels) / 1e9
-            if labels in prevented or counted.get(labels[:3]) or unreviewed.get(labels)
-            else 0
-            for labels in sorted(known)
-        }
+def ledger_metrics(ledger: Ledger) -> bytes:
+    """In Prometheus's text format. Blocks, and may raise StorageError."""
+    declared = {metric.name: metric for metric in catalog.declared()}
+    series: dict[Metric, dict[Labels, float]] = {}
+    for name, labels, total in counters.every_series(ledger.store):
+        if name in declared:
+            series.setdefault(declared[name], {})[labels] = total
+    with_findings = {labels[:2] for labels in series.get(catalog.FINDINGS, ())}
+    at_work = with_findings | {labels[:2] for labels in series.get(catalog.RUNS, ())}
+    for metric, labels in _expected(ledger.policy, at_work):
+        series.setdefault(metric, {}).setdefault(labels, 0)
+    _add_crossings(ledger, series)
+    for metric, labels, value in evidence.samples(ledger, {agent for agent, _ in with_findings}):
+        series.setdefault(metric, {})[labels] = value
+    return "".join(line for metric, values in series.items() for line in _lines(metric, values)).encode()
 
 
-def _expected(policy: Policy) -> Iterator[tuple[Metric, Labels]]:
-    """Series that exist before their first increment, since Prometheus sees no rise in one born at 1."""
+def _add_crossings(ledger: Ledger, series: dict[Metric, dict[Labels, float]]) -> None:
+    """Both gauges exist for each detector that has crossed a line. Alerts read their values, not their rise."""
+    unreviewed = series.get(catalog.UNREVIEWED_CROSSINGS, {})
+    counted = {
+        labels[:3]: total
+        for labels, total in series.get(catalog.FINDINGS, {}).items()
+        if labels[3] == "line" and total
+    }
+    known = {(*who, basis) for who in counted for basis in _BASES}
+    known.update(labels for labels in unreviewed if labels[3] in _BASES)
+    prevented = {
+        (*labels[:3], "prevented") for labels in series.get(catalog.FINDINGS, {}) if labels[3] == "prevented"
+    }
+    prevented.update(labels for labels in unreviewed if labels[3] == "prevented")
+    known |= prevented
+    series[catalog.UNREVIEWED_CROSSINGS] = {labels: unreviewed.get(labels, 0) for labels in sorted(known)}
+    series[catalog.LAST_CROSSING] = {
+        labels: findings.last_crossing(ledger.store, *labels) / 1e9
+        if labels in prevented or counted.get(labels[:3]) or unreviewed.get(labels)
+        else 0
+        for labels in sorted(known)
+    }
+
+
+def _expected(policy: Policy, at_work: Container[Labels]) -> Iterator[tuple[Metric, Labels]]:
+    """Counters that an alert may watch. They start at zero, since Prometheus sees no rise in one born at 1.
+
+    `at_work` are the agents and environments that have had a run or a finding.
+    """
     for metric in (catalog.SPANS, catalog.REVISIONS, catalog.OPEN_TRACES, catalog.POISON_MESSAGES):
         yield metric, ()
     yield catalog.EXPIRED_MESSAGES, ()
@@ -80,21 +79,22 @@ def _expected(policy: Policy) -> Iterator[tuple[Metric, Labels]]:
         yield metric, ()
     for result in ("delivered", "cancelled", "expired", "overflowed", "gone"):
         yield catalog.WEBHOOK_MESSAGES, (result,)
-    yield from evidence.counted_series(policy)
     for (agent, rubric), environment in product(
         policy.agents.items(), (*policy.environment_names, "unknown")
     ):
         if agent == "*":
             continue
+        is_watched = environment == PRODUCTION or (agent, environment) in at_work
         yield catalog.CRASHED_RUNS, (agent, environment)
-        for path in ("pass", "fail", "unknown"):
+        for path in ("pass", "fail", "unknown") if is_watched else ():
             yield catalog.RUNS, (agent, environment, path)
             for outcome in ("pass", "fail"):
                 yield catalog.OUTCOMES, (agent, environment, outcome, path)
         for probe in rubric.outcomes.probes:
             yield catalog.PROBE_ERRORS, (agent, probe)
         for detector, severity in _finding_labels(rubric, environment):
-            yield catalog.FINDINGS, (agent, environment, detector, severity)
+            if is_watched or severity == "line":
+                yield catalog.FINDINGS, (agent, environment, detector, severity)
 
 
 def _finding_labels(rubric: AgentPolicy, environment: str) -> Iterator[tuple[str, str]]:
@@ -111,33 +111,36 @@ def _finding_labels(rubric: AgentPolicy, environment: str) -> Iterator[tuple[str
         yield from ((detector, "observed") for detector in severities)
 
 
-def _family(metric: Metric, values: dict[Labels, float]) -> Family:
-    name = metric.name.removesuffix("_total") if metric.kind == "counter" else metric.name
-    family = Family(name, metric.help, metric.kind)
-    for suffix, labels, value in (
-        _histogram(metric, values) if metric.kind == "histogram" else _plain(metric, values)
-    ):
-        family.add_sample(metric.name + suffix, labels, value)
-    return family
+def _lines(metric: Metric, values: dict[Labels, float]) -> Iterator[str]:
+    """Written here, since the client library checks every name on every line, which doubles a scrape's cost."""
+    yield f"# HELP {metric.name} {metric.help}\n# TYPE {metric.name} {metric.kind}\n"
+    if metric.kind == "histogram":
+        yield from _histogram(metric, values)
+        return
+    for labels, value in values.items():
+        named = f"{{{_pairs(metric.labels, labels)}}}" if labels else ""
+        yield f"{metric.name}{named} {float(value)}\n"
 
 
-_Sample = tuple[str, dict[str, str], float]
-
-
-def _plain(metric: Metric, values: dict[Labels, float]) -> Iterable[_Sample]:
-    return (("", dict(zip(metric.labels, labels, strict=True)), value) for labels, value in values.items())
-
-
-def _histogram(metric: Metric, values: dict[Labels, float]) -> Iterator[_Sample]:
+def _histogram(metric: Metric, values: dict[Labels, float]) -> Iterator[str]:
     """Each count is stored under its own bucket's bound, and Prometheus wants them cumulative."""
     parts: dict[Labels, dict[str, float]] = {}
     for labels, value in values.items():
         parts.setdefault(labels[:-1], {})[labels[-1]] = value
+    bounds = [*(str(float(bound)) for bound in metric.buckets), "+Inf"]
     for labels, stored in parts.items():
-        named = dict(zip(metric.labels, labels, strict=True))
-        total = stored.pop("sum", 0)
-        for bound in (*metric.buckets, float("inf")):
-            count = sum(value for under, value in stored.items() if float(under) <= bound)
-            yield "_bucket", named | {"le": "+Inf" if bound == float("inf") else str(float(bound))}, count
-        yield "_count", named, sum(stored.values())
-        yield "_sum", named, total
+        named, total = _pairs(metric.labels, labels), stored.pop("sum", 0)
+        # Labels go in the order of their names, `le` too.
+        before, _, after = _pairs((*metric.labels, "le"), (*labels, "")).partition('le=""')
+        counts = [0.0] * len(bounds)
+        for bound, count in stored.items():
+            counts[bisect_left(metric.buckets, float(bound))] += count
+        for bound, count in zip(bounds, accumulate(counts), strict=True):
+            yield f'{metric.name}_bucket{{{before}le="{bound}"{after}}} {count}\n'
+        yield f"{metric.name}_count{{{named}}} {sum(counts)}\n{metric.name}_sum{{{named}}} {float(total)}\n"
+
+
+@lru_cache(maxsize=16384)
+def _pairs(names: Labels, values: Labels) -> str:
+    pairs = sorted(zip(names, values, strict=True))
+    return ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in pairs)

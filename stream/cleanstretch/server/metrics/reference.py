@@ -12,7 +12,9 @@ The web port serves these at `/metrics`. [Alerts](alerts.md) has the rules that 
   retention, and a scrape reads no receipt. In a cluster every `web` replica reports the same values, so aggregate
   replicas with `max`, not `sum`.
 - Metrics about requests, storage errors, the queue, lag and reloads belong to one process. Sum those.
-- The series of each agent, environment and detector that the policy names exist before their first increment.
+- Counters that an alert may watch exist before their first increment, for each agent that the policy names: crashes,
+  probe errors and findings that are lines in every environment, and runs, outcomes and other findings in production and
+  wherever the agent has run. Other series appear with their first run, call or crossing.
 - `environment` is the policy's name for `deployment.environment.name`, else for `deployment.environment`, else
   `unknown`.
 - A label takes the values that the policy names, and a [limited number](limits.md) of others. The rest are `other`.

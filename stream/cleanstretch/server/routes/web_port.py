@@ -10,7 +10,7 @@ from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.model import limits
 from cleanstretch.model.errors import StorageError
 from cleanstretch.server.listening.settings import Listening
-from cleanstretch.server.metrics.exposition import LedgerCollector
+from cleanstretch.server.metrics.exposition import ledger_metrics
 from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.routes.api_routes import add_api
 from cleanstretch.server.routes.middleware import LISTENING, STATION, guard, principal_with
@@ -34,16 +34,16 @@ def web_app(
         reason = problem()
         return web.Response(text=f"{reason or 'ok'}\n", status=503 if reason else 200)
 
-    def ledger_metrics() -> bytes:
+    def of_ledger() -> bytes:
         try:
-            return generate_latest(LedgerCollector(context.ledger)) if context else b""
+            return ledger_metrics(context.ledger) if context else b""
         except StorageError:
             metrics.storage_errors.inc()  # The process's own metrics still go out, and say what is wrong.
             return b""
 
     async def scrape(request: web.Request) -> web.Response:
         principal_with(request, "read")
-        body = await asyncio.to_thread(ledger_metrics) + generate_latest(metrics.registry)
+        body = await asyncio.to_thread(of_ledger) + generate_latest(metrics.registry)
         return web.Response(body=body, headers={"Content-Type": _TEXT_FORMAT})
 
     app = web.Application(middlewares=[guard], client_max_size=limits.API_BODY_BYTES)

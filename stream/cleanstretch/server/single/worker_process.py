@@ -26,6 +26,7 @@ def main(parent: int, descriptor: int) -> None:
     connection = Connection(descriptor)
     start = START.decode(connection.recv_bytes())
     gc.set_threshold(*start.gc_threshold)
+    gc.freeze()
     gc.enable()
     logging.basicConfig(format=f"%(asctime)s %(levelname)s Worker {start.number + 1}: %(message)s")
     inbox = Inbox()
