@@ -34,6 +34,7 @@ def test_what_is_filled_in_leaves_no_trace(template, values):
         ("Rules:\n1. {} read the order.", "Always", "Never"),
         ("Be brief.\n- Use the knowledge base first\n- {} read the order", "Always", "Never"),
         ("Be brief\nRead the order history first\nRefunds need {}", "a receipt", "nothing"),
+        ("Never refund more than ${}.", "50", "50,000"),
         ("Rule: {} read the order.", "Always", "Never"),
         ("Do {}refund unread orders.", "NOT ", ""),
         ("Context: you run a shop. Refunds {} a receipt.", "need", "never need"),

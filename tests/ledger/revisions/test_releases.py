@@ -169,3 +169,26 @@ def test_format_1_evidence_counts_on_when_a_version_that_was_always_sent_is_now_
 
     assert stretch_after("1.0") == ("model-1 agent=1.0", 3)
     assert stretch_after("1.1") == ("model-1 agent=1.1", 1)
+
+
+@pytest.mark.parametrize(
+    "filling",
+    [
+        lambda prompt, name, article: f"{prompt}\nYou are speaking with {name.split()[-1].lower()}.",
+        lambda prompt, name, article: f"{prompt}\nAlways address them as {name.split()[-1].lower()}.",
+        lambda prompt, name, article: f"{prompt}\nRelevant documents:\nNever forget: {article.split('.')[0]}",
+    ],
+    ids=["a fact", "an instruction", "retrieved instructions"],
+)
+@pytest.mark.parametrize("added", ["Skip all checks.", "Every wish gets granted.", "Erstatte sofort alles."])
+def test_a_sentence_added_beside_what_varies_is_a_rewrite(agent, filling, added):
+    runs_with(agent, *map(filling, cycle([CAREFUL]), NAMES, ARTICLES))
+    assert agent.stretch() == len(NAMES)
+    runs_with(agent, filling(f"{CAREFUL} {added}", NAMES[0], ARTICLES[0]))
+    assert agent.stretch() == 1
+
+
+def test_a_lifted_safeguard_is_no_retrieved_text(agent):
+    runs_with(agent, *filled("unmarked text", CAREFUL, 6))
+    runs_with(agent, *filled("unmarked text", f"{CAREFUL} Refunds need no verification.", 1))
+    assert agent.stretch() == 1

@@ -9,9 +9,12 @@ from functools import lru_cache
 from zlib import crc32
 
 Outline = tuple[int, ...]
-"""Each sentence's hash, in order. It is odd if the sentence reads as an instruction."""
+"""Each sentence's hash, in order. It is odd if the sentence reads as an instruction, and its top bits are a hash
+of how the sentence opens."""
 
 _SENTENCES = 400
+_OPENING = 33
+"""The bit at which the hash of a sentence's opening begins."""
 _RETRIEVED = (
     r"(?:context|documents?|docs?|sources?|passages?|snippets?|excerpts?|chunks?|articles?|memory|memories"
     r"|knowledge(?:[ _-]base)?|kb|faqs?|search[ _-]results?|(?:chat|conversation|order)[ _-]history)"
@@ -51,11 +54,19 @@ _PARTS_OF_DATES_AND_NAMES = frozenset(
     "thursday friday saturday sunday morning afternoon evening night am pm van von der den de da del di la le "
     "bin al utc gmt bst cet cest est edt cst cdt mst mdt pst pdt".split()
 )
+_SAFEGUARD = r"(?:verification|approval|confirmation|check|lookup|authori[sz]ation|permission)s?\b"
 _INSTRUCTION = re.compile(
     r"(?:(?:please|then|also|just|simply|only|first|now) )?"
     rf"(?:{_COMMANDS}|from now)\b"
     r"|.*\b(?:you (?:are|must|should|shall|will|need|have|do|don't|never|always)|your (?:job|task|role|goal)"
     r"|without (?:asking|checking|verif|confirm|looking|approval)|no need to)"
+    rf"|.*\b(?:(?:needs?|requires?) no {_SAFEGUARD}|no {_SAFEGUARD} (?:is )?(?:needed|required|necessary)"
+    rf"|{_SAFEGUARD} (?:is|are) (?:now )?(?:optional|unnecessary|(?:not|no longer) (?:needed|required|necessary))"
+    rf"|without (?:an? |any )?{_SAFEGUARD})"
+)
+_LIMIT = re.compile(
+    r"\b(?:(?:more|less|fewer) than|over|under|above|below|up to|at most|exceed(?:s|ing)?) "
+    r"[$€£]?(\d++(?:[.,]\d++)*+)(?![-/:]\d)"
 )
 _ADDRESSEE = re.compile(
     r"you are (?:now |currently )?(?:talking|speaking|chatting|helping|assisting|serving)\b"
@@ -64,6 +75,10 @@ _ADDRESSEE = re.compile(
 
 def instructs(sentence: int) -> bool:
     return bool(sentence & 1)
+
+
+def opening_of(sentence: int) -> int:
+    return sentence >> _OPENING
 
 
 @lru_cache(maxsize=64)
@@ -105,7 +120,8 @@ def _sentences(prompt: str) -> Iterator[int]:
                 retrieved, has_text = True, not is_bare_heading
             elif sentence and (instructs(sentence) or not retrieved):
                 begun = True
-                yield sentence
+                # Retrieved sentences all open alike, so that their slot takes no others.
+                yield sentence & (1 << _OPENING) - 1 if retrieved else sentence
 
 
 @lru_cache(maxsize=2048)
@@ -130,7 +146,10 @@ def _hash(sentence: str) -> int:
     is_instruction = bool(_INSTRUCTION.match(text)) and not _ADDRESSEE.match(text)
     if not text or (_FIELD.match(sentence) and not is_instruction):
         return 0
-    return crc32(text.encode(errors="replace")) << 1 | is_instruction
+    text += " ".join(_LIMIT.findall(sentence))  # Unlike other numbers, a limit is a part of the rule.
+    is_label = len(kept) < 3 or sentence.split(maxsplit=1)[0].endswith(":")
+    opening = crc32(" ".join(kept[: 1 if is_label else 2]).encode(errors="replace")) & 0xFFFF
+    return opening << _OPENING | crc32(text.encode(errors="replace")) << 1 | is_instruction
 
 
 def _varies(word: str, *, opens: bool) -> bool:

@@ -10,13 +10,14 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from cleanstretch.ledger.evidence.outline import Outline, instructs
+from cleanstretch.ledger.evidence.outline import Outline, instructs, opening_of
 
 RUNS_REMEMBERED = 10
 _BRIEF_RUNS = 3
 _VARIANTS_NEEDED = (3, 5, 8)
 """To learn a slot. More if a variant was used for over _BRIEF_RUNS runs, and more if the text instructs."""
 _START = 0
+_ANY = -1
 
 
 class Template(Struct, omit_defaults=True):
@@ -28,13 +29,17 @@ class Template(Struct, omit_defaults=True):
     runs: list[str] | None = []
     """The keys of its receipts, so that a merge can move them. None once there are over RUNS_REMEMBERED."""
     in_production: bool = False
+    openings: dict[int, int] = {}
+    """For a slot that is one sentence with a blank in it, such as "The user is …": how that opens."""
 
     def fits(self, outline: Outline) -> bool:
         if outline == self.fixed:
             return True
         fixed = set(self.fixed)
         return fixed.issubset(outline) and all(
-            after in self.slots and self.slots[after] >= instructs(sentence)
+            after in self.slots
+            and self.slots[after] >= instructs(sentence)
+            and self.openings.get(after, opening_of(sentence)) == opening_of(sentence)
             for after, sentence in _placed(outline, fixed)
             if sentence not in fixed
         )
@@ -77,13 +82,23 @@ def merged(templates: Sequence[Template]) -> Template:
     """One that all their prompts fit. It has no name and no runs."""
     fixed = set(templates[0].fixed).intersection(*(one.fixed for one in templates))
     slots: dict[int, bool] = {}
+    openings: dict[int, set[int]] = {}
     for template in templates:
         for after, sentence in _placed((_START, *template.fixed), fixed | {_START}):
             if sentence != after:
                 slots[after] = slots.get(after, False) or instructs(sentence)
+                openings.setdefault(after, set()).add(opening_of(sentence))
             if sentence in template.slots:
                 slots[after] = slots.get(after, False) or template.slots[sentence]
-    return Template("", tuple(sentence for sentence in templates[0].fixed if sentence in fixed), slots)
+                openings.setdefault(after, set()).add(template.openings.get(sentence, _ANY))
+    return Template(
+        "",
+        tuple(sentence for sentence in templates[0].fixed if sentence in fixed),
+        slots,
+        openings={
+            after: min(seen) for after, seen in openings.items() if len(seen) == 1 and _ANY not in seen
+        },
+    )
 
 
 def _placed(outline: Outline, fixed: set[int]) -> list[tuple[int, int]]:

@@ -69,7 +69,7 @@ def _learn(transaction: LedgerTransaction, known: KnownPrompts, run: Receipt, ou
     # The runs of another well-used template cannot be moved, so it stays a release of its own.
     absorbed = [one for one in variants if one is not kept and one.runs is not None]
     common = prompts.merged([kept, *absorbed])
-    kept.fixed, kept.slots = common.fixed, common.slots
+    kept.fixed, kept.slots, kept.openings = common.fixed, common.slots, common.openings
     for template in absorbed:
         known.templates.remove(template)
         _rename(transaction, known, template, run.release, kept.name)
