@@ -108,3 +108,15 @@ def test_a_write_that_was_asked_for_in_a_run_that_died_may_have_happened(call, t
     assert [step.status for step in receipt.steps] == ["ok", "unknown"][: 1 + may_have_run]
     assert len(receipt.proposals) == (not may_have_run)
     assert not any(finding.steps for finding in receipt.findings)
+
+
+def test_a_restart_leaves_the_finding_standing_until_late_spans_clear_it(tmp_path):
+    pipeline = start(tmp_path, run := hanging())
+    wait(pipeline, 40)
+    pipeline.restart()
+    wait(pipeline, 10)
+    assert raised(pipeline) == (1, 0)
+    run.tool(WRITE.name, WRITE.arguments, OK, call_id=WRITE.id)
+    pipeline.send(run.end())
+    pipeline.settle()
+    assert raised(pipeline) == (1, 1)

@@ -58,6 +58,7 @@ class OpenTrace:
         "chunks",
         "dirty",
         "due",
+        "heard",
         "heard_at",
         "loaded",
         "overdue",
@@ -79,6 +80,8 @@ class OpenTrace:
         """Of its first event. The turns of a conversation are graded and closed in this order."""
         self.dirty = True
         """Its grading does not cover all its events."""
+        self.heard = False
+        """Whether this process has been sent any of it, and has not only read it from the journal."""
         self.heard_at = now
         self.overdue = False
         """It was closed once, but from stale input, and is to be closed again without waiting."""
@@ -91,7 +94,7 @@ class OpenTrace:
         """How many closed runs the ledger was last given; negative after a rebuild."""
 
     def take(self, events: list[Event], chunk: int, now: float) -> None:
-        self.heard_at, self.overdue = now, False
+        self.heard, self.heard_at, self.overdue = True, now, False
         if chunk != self.chunks:
             self.loaded = None  # Someone else has added to its journal.
         elif chunk == 0:
@@ -152,12 +155,13 @@ class OpenTrace:
                 closed.append(run.finish())
                 self.loaded.tail = None
             else:
-                due = min(due, self._watch_clock(self.loaded, run, now))
+                next_limit = self._watch_clock(self.loaded, run, now)
                 open_run, next_finding = self._open_run(
                     self.loaded, run, timing, now, resends_until, asked + _DOUBTFUL_TURN_WAIT
                 )
+                open_run.clock_restarted = next_limit < inf and not self.heard
                 still_open.append(open_run)
-                due = min(due, closes, next_finding)
+                due = min(due, closes, next_finding, next_limit)
         only_in_grace = all(run.tree.settled for run in grading.runs)
         if only_in_grace and not closed and not any(run.raised for run in still_open):
             return None, due

@@ -21,6 +21,8 @@ class OpenRun(Struct):
     raised: list[Finding] = []
     waiting: list[str] = []
     """Ids of findings that still wait out the reorder grace."""
+    clock_restarted: bool = False
+    """Its silence is being timed afresh after a restart, so what the clock had shown by then still stands."""
 
 
 class Update(Struct):

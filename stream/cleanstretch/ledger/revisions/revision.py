@@ -17,6 +17,7 @@ from cleanstretch.model.events import Event, Kind
 from cleanstretch.model.receipt import Receipt
 from cleanstretch.model.responses import is_waiting_trace, waiting_traces
 
+_BY_THE_CLOCK = ("call_budget", "unfinished_write")
 _PAGING_WINDOW = 20 * 60 * 10**9
 """The shipped alerts page for a crossing of the last 15 minutes, so a backdated one must be older."""
 
@@ -113,8 +114,11 @@ def _settle_findings(
     if update.closed is None:
         return  # Only a rebuild can clear a finding.
     reopened = {run.run_id for run in update.open}
+    retimed = {run.run_id for run in update.open if run.clock_restarted}
     for raised in list(record.findings.values()):
         if raised.finding.id in standing or raised.withdrawn_at:
+            continue
+        if raised.run_id in retimed and raised.finding.detector in _BY_THE_CLOCK:
             continue
         # A finding on a stored receipt goes when that receipt is revised, and not before.
         if raised.run_id not in record.runs or successors.get(raised.run_id, raised.run_id) not in reopened:
