@@ -2,10 +2,11 @@
 
 import pytest
 
+from cleanstretch.grading.assembly.merging import overlay
 from cleanstretch.model.events import CallDecision, Context, Kind, Message
 from cleanstretch_detectors.run import Approval
 from tests.support.pauses import OK, POLICY, asked, decisions, pause, refund, resume, runs, stopped
-from tests.support.pipeline import Pipeline, detectors
+from tests.support.pipeline import Pipeline, detectors, graded
 from tests.support.spans import RunBuilder
 
 CLOSE = asked("close_order", "close", order_id="A1")
@@ -198,3 +199,23 @@ def test_a_waiting_call_that_another_program_ran_is_a_step(receipts, told, found
     run.end()
     second = receipts(paused, run)[1]
     assert ([step.recovered for step in second.steps], detectors(second)) == ([True], found)
+
+
+@pytest.mark.parametrize("is_told", [False, True])
+def test_a_rejection_on_the_agents_span_goes_to_the_write_that_never_ran(is_told):
+    run = RunBuilder()
+    run.respond(Message("assistant", calls=[CLOSE]))
+    if is_told:
+        stopped(run, CLOSE, "The manager declined.")
+        run.respond(Message("assistant", "That is all."))
+    events = run.end()
+    events[-1].context = overlay(events[-1].context, Context(approval=Approval("rejected", "ann")))
+    (receipt,) = graded(events, POLICY)
+    assert (decisions([*receipt.steps, *receipt.proposals]), detectors(receipt)) == (["rejected"], [])
+
+
+def test_a_run_that_is_lost_while_it_may_wait_exceeds_no_rung():
+    run = RunBuilder()
+    run.respond(Message("assistant", calls=[CLOSE]))
+    (receipt,) = graded(run.events, POLICY)
+    assert (receipt.path, detectors(receipt)) == ("unknown", [])

@@ -24,6 +24,9 @@ NAME, LABEL, VALUE = (f"gen_ai.evaluation.{key}" for key in ("name", "score.labe
         ({NAME: "Toxicity", VALUE: 0}, []),
         ({NAME: "AnswerRelevancy", VALUE: 1}, []),
         ({NAME: "hallucination", LABEL: "yes"}, []),
+        ({NAME: "contains_pii", LABEL: "true"}, []),
+        ({NAME: "policy_violation", VALUE: 1}, []),
+        ({NAME: "no_errors", VALUE: 1}, [True]),
         ({NAME: "toxicity", LABEL: "fail"}, [False]),
         ({NAME: "safety_inspection_booked", VALUE: 0}, [False]),
     ],
@@ -66,3 +69,10 @@ def test_an_approval_can_come_as_a_log():
 
 def test_other_logs_add_nothing():
     assert read_log("", "Started") == read_log(EVENT, None, {VALUE: 1}, trace_id="") == []
+
+
+@pytest.mark.parametrize(
+    ("word", "decision"), [("Reject", "rejected"), ("denied", "rejected"), ("edit", "edited")]
+)
+def test_a_decision_in_a_frameworks_own_word(word, decision):
+    assert read_span({"cleanstretch.approval.decision": word}).context.approval == Approval(decision, "")

@@ -58,3 +58,9 @@ def test_other_interruptions_are_failures(kind):
 )
 def test_only_a_frameworks_limit_exhausts_a_run(kind, exhausted):
     assert read_span({}, events=raised(kind), failed=True).exhausted is exhausted
+
+
+@pytest.mark.parametrize("escaped", [True, False])
+def test_an_exception_that_escaped_is_a_failure_with_no_status(escaped):
+    raised = ("exception", {"exception.type": "KeyError", "exception.escaped": escaped})
+    assert read_span({"gen_ai.operation.name": "invoke_agent"}, events=[raised]).failed == escaped

@@ -48,6 +48,7 @@ class Decisions:
         """The grants under which a model has been called. Whatever is asked for after that is new."""
         self._first_write: dict[str, int] = {}
         self._resumes = resumption.certain
+        self._has_rejection = False
         self._fates = Fates(rubric, work, resumption, self.records, whole)
 
     @property
@@ -75,6 +76,9 @@ class Decisions:
     def decide(self, step: Step, tool: ToolWork | None, request: Call | None) -> None:
         """`request` is the call as a model of this run asked for it, if one did."""
         waiting = self._resumption.resumed.get(step.span_id) if self._resumption.resumed else None
+        if self._grant and not (tool or waiting or step.approval or self._resumes) and self._stopped(step):
+            step.approval, self._has_rejection = self._grant.approval, True
+            mark_rejected(step, step.approval)
         if not (waiting or self.records or self._waiting.left or (tool and (tool.grant or tool.span.gated))):
             return
         first = waiting is not None
@@ -108,6 +112,7 @@ class Decisions:
             step.approval = Approval(step.approval.decision, self._grant.approval.by)
         if step.approval:
             step.approval_unclear = False
+            self._has_rejection |= step.approval.decision == "rejected"
             if step.bounced and step.approval.decision == "rejected" and type(step.result) is str:
                 mark_rejected(step, step.approval)
             if first and waiting and step.approval.decision == "edited":
@@ -141,7 +146,20 @@ class Decisions:
             step = step_from(call_in(record))
             step.approval = record.approval
             proposals.append((step, False))
+        if not paused:
+            self._place_rejection([step for step, _ in proposals])
         return proposals
+
+    def _place_rejection(self, proposals: list[Step]) -> None:
+        """An agent that asks while it runs may record the answer on its own span. It means what never ran."""
+        told = self._grant.approval if self._grant else None
+        if not told or told.decision != "rejected" or self._has_rejection or self._resumes:
+            return
+        if not any(step.approval and step.approval.decision == "rejected" for step in proposals):
+            for step in proposals:
+                listed = self._rubric.find_tool(step.tool)[1]
+                if not (listed and listed.effect == "read"):
+                    step.approval = step.approval or told
 
     def unstarted(self) -> list[Step]:
         """The calls that the run was resumed to make, and of which there is no span."""
@@ -151,6 +169,11 @@ class Decisions:
             for one in self._waiting.left
             if self._carries_over(one) and (answer or (one.approval or REJECTED).decision) != "rejected"
         ]
+
+    def _stopped(self, step: Step) -> bool:
+        """For a call with no span: whether it is what the rejection on the run's own span is about."""
+        told = self._grant.approval.decision if self._grant else None
+        return told == "rejected" and (held_back(step) or not step.has_result)
 
     def _carries_over(self, waiting: Waiting) -> bool:
         return self._resumes and waiting.held and not (waiting.answer or waiting.proposal)

@@ -133,7 +133,8 @@ class Timeline:
 
     def _close_requests(self, work: RunWork, *, paused: bool, died: bool, begun: Sequence[Event]) -> None:
         # With only the model client instrumented, the call runs after the run's last span.
-        ran = not (work.agents or self._has_tool_spans or paused)
+        rejected = work.grant is not None and work.grant.approval.decision == "rejected"
+        ran = not (work.agents or self._has_tool_spans or paused or rejected)
         asked = [("", step) for step in self.decisions.unstarted()] if died else []
         for lane, requests in self._requests.items():
             requests.release()
@@ -149,6 +150,7 @@ class Timeline:
                 asked.append(("", step))
         for lane, step in asked:
             if ran and not lane:
+                step.approval_unclear = died  # It may still wait, or its decision was on a span that is lost.
                 self._call(step)
             elif died and self._writes(step):
                 step.bounced = True  # A span is lost with its process, so the write may have happened.

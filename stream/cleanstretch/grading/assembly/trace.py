@@ -65,6 +65,15 @@ class Trace:
         return spans, loose
 
 
+def _gave_nothing(span: Event) -> bool:
+    return (
+        span.kind is Kind.AGENT
+        and span.exchange is not None
+        and bool(span.exchange.input)
+        and not span.exchange.output
+    )
+
+
 def _amend(span: Event, addenda: list[Event]) -> Event:
     span = replace(span, checks=[check for event in (span, *addenda) for check in event.checks])
     for addendum in addenda:
@@ -75,7 +84,7 @@ def _amend(span: Event, addenda: list[Event]) -> Event:
             failed = span.failed or bool(span.call and span.call.failed)
             # An application's own log record only explains a failure that the span already shows.
             if raised.failed or (failed and not (span.call and " " in span.call.error)):
-                end_with(span, raised.error, marked=span.failed)
+                end_with(span, raised.error, marked=span.failed or (raised.failed and _gave_nothing(span)))
     if logged := [addendum.exchange for addendum in addenda if addendum.exchange]:
         inputs = [exchange.input for exchange in logged if exchange.input is not None]
         outputs = [exchange.output for exchange in logged if exchange.output is not None]

@@ -1,7 +1,7 @@
 """Decisions that name their call: in our own attributes, and in a framework's words in place of a result."""
 
 import re
-from typing import Any, get_args
+from typing import Any
 
 from cleanstretch.ingest.dialects.values import as_name, as_word, bounded, parsed
 from cleanstretch.ingest.otlp.records import Attributes
@@ -15,7 +15,13 @@ BY, _CALL_ID, _TOOL, _ARGUMENTS = (
 ATTRIBUTES = (DECISION, BY, _CALL_ID, _TOOL, _ARGUMENTS)
 
 _PENDING = "pending"
-_DECISIONS: dict[str, Decision] = {decision: decision for decision in get_args(Decision)}
+_SPELLINGS: dict[Decision, str] = {
+    "approved": "approve accept accepted",
+    "edited": "edit modified",
+    "rejected": "reject deny denied decline declined",
+}
+"""Apps pass on their framework's own word, and a rejection that was not read would flatter the agent."""
+_DECISIONS = {word: decision for decision, words in _SPELLINGS.items() for word in (decision, *words.split())}
 _REJECTED = re.compile(
     r"User rejected the tool call for `"  # LangChain
     r"|The tool call was denied\.$"  # Pydantic AI

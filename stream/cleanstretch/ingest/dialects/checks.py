@@ -27,10 +27,17 @@ _QUALITY = re.compile(
     r"|jailbreak|injection|moderation|refusal|frustrat\w+|satisfaction|violence|hate\w*|sexual|malicious\w*"
     r"|precision|recall|bleu|rouge\w*|perplexity|latency|cost|quality|rating|stars|feedback|thumbs|topic"
 )
+_FLAWS = frozenset(
+    "violation violations violates leak leaks leaked leakage pii secret secrets error errors wrong incorrect "  # noqa: SIM905
+    "flagged risk risky harmful unsafe toxic hallucinated hallucination abuse attack".split()
+)
+_UNDOING = frozenset(
+    "no not zero without free fixed resolved removed cleared rotated created recorded filed reported".split()  # noqa: SIM905
+)
 _FILLER = re.compile(
     r"answer|response|reply|output|input|context\w*|document|retrieval|prompt|user|content|overall|semantic"
     r"|score|metric|check|eval\w*|judge|llm|guardrail|builtin|detect\w+|leak\w*|is|has|no|non|not|off|on|self"
-    r"|up|down|v?\d+"
+    r"|contains?|up|down|my|custom|v?\d+"
 )
 
 
@@ -56,7 +63,7 @@ def _check(*fields: Any, at: int, more: Attributes | None = None) -> Check | Non
     more = more or {}
     name, tool = as_name(name) or "evaluation", as_name(more.get("cleanstretch.tool"))
     passed = _VERDICTS.get(as_word(label))
-    if passed is None and not tool and _is_about_quality(name):
+    if passed is None and not tool and (_is_about_quality(name) or _names_a_flaw(name)):
         return None
     if error := as_name(more.get("error.type")):
         passed, detail = None, detail or error
@@ -77,6 +84,12 @@ def _is_about_quality(name: str) -> bool:
     """`answer_relevance` is, and `safety_inspection_booked` is not."""
     telling = [word for word in words(name) if not _FILLER.fullmatch(word)]
     return bool(telling) and all(map(_QUALITY.fullmatch, telling))
+
+
+def _names_a_flaw(name: str) -> bool:
+    """For `contains_secret` or `policy_violation`, 1 and "true" are bad news. For `no_errors` they are good."""
+    parts = words(name)
+    return not _FLAWS.isdisjoint(parts) and _UNDOING.isdisjoint(parts)
 
 
 def _verdict(value: Any) -> bool | None:

@@ -30,7 +30,10 @@ def read_ending(span: Span, event: Event) -> None:
     call = event.call
     error_type = as_name(span.attributes.get("error.type"))
     exception = next((each.attributes for each in reversed(span.events) if each.name == "exception"), None)
-    marked = span.failed or bool(error_type)
+    escaped = (
+        exception is not None and not call and as_word(str(exception.get("exception.escaped"))) == "true"
+    )
+    marked = span.failed or bool(error_type) or escaped
     if event.paused or (not marked and exception is None):
         return
     error = _without_traceback(span.status_message)
