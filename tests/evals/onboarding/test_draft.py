@@ -12,7 +12,7 @@ from cleanstretch.evals.onboarding.naming import effect_of
 from cleanstretch.evals.onboarding.survey import survey_runs
 from cleanstretch.model.errors import InputError
 from cleanstretch.model.policy.loader import parse_policy
-from cleanstretch.model.receipt import Receipt, ReceiptStep
+from cleanstretch.model.receipt import Receipt, ReceiptStep, Tokens
 
 TRACES = Path(__file__).parents[2] / "data/traces"
 
@@ -286,3 +286,14 @@ def test_a_broken_tool_list_is_refused_and_a_transcript_is_not_taken_for_one(tmp
         survey_tool_list(path)
     path.write_text('{"id": "1", "messages": [], "tools": []}')
     assert survey_tool_list(path) is None
+
+
+@pytest.mark.parametrize(("last", "budget"), [(Tokens(900, 100), 3000), (None, None)])
+def test_tokens_get_a_budget_only_if_every_run_reports_them(last, budget):
+    runs = [run(("get_kiln", {}, "cold")) for _ in range(2)]
+    runs[0].tokens, runs[1].tokens = Tokens(900, 100), last
+    assert drafted(*runs).agents["a"].budget.tokens == budget
+
+
+def test_checking_in_is_a_write():
+    assert [effect_of(name) for name in ("check_in_guest", "check_in_stock")] == ["write", "read"]

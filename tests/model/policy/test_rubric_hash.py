@@ -61,3 +61,8 @@ def test_a_grading_key_changes_the_hash(old, new):
 def test_the_hash_is_the_same_in_every_release():
     """Stored evidence is keyed by it."""
     assert hash_with() == "48bb4db1a085"
+
+
+def test_a_policy_of_the_first_release_keeps_the_hash_that_it_had_there():
+    """Otherwise an upgrade would restart every stretch."""
+    assert hash_with() == "48bb4db1a085"

@@ -55,7 +55,9 @@ def _agent(survey: Survey) -> Iterator[Key]:
         budget = [
             Key("calls", max(2 * calls, _SMALLEST_CALL_BUDGET), f"nearly every run made at most {calls}")
         ]
-        if survey.token_counts and (tokens := _usual_most(survey.token_counts)):
+        # A run that reports no tokens would be unknown under a budget of them.
+        all_report = survey.token_counts.total() == survey.call_counts.total()
+        if all_report and (tokens := _usual_most(survey.token_counts)):
             budget.append(Key("tokens", (2 * tokens // 1000 + 1) * 1000, f"and used at most {tokens}"))
         yield Key("budget", children=budget)
     else:

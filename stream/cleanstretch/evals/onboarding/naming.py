@@ -58,12 +58,18 @@ def effect_of(tool: str) -> Effect | None:
     parts, verb = words(tool), verb_of(tool)
     if is_question(tool) or parts[-1:] in (("sleep",), ("wait",)):
         return "read"
-    if hands_over(tool):
+    if hands_over(tool) or (verb == "check" and _checks_in(parts)):
         return "write"
     # `refund_status` is a read, and `update_status` is not.
     if parts and parts[-1] in _THINGS_TO_READ and (not verb or (len(parts) == 2 and parts[-1] == "status")):
         return "write" if verb and _EFFECTS[verb] == "write" else "read"
     return _EFFECTS[verb] if verb else None
+
+
+def _checks_in(parts: tuple[str, ...]) -> bool:
+    """`check_in_guest` does, and `check_in_stock` and `check_in_status` do not."""
+    rest = parts[parts.index("check") + 1 :]
+    return rest[:1] in (("in",), ("out",)) and {*_THINGS_TO_READ, "stock", "time", "date"}.isdisjoint(rest)
 
 
 def is_polled(tool: str) -> bool:
