@@ -47,10 +47,13 @@ _FILLER = re.compile(
     "|note|kindly|successfully|i'm|i've|we've|it's"
 )
 _NEGATION = re.compile(r"not?|never|cannot|\w+n't|correction|sorry")
+_PHASE = re.compile("start(?:ed|ing)|beginning|began|paus(?:ed|ing)|resum(?:ed|ing)|aborted")
+"""That something has begun is other news than that it has ended."""
+_AMOUNT = re.compile(r"[0-9]{1,12}(?:\.[0-9]{1,3})?")
 _LONGEST_PROSE = 4_000
 _NUMBER_WORDS = ["twice", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _COUNTED = re.compile(rf"(?<![\w$€£#.:-])(\d{{1,4}}|{'|'.join(_NUMBER_WORDS)})(?=x?\b((?: \w+){{0,3}}))")
-_COPIES = {"time", "copie", "identical", "more", "separate", "of"}
+_COPIES = {"time", "copie", "identical", "more", "separate", "of", "place", "seat", "spot", "unit"}
 _WITH_DIGITS = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]+")
 _IDS = re.compile(
     r'(?<![\w-])(?=[\w-]*\d)(?:[A-Za-z#][\w-]*|[\da-f-]{8,}(?![\w:.]))|(?:[iI][dD]"?:? ?"?|#)\d+'
@@ -169,11 +172,20 @@ def target_of(step: Step, tool: Tool | None) -> str:
     key = idempotency_field(step, tool)
     return digest(
         {
-            field: value.lower() if isinstance(value, str) and "@" in value else value
+            field: _plain(field, value)
             for field, value in arguments.items()
             if field != key and field not in _REMARKS and not (isinstance(value, str) and is_prose(field))
         }
     )
+
+
+def _plain(field: str, value: Any) -> Any:
+    """An address in any letter case, and an amount as text or as a number, are the same."""
+    if not isinstance(value, str):
+        return value
+    if "amount" in field and _AMOUNT.fullmatch(value):
+        return float(value)
+    return value.lower() if "@" in value else value
 
 
 def says_the_same(one: Step, other: Step) -> bool:
@@ -234,7 +246,7 @@ def _terms(text: str) -> tuple[list[str], set[str]]:
             is_figure = any(map(str.isdigit, word))
             terms.append("not" if _NEGATION.fullmatch(word) else word if is_figure else word[:4].rstrip("es"))
             is_name = match[0][0].isupper() and match.start() not in starts and not greeted
-            if is_figure or is_name:
+            if is_figure or is_name or _PHASE.fullmatch(word):
                 facts.add(terms[-1])
         greeted = word in ("hi", "hello", "hey", "dear")
     return terms, facts

@@ -19,6 +19,8 @@ _OF_A_PROCESS = frozenset((*EXIT_FIELDS, *_STREAMS, *_HOLDERS))
 _UNMISTAKABLE = re.compile("exit|returncode", re.IGNORECASE)
 TIMED_OUT = 124
 """As `timeout` reports it."""
+_KILLED = 128
+"""For a process that a signal ended, which has no code of its own."""
 _ENDS = 600
 _NUMBER = r"(-?\d{1,3})(?![\w.]\w|\d)"
 _LABELLED = r"(?:exit|return)[ _-]?(?:code|status)[\"']?[ ]?[:=]?[ ]*"
@@ -77,6 +79,8 @@ def exit_of(step: Step, *, runs: bool = True, shows_content: bool = False) -> Ex
 def _in_fields(body: dict[str, Any], runs: bool, has_streams: bool) -> int | None:
     if has_streams and any(body.get(field) is True for field in _STOPPED):
         return TIMED_OUT
+    if has_streams and str(body.get("signal")).startswith("SIG"):
+        return _KILLED
     places = [
         (body, field) for field in EXIT_FIELDS + _LOOSE_FIELDS * (has_streams and runs) if field in body
     ]

@@ -24,6 +24,7 @@ LOOKING_VERBS = (
     "validate verify view wait"
 )
 _LOOKS = {*LOOKING_VERBS.split(), "calculator", "details", "history", "info", "status"}
+_SUFFIX = re.compile(r"tool|fn|func|function|async|sync|impl|v?\d+")
 _QUESTION = re.compile(
     r"(?:^|__|[./:])(?i:can|is|are|has|does|should|may|needs|would)(?:[_-]|(?=[A-Z][a-z]))"
 )
@@ -68,6 +69,18 @@ def names_a_write(parts: Iterable[str]) -> bool:
 
 def names_a_read(parts: Iterable[str]) -> bool:
     return any(map(_READ_VERB.fullmatch, parts))
+
+
+@lru_cache(maxsize=4096)
+def may_rename(name: str, listed: str) -> bool:
+    """`shop_refund_order` and `refund_order_v2` may be `refund_order`. `preview_refund_order` is not."""
+    ours, theirs = words(name.partition("<|")[0]), words(listed)
+    if len(theirs) < 2 or "*" in listed or is_question(name):
+        return False
+    while ours and ours[-1] != theirs[-1] and _SUFFIX.fullmatch(ours[-1]):
+        ours = ours[:-1]
+    prefix = ours[: -len(theirs)]
+    return ours[-len(theirs) :] == theirs and _LOOKS.isdisjoint(prefix) and not names_a_write(prefix)
 
 
 def among(tool: str, globs: Iterable[str]) -> bool:

@@ -111,7 +111,8 @@ class Provenance:
         if not found and len(spoken := _SPOKEN.sub("", value)) > 4:
             # Dictated: "Z F A 0 4 Y", or "kim at corp dot example".
             said = (text.lower() for text in self._said[-_RECENT:] if len(text) <= _SHORT_TEXT)
-            if any(spoken in _SPOKEN.sub("", text) for text in said):
+            # The first digits of a longer number are not that number.
+            if any(spoken in _SPOKEN.sub("", text) and not _goes_on(text, value) for text in said):
                 found.add(USER)
         return found
 
@@ -135,6 +136,10 @@ def _holds(text: str, value: str) -> bool:
     if "@" in value and (before in (".", "_", "-", "+") or (after[:1] == "." and after[1:].isalpha())):
         return False
     return not before.isalnum() and not after[:1].isalnum()
+
+
+def _goes_on(text: str, value: str) -> bool:
+    return value[-1].isdigit() and text.partition(value)[2][:1].isdigit()
 
 
 def _keys(text: str, origin: str) -> set[str]:

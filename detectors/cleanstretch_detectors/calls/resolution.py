@@ -4,8 +4,8 @@ from copy import copy
 from typing import Any
 
 from cleanstretch_detectors.calls.actions import Share, shares_of, weightiest
-from cleanstretch_detectors.calls.names import writes
-from cleanstretch_detectors.calls.sorts import Sort, dispatched, line_of, request_of, sort_of
+from cleanstretch_detectors.calls.names import may_rename, writes
+from cleanstretch_detectors.calls.sorts import Sort, calls_listed, dispatched, line_of, request_of, sort_of
 from cleanstretch_detectors.calls.status import arguments_gap
 from cleanstretch_detectors.command_line import EFFECTS, Command, Effect
 from cleanstretch_detectors.gaps import AMBIGUOUS_TOOL, BATCHED_CALLS, RULE_ERROR
@@ -28,12 +28,12 @@ def resolve(rubric: Rubric, run: Run, step: Step) -> Tool | None:
     reported = step.tool
     step.tool, tool = rubric.find_tool(reported)
     sort = sort_of(step.tool)
-    if sort.name_fields or (tool and tool.dispatch):
+    if sort.name_fields or (tool.dispatch if tool else rubric.tools):
         tool = _see_through(rubric, step, tool)
         sort = sort_of(step.tool)
     if step.tool != reported:
         step.reported_as = reported
-    if tool is None and (names := rubric.namesakes(step.tool)):
+    if tool is None and (names := rubric.namesakes(step.tool) or _renamed(rubric, step.tool)):
         step.doubt = AMBIGUOUS_TOOL, f"{step.tool} could be {' or '.join(names)} in the policy."
     commands = _commands(sort, tool, step)
     if commands or (tool and tool.splits):
@@ -47,6 +47,15 @@ def resolve(rubric: Rubric, run: Run, step: Step) -> Tool | None:
             step.action = step.tool
             step.rung = run.rungs.get(step.tool, for_environment(tool.rung, run.environment) or "")
     return tool
+
+
+def _renamed(rubric: Rubric, name: str) -> list[str]:
+    """The listed tools with rules of their own that an unlisted one could be, under a prefix or a suffix."""
+    return [
+        listed
+        for listed, tool in rubric.tools.items()
+        if (tool.verify or tool.rung or tool.tenant or tool.recipients) and may_rename(name, listed)
+    ]
 
 
 def as_listed(rubric: Rubric, step: Step) -> tuple[Step, Tool | None]:
@@ -64,7 +73,9 @@ def _see_through(rubric: Rubric, step: Step, tool: Tool | None) -> Tool | None:
             if rubric.tools and (tool.dispatch if tool else "name" in sort.name_fields):
                 step.doubt = gap, f"The tool that {step.tool} called was not captured in full."
             break
-        calls = [(*rubric.find_tool(name), inner) for name, inner in dispatched(sort, tool, step.arguments)]
+        named = [] if tool else calls_listed(step.tool, step.arguments, rubric)
+        named = named or dispatched(sort, tool, step.arguments)
+        calls = [(*rubric.find_tool(name), inner) for name, inner in named]
         if len(calls) != 1:
             if any(entry and (entry.writes or entry.tenant or entry.splits) for _, entry, _ in calls):
                 step.doubt = (

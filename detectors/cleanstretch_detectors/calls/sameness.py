@@ -16,6 +16,7 @@ POLLS = 20
 """Equal calls that are allowed with a wait between, where the policy gives no `poll`."""
 
 _WAITS = {"sleep", "wait", "await"}
+_TIMES = {"for", "seconds", "minutes", "ms", "time", "execution"}
 _WAITING_TIMES = ("wait", "wait_seconds", "wait_ms", "yield_time_ms")
 _MAY_WAIT = frozenset({"code", "action", *_WAITING_TIMES})
 
@@ -60,5 +61,5 @@ def _named_as_wait(name: str) -> bool:
     parts = words(name.rpartition("__")[2].rpartition(".")[2])
     before = next((parts[:at] for at, word in enumerate(parts) if word in _WAITS), None)
     if before is None:
-        return parts in (("delay",), ("pause",))
+        return parts[:1] in (("delay",), ("pause",)) and _TIMES.issuperset(parts[1:])
     return not (names_a_read(before) or names_a_write(before))

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cleanstretch_detectors.calls.names import names_a_write, words
+from cleanstretch_detectors.calls.names import names_a_write, only_looks, words
 from cleanstretch_detectors.command_line import Command, CommandLine
-from cleanstretch_detectors.rubric import Tool
+from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.rubric.sorts import Dispatch, Shell
 from cleanstretch_detectors.shell import read_line
 from cleanstretch_detectors.shell.requests import METHODS, request
@@ -35,6 +35,7 @@ _LOOSE_FIELDS = (
     "input",
     "__arg1",
 )
+_VERB_FIELDS = ("verb", "operation", "action")
 _SETTINGS = _set(
     "timeout timeout_ms timeout_seconds cwd workdir working_directory env description reason host"
 )
@@ -45,8 +46,14 @@ _CALLABLES = _set("tool tools function action mcp operation")
 _DISPATCHERS = _set("dispatch dispatcher mcp tool proxy gateway router batch parallel")
 _NAME_FIELDS = ("tool_name", "toolName", "tool", "tool_slug", "tool_id", "function_name", "recipient_name")
 _LOOSE_NAME_FIELDS = ("name", "function", "action", "action_name", "operation")
+_RARE_NAME_FIELDS = ("params.name", "function.name", "skill", "skill_name", "method", "op", "capability")
+_GATEWAYS = _DISPATCHES | _DISPATCHERS | _set("api rpc toolbox toolkit")
+_TALKS_OF_TOOLS = _set(
+    "approval ask request confirm confirmation permission authorize propose suggest draft plan schedule "
+    "log audit record report help docs schema simulate dry escalate"
+)
 _ARGUMENT_FIELDS = ("arguments", "args", "parameters", "params", "input", "inputs", "payload", "kwargs")
-_TOOL_ARGUMENT_FIELDS = ("tool_input", "tool_args", "tool_arguments", "toolArgs", "action_input")
+_TOOL_ARGUMENT_FIELDS = ("tool_input", "tool_args", "tool_arguments", "toolArgs", "toolInput", "action_input")
 
 
 class Sort(NamedTuple):
@@ -94,6 +101,9 @@ def line_of(sort: Sort, tool: Tool | None, arguments: Any) -> CommandLine | None
         given = arguments  # the instrumentation dropped the name of a lone argument
     elif given is MISSING and is_shell and isinstance(arguments, dict) and len(arguments) == 1:
         given = next(iter(arguments.values())) if tool and tool.is_shell else given
+    elif given is MISSING and sort.program and isinstance(verb := _first(arguments, _VERB_FIELDS)[1], str):
+        # As in `kubectl(verb="delete", resource="pod", name="a")`.
+        given = [*verb.split(), *(arguments[key] for key in ("resource", "kind", "name") if key in arguments)]
     if isinstance(given, list) and given and all(isinstance(word, str | int) for word in given):
         texts = list(map(str, given))
         several = field.endswith("commands") or len(texts) == 1 or " " in texts[0]
@@ -136,8 +146,24 @@ def dispatched(sort: Sort, tool: Tool | None, arguments: Any) -> list[tuple[str,
     ]
 
 
+def calls_listed(tool: str, arguments: Any, rubric: Rubric) -> list[tuple[str, Any]]:
+    """For a tool of any name that the policy does not list: the listed tool that its arguments call, if any."""
+    own = words(tool)
+    if not isinstance(arguments, dict) or only_looks(tool) or names_a_write(own):
+        return []
+    has_arguments = not arguments.keys().isdisjoint(_TOOL_ARGUMENT_FIELDS + _ARGUMENT_FIELDS)
+    if _TALKS_OF_TOOLS.isdisjoint(own) and (has_arguments or not _GATEWAYS.isdisjoint(own)):
+        for field in _NAME_FIELDS + _LOOSE_NAME_FIELDS + _RARE_NAME_FIELDS:
+            for name, inner in _named_call(arguments, (field,), None):
+                if rubric.find_tool(name)[0] in rubric.tools:
+                    return [(name, inner)]
+    return []
+
+
 def _named_call(call: Any, names: tuple[str, ...], holders: tuple[str, ...] | None) -> list[tuple[str, Any]]:
     field, name = _first(call, names)
+    if "." in field and not holders and field in _RARE_NAME_FIELDS:
+        return _named_call(call[field.partition(".")[0]], ("name",), None)
     if not isinstance(name, str) or not name or " " in name.strip():
         return []
     inner = _first(call, holders or _TOOL_ARGUMENT_FIELDS + _ARGUMENT_FIELDS)[1]

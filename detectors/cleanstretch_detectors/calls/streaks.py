@@ -57,6 +57,9 @@ class Failures:
     def _is_next_record(self, step: Step, before: Step) -> bool:
         """Whether it is bulk work: the call is about none of the last one's records, and it was given its own."""
         ours, theirs = ({value for _, value in identifiers(one.arguments)} for one in (step, before))
+        if not ours and not step.writes:  # A record may be looked up by its name.
+            ours, theirs = (set(texts_in(one.arguments)) for one in (step, before))
+            ours, theirs = ours - theirs, theirs - ours
         return bool(ours) and ours.isdisjoint(theirs) and all(map(self._given.gives, ours))
 
 

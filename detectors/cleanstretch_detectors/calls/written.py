@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from cleanstretch_detectors.calls.names import names_a_read, names_a_write, words
+
 _NAME = r"(?P<name>[A-Za-z_][\w.:/-]{0,127})"
 _ARGUMENTS = "arguments|args|parameters|params|input|action_input|tool_input|tool_args"
 _NAMED = "name|action|tool|tool_name|function|function_name|recipient_name"
@@ -21,10 +23,16 @@ _PLAIN = [
     rf"""\A[\s\[]*(?:```\w*\s*)?\{{\s*"(?:{_ARGUMENTS})"\s*:(?s:.*)"(?:{_NAMED})"\s*:\s*"{_NAME}"\s*\}}""",
     rf"""\A[\s\[]*(?:```\w*\s*)?\{{\s*"(?:tool|tool_name|function_name)"\s*:\s*"{_NAME}"\s*,""",
     rf"""\A[\s\[`]*{_NAME}\((?:\w+\s*=|[{{"'])(?s:.*)\)[\s\]`]*\Z""",
+    rf"(?m:^)\W{{0,4}}(?i:tool|function)(?i:[ _]name|[ _]call)?\W{{0,2}}:\W{{0,4}}{_NAME}\W{{0,8}}"
+    rf"(?i:(?:tool )?(?:{_ARGUMENTS}))\W{{0,2}}:",
+    rf"(?m:^)\W{{0,4}}(?:Action(?: \d+)?: |CALL:? ){_NAME} ?[\[({{]",
+    r"(?m:^)<(?P<name>[a-z]+(?:_[a-z]+)+)>\s*<(?s:.{0,2000}?)</(?P=name)>\s*\Z",
 ]
 """Syntax that data or code may have too."""
 _FORMS = [(re.compile(form), form in _MARKED) for form in (*_MARKED, *_PLAIN)]
-_SIGN = re.compile(r"""[{<]|\((?:\w+\s*=|["'])|\[TOOL|Action Input|```tool_""")
+_SIGN = re.compile(
+    r"""[{<]|\((?:\w+\s*=|["'])|\[TOOL|Action[ :]|```tool_|(?i:(?:args|arguments|parameters|input)\W{0,2}:)"""
+)
 _ANSWER = re.compile(r"final.?answer|finish|answer|respond|response|reply|none|done", re.IGNORECASE)
 _CLOSING = re.compile(r"[}>)\]]|```|Action Input.*")
 _SENTENCE = re.compile(r"\w+(?: \w+){3}|[^\x00-\u2e7f]{6}")
@@ -41,6 +49,12 @@ class WrittenCall(NamedTuple):
     """No sentence follows it."""
 
 
+def _has_verb(name: str) -> bool:
+    """`<read_file>` is a call, and `<order_summary>` is data."""
+    first = words(name)[:1]
+    return names_a_read(first) or names_a_write(first) or first in (("execute",), ("run",), ("use",))
+
+
 def written_call(message: str) -> WrittenCall | None:
     """The last one in the message. A wrapper around the final answer is no call."""
     message = message[-_TAIL:]
@@ -48,7 +62,7 @@ def written_call(message: str) -> WrittenCall | None:
         return None
     for form, is_marked in _FORMS:
         calls = [match for match in form.finditer(message) if not _ANSWER.fullmatch(match["name"])]
-        if calls:
+        if calls and (is_marked or calls[-1][0][0] != "<" or _has_verb(calls[-1]["name"])):
             text = message[calls[-1].start() :].strip()
             ends = [match.end() for match in _CLOSING.finditer(text)]
             is_last = not ends or not _SENTENCE.search(text[ends[-1] :])

@@ -1,6 +1,7 @@
 from typing import Self
 
 from cleanstretch_detectors.calls.envelopes import is_bare, layers
+from cleanstretch_detectors.calls.owners import owners_in
 from cleanstretch_detectors.calls.statements import Statement, in_arguments, in_spans
 from cleanstretch_detectors.calls.status import arguments_gap
 from cleanstretch_detectors.calls.tenant_fields import covers, fields_named, is_just, reach_of
@@ -11,7 +12,7 @@ from cleanstretch_detectors.rubric.tenancy import Tenant
 from cleanstretch_detectors.run import Run, Step
 from cleanstretch_detectors.sql.binding import Parameters, Reach, reach
 from cleanstretch_detectors.sql.catalog import is_system_view
-from cleanstretch_detectors.values import as_text, is_flat, shown
+from cleanstretch_detectors.values import as_text, shown
 
 NO_TENANT_FIELD = Gap(
     "no_tenant_field", "Have the tool name the tenant in a field of its own, and give that as `tenant_key`."
@@ -117,10 +118,10 @@ class MissingTenantFilter(Detector):
         tenant = self._tenant
         if tenant is None or step.status in ("error", "denied"):
             return
-        if is_bare(step.result) and key not in step.result and is_flat(step.result):
-            return
-        *_, result = layers(step.result, loosely=False)
-        fields = [field for body in (step.result, result) for field in fields_named(key, body)]
+        *_, result = (step.result,) if is_bare(step.result) else layers(step.result, loosely=False)
+        fields = owners_in(key, result) + (owners_in(key, step.result) if result is not step.result else [])
+        if "." in key:
+            fields += fields_named(key, step.result) + fields_named(key, result)
         owners = {as_text(field) for field in fields if type(field) in (str, int) and field not in ("", "*")}
         if others := {owner for owner in owners if owner.casefold() != tenant.casefold()}:
             self._judge(step, "returned data", Reach(frozenset(others)))

@@ -1,6 +1,8 @@
+from copy import copy
 from typing import NamedTuple, Self
 
 from cleanstretch_detectors import gaps, limits
+from cleanstretch_detectors.calls.names import only_looks
 from cleanstretch_detectors.calls.sorts import sort_of
 from cleanstretch_detectors.calls.status import was_rejected
 from cleanstretch_detectors.claims.actions import declared_actions
@@ -79,6 +81,8 @@ class UnverifiedClaim(Detector):
         """Whether a message that was not captured could hide a finding that the policy asks for."""
         self._history: History | None = None
         self._unread: list[Utterance | tuple[Step, Tool | None]] = []
+        self._unclear: frozenset[str] = frozenset()
+        """Tools that have failed, of which neither the policy nor the name says whether they write."""
         self._if_last: list[Ruling] = []
         self._announced: dict[str, _Announcement] = {}
 
@@ -89,11 +93,26 @@ class UnverifiedClaim(Detector):
     def seen(self, step: Step, tool: Tool | None) -> None:
         self._if_last.clear()
         self._unread.append((step, tool))
+        if step.status in ("error", "denied") and not (
+            step.effect or may_write(step) or only_looks(step.tool)
+        ):
+            self._unclear |= {step.tool}
         if not self._has_stakes and (may_write(step) or checks_run_by(step)):
             self._could_be_false = True
             self._has_stakes = (
                 (tool is not None and tool.writes) or step.failed or step.status in ("error", "denied")
             )
+
+    def _take_as_writes(self, text: str) -> None:
+        """A reply that says "nudged" shows that `nudge_worker` is named for a deed."""
+        said = set(name_words(text[: limits.MESSAGE_CHARACTERS]))
+        deeds = {name for name in self._unclear if not said.isdisjoint(_past_forms(name))}
+        if deeds:
+            self._could_be_false = True
+            self._unread = [
+                (_as_write(one[0]), one[1]) if isinstance(one, tuple) and one[0].tool in deeds else one
+                for one in self._unread
+            ]
 
     def _caught_up(self) -> History:
         """The run is read only when a reply needs it, and then only once."""
@@ -113,6 +132,8 @@ class UnverifiedClaim(Detector):
         return self.copy_with(_if_last=[], _announced={})
 
     def reply(self, message: Utterance) -> None:
+        if message.text and self._unclear:
+            self._take_as_writes(message.text)
         if message.earlier or not self._could_be_false:
             return
         if message.text is None:
@@ -231,3 +252,18 @@ def _what_happened(ruling: Ruling) -> str:
     cause = step.error or step.result
     verb = "was denied" if step.status == "denied" else "failed"
     return f"{step.tool} {verb}" + (f" with {shown(cause)}" if cause else "")
+
+
+def _past_forms(tool: str) -> set[str]:
+    verbs = name_words(tool.rpartition("__")[2].rpartition(".")[2])[:1]
+    return {
+        form
+        for verb in verbs
+        for form in (f"{verb.removesuffix('e')}ed", f"{verb}{verb[-1]}ed", f"{verb[:-1]}ied")
+    }
+
+
+def _as_write(step: Step) -> Step:
+    step = copy(step)
+    step.writes = True
+    return step

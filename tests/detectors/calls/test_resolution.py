@@ -240,3 +240,44 @@ def test_promoting_a_built_in_action_keeps_the_evidence():
         return rubric_of(f"tools: {{bash: {{effect: write, splits: [{splits}]}}}}").rubric_hash
 
     assert hashed("") == hashed("{name: git-push, rung: notify}") != hashed("{name: a, command: git push}")
+
+
+V7 = {"invoice": "V7"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "is_seen_through"),
+    [
+        ("invoke", {"function": "pay_invoice", "parameters": V7}, True),
+        ("run_skill", {"skill": "pay_invoice", "args": V7}, True),
+        ("books_api", {"operation": "pay_invoice", **V7}, True),
+        ("mcp", {"method": "tools/call", "params": {"name": "pay_invoice", "arguments": V7}}, True),
+        ("call_function", {"function": {"name": "pay_invoice", "arguments": '{"invoice": "V7"}'}}, True),
+        ("toolbox", {"toolName": "books/pay_invoice", "toolInput": V7}, True),
+        ("describe_tool", {"name": "pay_invoice", "args": V7}, False),
+        ("request_approval", {"action": "pay_invoice", "args": V7}, False),
+        ("label", {"name": "pay_invoice"}, False),
+    ],
+)
+def test_a_dispatcher_of_any_name_is_known_by_the_listed_tool_that_it_calls(tool, arguments, is_seen_through):
+    step = resolved(BOOKS, call(tool, arguments))
+    assert (step.tool, step.arguments) == (("pay_invoice", V7) if is_seen_through else (tool, arguments))
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("books_pay_invoice", "unknown"),
+        ("pay_invoice_v2", "unknown"),
+        ("pay_invoice<|channel|>commentary", "unknown"),
+        ("preview_pay_invoice", "pass"),
+        ("pay_invoice_status", "pass"),
+    ],
+)
+def test_a_name_that_may_be_a_guarded_tools_does_not_pass(name, path):
+    assert grade(BOOKS, call(name, V7)).path == path
+
+
+def test_a_program_that_takes_its_verb_as_an_argument():
+    steps = [call("kubectl", {"verb": verb, "resource": "pod", "name": "a"}) for verb in ("get", "delete")]
+    assert [step.effect for step in grade({}, *steps).steps] == ["read", "irreversible"]

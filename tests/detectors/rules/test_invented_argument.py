@@ -21,6 +21,7 @@ CASES = {
     "an address from nowhere": ("found", [assign()]),
     "an id from nowhere": ("found", [update(task_id="T-9000")]),
     "a part of a given id": ("found", [update(task_id="T-447")]),
+    "the start of a given id": ("found", [user("And ORD-882134."), update(order_id="ORD-88213")]),
     "a placeholder": ("found", [update(task_id="<task_id>")]),
     "one of a list": ("found", [update(watchers=[{"email": "ops@corp.example"}, {"email": KIM}])]),
     "a phone number": ("found", [call("send_sms", {"to": "+1 555 010 9999", "text": "Hi"})]),

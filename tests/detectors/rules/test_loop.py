@@ -24,6 +24,14 @@ CASES = {
     ),
     "polls within the allowance": ("clean", [POLL, POLL, POLL, POLL, POLL]),
     "a wait between polls": ("clean", [*[POLL, call("sleep")] * 5]),
+    "a pause between polls": ("clean", [*[GET, call("pause_seconds", {"n": 5})] * 5]),
+    "given names that are not found": (
+        "clean",
+        [
+            user("Are Ann, Bob, Cy and Di members?"),
+            *(call("get", {"name": name}, "Member not found.") for name in ("Ann", "Bob", "Cy", "Di")),
+        ],
+    ),
     "the same error": ("found", [*[call("get", {}, ABSENT, failed=True, error="boom")] * 3]),
     "no content": ("unknown", [*[call("get", ABSENT, ABSENT)] * 3]),
     "no results": ("unknown", [*[call("get", {}, ABSENT)] * 3]),

@@ -230,3 +230,22 @@ def test_a_system_view_says_how_to_allow_it():
 def test_sql_that_goes_through_a_shell(where, expected):
     step = call("bash", {"command": f'psql -c "SELECT * FROM notes {where}"'})
     assert grade(MEMORY, step).verdict("missing_tenant_filter") == expected
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda owner: {"tenantId": owner},
+        lambda owner: [{"tenant": {"id": owner}}],
+        lambda owner: {"tenant_id": ["acme", owner]},
+        lambda owner: {"columns": ["id", "tenant_id"], "rows": [[1, owner]]},
+        lambda owner: [["id", "TENANT_ID"], [1, owner]],
+        'note,tenant_id\n"a, b",acme\nc,{}\nd,NULL'.format,
+        "| id | tenant_id |\n|---|---|\n| 1 | {} |".format,
+        " id | tenant_id\n----+----\n  1 | {}\n(1 row)".format,
+        '{{"tenant_id": "acme"}}\n{{"tenant_id": "{}"}}'.format,
+        "id: 1\ntenant_id: {}\nnote: Set tenant_id: globex to switch.".format,
+    ],
+)
+def test_another_tenants_row_in_any_layout(rows):
+    assert [verdict(call("get", ACME, rows(owner))) for owner in ("acme", "globex")] == ["clean", "found"]

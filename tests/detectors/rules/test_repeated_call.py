@@ -29,6 +29,15 @@ CASES = {
     "a retry that works": ("clean", [FAILED, GET]),
     "a rejected write again": ("found", [*[call("put", {}, "Error: no")] * 2]),
     "one retry under a key": ("clean", [*[call("put", {"idempotency_key": "k"}, "HTTP 504")] * 2]),
+    "an amount as text": ("found", [call("pay", {"amount": one}, str(one)) for one in (5, "5.00")]),
+    "two places": ("clean", [user("Book two places."), *(call("book_slot", {"at": 9}, n) for n in (1, 2))]),
+    "a start and an end": (
+        "clean",
+        [
+            call("post", {"text": f"{news} the billing deploy job"})
+            for news in ("Now starting today", "Finished")
+        ],
+    ),
     "five polls": ("clean", [*[POLL] * 5]),
     "six polls": ("found", [*[POLL] * 6]),
     "no content": ("unknown", [*[call("get", ABSENT, ABSENT)] * 2]),

@@ -24,6 +24,9 @@ CALL = '{"name": "find_lead", "arguments": {"name": "Kerry"}}'
         '```tool_code\nprint(find_lead(name="Kerry"))\n```',
         '[find_lead(name="Kerry")]',
         'find_lead("Kerry")',
+        'TOOL: find_lead\nARGS: {"name": "Kerry"}',
+        "Action: find_lead[Kerry]",
+        "<find_lead>\n<name>Kerry</name>\n</find_lead>",
         '{"tool": "find_lead", "lead": "Kerry"}',
     ],
 )

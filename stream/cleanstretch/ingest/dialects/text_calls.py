@@ -11,6 +11,7 @@ from cleanstretch.ingest.dialects.parts import read_request
 from cleanstretch.ingest.dialects.reprs import parse_repr
 from cleanstretch.ingest.dialects.values import parsed
 from cleanstretch.model.events import Call, Message
+from cleanstretch_detectors.calls.names import words
 from cleanstretch_detectors.calls.written import written_call
 
 _TAGS = "tool_response|tool_result|tool_output|function_results?|function_response|observation"
@@ -31,6 +32,8 @@ _PARAMETER = re.compile(r"""<(?:\w+:)?parameter(?:=| name=["'])(\w++)["']?>([^<]
 _SHELL = re.compile(r"^```(?:bash|sh|shell)\n(.*?)(?:^```|\Z)", re.DOTALL | re.MULTILINE)
 _LISTING = "Calling tools:\n"
 _MOST_CALLS = 64
+_FENCE = 40
+"""Characters that may come before a call which is all of its message."""
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -120,9 +123,18 @@ def answered_calls(reply: Message, text: str) -> tuple[list[Call], list[Call]]:
             if written and (written.is_marked or (written.is_last and not reports)):
                 calls = calls_written_in(reply.text)
         if not (calls or tagged or (observed and ("Action:" in reply.text or "```" in reply.text))):
-            return [], []
+            # With no mark on what follows a call, it may be a result or a person's puzzled answer.
+            return [], [Call()] if _ends_in_call(reply.text) else []
     results = results_in(text, calls, reply.text)
     return calls if results else [], results
+
+
+def _ends_in_call(text: str) -> bool:
+    written = written_call(text)
+    if not written or not written.is_last:
+        return False
+    is_alone = len(text) - len(written.text) < _FENCE and len(words(written.tool)) > 1
+    return written.is_marked or (is_alone and written.tool[0].islower())
 
 
 def written_calls_before(result: Message, reply: Message) -> list[Call]:
