@@ -4,7 +4,6 @@
 """
 
 import inspect
-import re
 
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.rules import built_in
@@ -14,27 +13,12 @@ _INTRODUCTION = """\
 
 <!-- Generated from the rules' docstrings: python -m cleanstretch_detectors.runtime.explanations -->
 
-A `line` or a `fault` fails a run's path. A `line` also alerts, and blocks promotion until it is reviewed.
-A `note` fails nothing. Where a line or fault detector lacks data that could change its answer, the path is
-unknown. `cleanstretch explain NAME` prints a section of this page, and [Your own rules](custom-rules.md)
-shows how to add to it.
+A `line` or a `fault` fails a run's path, and a `line` also alerts. A `note` fails nothing. Where a line or fault
+detector lacks data that could change its answer, the path is unknown. `cleanstretch explain NAME` adds an example
+and the remedy to what is here. You can also write [your own rules](custom-rules.md).
 """
 
 _SHARED_RULES = """\
-## A step's status
-
-| Status | When |
-| --- | --- |
-| `denied` | The tool's `denied` pattern matches, or a failure says 401, 403, PERMISSION_DENIED or the like |
-| `unknown` | A timeout, a 504, a passed deadline or a broken connection: the call may have taken effect |
-| `unknown` | The result was not captured, or was cut short before it could be judged |
-| `error` | The span failed, `fails` matches, or `succeeds` is not met |
-| `error` | The result says so: `isError`, a set `error`, `success: false`, text that begins `Error:` |
-| `error` | With no `succeeds`: an HTTP error code, `status: error`, or for a write `status: failed` |
-| `ok` | Anything else |
-
-Values are equal as canonical JSON, where 1 equals 1.0. A value that was not captured equals nothing.
-
 ## Severities, observe mode and waivers
 
 ```yaml
@@ -57,21 +41,31 @@ def summary(detector: type[Detector]) -> str:
     return inspect.cleandoc(detector.__doc__ or "").partition("\n\n")[0].replace("\n", " ")
 
 
-def explanation(detector: type[Detector]) -> str:
-    """One detector's section, in Markdown, with its name as the top heading."""
-    body = inspect.cleandoc(detector.__doc__ or "").partition("\n\n")[2]
+def _defaults(detector: type[Detector]) -> str:
     needs = f"Switched on by {detector.needs_policy}." if detector.needs_policy else "Needs no policy."
-    return f"# {detector.name}\n\n{summary(detector)}\n\nDefault: {detector.severity}. {needs}\n\n{body}\n"
+    return f"Default: {detector.severity}. {needs}"
+
+
+def explanation(detector: type[Detector]) -> str:
+    """All that is written about a detector, in Markdown, with its name as the top heading."""
+    body = inspect.cleandoc(detector.__doc__ or "").partition("\n\n")[2]
+    return f"# {detector.name}\n\n{summary(detector)}\n\n{_defaults(detector)}\n\n{body}\n"
+
+
+def _section(detector: type[Detector]) -> str:
+    why = explanation(detector).partition("## Why\n\n")[2].partition("\n## ")[0]
+    return f"## {detector.name}\n\n{summary(detector)} {_defaults(detector)}\n\n{why}"
 
 
 def reference_page() -> str:
     detectors = built_in().values()
-    rows = "".join(
-        f"| [`{one.name}`](#{one.name}) | {one.severity} | {summary(one)} |\n" for one in detectors
+    index = "".join(
+        f"- **{severity.title()}s:** "
+        + ", ".join(f"[`{one.name}`](#{one.name})" for one in detectors if one.severity == severity)
+        + "\n"
+        for severity in ("line", "fault", "note")
     )
-    table = f"| Detector | Default | Raised when |\n| --- | --- | --- |\n{rows}"
-    sections = [re.sub(r"\A#|^##", r"#\g<0>", explanation(one), flags=re.MULTILINE) for one in detectors]
-    return "\n".join([_INTRODUCTION, table, _SHARED_RULES, *sections])
+    return "\n".join([_INTRODUCTION, index, _SHARED_RULES, *map(_section, detectors)])
 
 
 if __name__ == "__main__":

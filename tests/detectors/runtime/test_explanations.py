@@ -21,7 +21,8 @@ def test_an_explanation_has_its_sections(name):
     assert headings >= {"Why", "Example", "Remedy"}
 
 
-def test_every_policy_on_the_page_loads():
-    policies = re.findall(r"```yaml\n(.*?)```", reference_page(), re.DOTALL)
+def test_every_policy_on_the_page_or_in_an_explanation_loads():
+    text = reference_page() + "".join(map(explanation, built_in().values()))
+    policies = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
     assert policies
     assert all(rubric_of(policy).model_fields_set for policy in policies)
