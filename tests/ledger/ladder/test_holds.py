@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions.ledger import regrade
 from cleanstretch.model.errors import InputError, NotFoundError, RefusedError
 from cleanstretch.server.api.guard import Everything, GuardQuestion, ask_the_guard, get_held_actions
@@ -37,7 +38,9 @@ def history(agent):
 
 def samples(agent, name):
     families = scraped(agent.pipeline.ledger)
-    return {tuple(one.labels.values()): one.value for f in families for one in f.samples if one.name == name}
+    [order] = [metric.labels for metric in catalog.declared() if metric.name == name]
+    found = [one for family in families for one in family.samples if one.name == name]
+    return {tuple(one.labels[label] for label in order): one.value for one in found}
 
 
 def decision_on_note(agent):
