@@ -35,8 +35,14 @@ class Undecided(Exception):
 
 @cache
 def _environment(scope: Scope) -> Any:
-    from cel_expr_python import cel
-    from cel_expr_python.ext import ext_strings
+    try:
+        from cel_expr_python import cel
+        from cel_expr_python.ext import ext_strings
+    except ImportError:
+        raise ValueError(
+            "a CEL expression needs the package cel-expr-python, which is installed with cleanstretch only up to "
+            "Python 3.14; install it if it now has a build for this Python, or use an earlier one"
+        ) from None
 
     variables = {name: cel.Type(signature) for name, signature in VARIABLES[scope].items()}
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])

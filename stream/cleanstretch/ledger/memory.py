@@ -19,7 +19,8 @@ class HighWater:
 
 
 def _give_back() -> None:
-    """A full collection also empties Python's free lists, whose few objects would keep whole arenas."""
+    """One object keeps a whole megabyte of Python's heap, so its free lists and its cache of names are emptied."""
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()  # renamed in Python 3.13
     gc.collect()
     if sys.platform == "linux":
         import ctypes

@@ -1,6 +1,7 @@
 """Finds the fields of a JSON value whose name stands in another field: in a pair, a header row or a statement."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -30,6 +31,7 @@ _ACCOUNT_HEADINGS = ("id", "user", "username", "name", "login", "email", "accoun
 _NAME_CHARACTERS = 128
 
 
+@lru_cache(maxsize=4096)
 def is_name_key(key: str) -> bool:
     return bool(key) and _NAME_KEYS.fullmatch(field_key(key)) is not None
 
@@ -41,10 +43,10 @@ def is_value_key(key: str) -> bool:
 def paired(fields: dict[str, Any], names: Names) -> Places:
     """The value in `{"name": "DB_PASSWORD", "value": ...}`."""
     for key, name in fields.items():
-        if not (isinstance(name, str) and len(name) <= _NAME_CHARACTERS):
+        if not (isinstance(name, str) and len(name) <= _NAME_CHARACTERS and is_name_key(key)):
             continue
         typed = key in _TYPED_INTO
-        if (under := names.sensitivity(_INPUT.sub("", name) if typed else name)) and is_name_key(key):
+        if under := names.sensitivity(_INPUT.sub("", name) if typed else name):
             return {other: under for other in fields if is_value_key(other) or (typed and other == "text")}
     return {}
 
