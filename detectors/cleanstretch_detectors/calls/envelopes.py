@@ -15,7 +15,9 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_WRAPPERS = _set("response result results data body output json payload value structuredContent content text")
+_WRAPPERS = _set(
+    "response result results data body output json payload value structuredContent content text toolResult"
+)
 _AROUND = _WRAPPERS | _set(
     "type jsonrpc id isError is_error _meta meta metadata annotations headers status statusCode status_code "
     "statusText url ok success successful error pairedItem name tool tool_call_id artifact"
@@ -31,6 +33,12 @@ _RECORD_FIELDS = 3
 _STATE_CHARACTERS = 32
 _HTTP_STATUS_FIELDS = ("status", "status_code", "statusCode", "http_status", "httpStatus")
 _MESSAGE_FIELDS = ("error", "error_message", "errorMessage", "Error")
+_ALARMS = _set("err Err exception fault failed hasError hasErrors has_error has_errors")
+"""In a write's answer. In what a read returns they are as likely to be data."""
+_FAILED_CODES = _set(
+    "already_exists failed_precondition invalid_argument not_found resource_exhausted aborted internal"
+)
+"""gRPC's."""
 _FLAGS = ("success", "successful", "succeeded", "ok")
 _GO_AHEADS = _set("ack acknowledged eligible allowed accepted applied posted saved done")
 _IRREGULAR = {"sent": "sen", "paid": "pay", "held": "hol", "sold": "sel", "frozen": "fre", "made": "mak"}
@@ -53,7 +61,7 @@ _FAILED_STATE = re.compile(
 _MARKS = frozenset(
     {*_HTTP_STATUS_FIELDS, *_MESSAGE_FIELDS, *_FLAGS, "isError", "is_error", "errors", "code", "type"}
 )
-_WRITE_MARKS = _COUNTS | _CODE_FIELDS | set(_STATE_FIELDS)
+_WRITE_MARKS = _COUNTS | _ALARMS | _CODE_FIELDS | set(_STATE_FIELDS)
 _TELLING = _MARKS | _WRAPPERS
 _TELLING_OF_WRITE = _TELLING | _WRITE_MARKS | {"userErrors", "message", "msg", "detail"}
 
@@ -160,7 +168,9 @@ def _has_bad_status(body: dict[str, Any], step: Step) -> bool:
     if any(_is_error_code(body[field]) for field in _HTTP_STATUS_FIELDS if field in body):
         return True
     if "code" in body and body.keys() <= {"code", "message", "msg", "detail", "details", "data"}:
-        return _is_error_code(body["code"]) or str(body["code"]).lower() in _FAILED_CALL
+        code = str(body["code"]).lower()
+        is_refusal = step.writes and (code in _FAILED_CODES or bool(_failed_word(code, composite=True)))
+        return _is_error_code(body["code"]) or code in _FAILED_CALL or is_refusal
     if not step.writes:
         status = body.get("status")
         return isinstance(status, str) and status.lower() in _FAILED_CALL and not was_asked_for(status, step)
@@ -170,7 +180,16 @@ def _has_bad_status(body: dict[str, Any], step: Step) -> bool:
             is_own = " " not in state and not any(name.endswith(("id", "Id")) for name in body)
             if word := _failed_word(state, composite=is_own):
                 return not (was_asked_for(word, step) or was_asked_for(state, step))
-    return any(_is_set(body[field]) for field in _CODE_FIELDS.intersection(body))
+    return any(_is_set(body[field]) for field in _CODE_FIELDS.intersection(body)) or _raises_alarm(body)
+
+
+def _raises_alarm(body: dict[str, Any]) -> bool:
+    """Also FastAPI's list of invalid fields. A count or a list under `failed` is of a batch's items."""
+    detail = body.get("detail")
+    if isinstance(detail, list) and detail and isinstance(detail[0], dict) and "loc" in detail[0]:
+        return True
+    alarms = (body[field] for field in _ALARMS.intersection(body))
+    return "id" not in body and any(isinstance(one, bool | str | dict) and _is_set(one) for one in alarms)
 
 
 def _did_nothing(body: dict[str, Any], step: Step) -> bool:
@@ -182,6 +201,8 @@ def _did_nothing(body: dict[str, Any], step: Step) -> bool:
     is_record = "id" in body or any(value is True for value in body.values())
     has_reason = any(body[field] for field in _REASON_FIELDS.intersection(body))
     for field, value in body.items():
+        if len(body) == 1 and value == 0 and field in ("updated", "modified", "affected"):
+            return True
         if (value is not False and value != []) or field in asked:
             continue
         is_participle = field.endswith("ed") or field in _IRREGULAR

@@ -17,6 +17,7 @@ _OPENING = re.compile(
       | mcp[ ]error[ ]-?\d | permission[ ]to[ ][^\n]{1,300}[ ]denied
       | (?:failed|unable)[ ]to[ ] | (?:tool[ ](?:call|execution)|request)[ ]failed
       | http(?:/[\d.]{1,3})?[ ][45]\d\d\b
+      | status=(?:error|failed)\b
       | [45]\d\d:?[ ](?:bad[ ](?:request|gateway)|unauthorized|forbidden|not[ ]found|conflict|too[ ]many
               |internal[ ]server|service[ ]unavailable|gateway[ ]time|(?:client|server)[ ]error)
       | (?:permission[ _]denied|access[ ]denied|forbidden|unauthorized|deadline[ _]exceeded

@@ -29,7 +29,7 @@ def owners_in(key: str, result: Any) -> list[Any]:
     for record in objects_in(result):
         for name in spellings.intersection(record):
             found += record[name] if isinstance(record[name], list) and record is result else [record[name]]
-        if isinstance(owner := record.get(holder), dict):
+        if holder and isinstance(owner := record.get(holder), dict):
             found.append(owner.get("id"))
         for header in filter(record.__contains__, _HEADERS):
             found += _in_table(spellings, record[header], next(filter(None, map(record.get, _ROWS)), None))

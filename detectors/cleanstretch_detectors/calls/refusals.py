@@ -45,7 +45,8 @@ _REFUSED = re.compile(
       | (?:window|period|deadline)[ ](?:has|is)[ ](?:closed|passed|ended|over)
       | no[ ]longer[ ](?:available|valid|exists?) | must[ ](?:be|not|have|provide|include|contain|match|specify)
       | already[ ](?:been[ ])?(?:exists?|taken|booked|in[ ]use|used|refunded|paid|shipped|processed
-            |cancell?ed|reserved)
+            |cancell?ed|reserved|\w+[ ](?:to|by)[ ](?:another|someone))
+      | ^(?:0|zero)[ ](?:rows?|records?)[ ](?:affected|updated|matched) | ^(?-i:ERR?_[A-Z_]{{3,40}})\b
       | (?:is|are|was)[ ](?:invalid|missing|required|unavailable|ineligible|incorrect|too[ ]\w+|read-only)
       | out[ ]of[ ](?:stock|range) | sold[ ]out | fully[ ]booked | insufficient | exceeds | went[ ]wrong
       | (?:limit|quota)[ ](?:\w+[ ]){{0,2}}(?:reached|exceeded) | conflicts[ ]with | try[ ]again
@@ -81,6 +82,7 @@ _REFUSED = re.compile(
 _BRIEF = 140
 _SIGN = re.compile(
     rf"""\b(?:{_DONE}|executed|started|complete|success\w*|succeeded|ok|done|will|you're|is[ ]now
+      | (?<!not[ ])(?<!be[ ])(?<!been[ ])(?:cleared|requeued|retried|purged|pruned|lifted)
       | as[ ]requested | no[ ]content | 20[0-4])\b
     | \b(?:no|0|without|aucune?|sin|sem|keine?|ohne)[ ](?:\w+[ ])?(?:err|fehler|issue|problem|conflict|warn|fail)
     | ✅ | ✓""",

@@ -52,6 +52,8 @@ def _holds_failure(result: Any, step: Step, guessing: bool) -> bool:
             if step.writes and (body.get("success") is True or body.get("ok") is True):
                 guessing = False
         elif isinstance(body, list) and len(body) > 1 and step.writes:
+            if len(body) == 2 and not body[0] and isinstance(body[1], str):  # `(ok, why)` or `(value, error)`
+                return body[0] is False or _says_failure(body[1], step, guessing)
             return all(isinstance(item, dict) and marks_failure(item, step, nested=True) for item in body)
         elif isinstance(body, str) and _says_failure(body, step, guessing):
             return True
