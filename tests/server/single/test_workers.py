@@ -132,17 +132,20 @@ def test_what_a_worker_could_not_use_is_counted_and_noted(server):
 
 
 def test_a_stuck_worker_delays_no_other_and_a_resent_request_is_stored_once(server):
-    numbers = number_for(0), number_for(1)
-    request = together(*map(refund_request, numbers))
+    numbers = [number_for(worker) for worker in (0, 1, 0, 1, 1, 0)]
+    # JSON is read by the worker of its first trace, so one of these is passed on to the worker that is stuck.
+    requests = [together(*map(refund_request, numbers[at : at + 2])) for at in (0, 2, 4)]
+    exports = list(zip(requests, ("protobuf", "json", "json"), strict=True))
     before = server.metric(catalog.SPANS.name)
-    with frozen(server.workers()[0]), ThreadPoolExecutor(1) as sender:
-        status = sender.submit(send, server, request)
+    with frozen(server.workers()[0]), ThreadPoolExecutor(3) as senders:
+        statuses = senders.map(lambda export: send(server, *export), exports)
         eventually(lambda: {int(run["trace_id"], 16) for run in server.runs()}.intersection(numbers))
-        assert status.result() == 503
+        assert list(statuses) == [503] * 3
         assert fetch(server.web + "/readyz")[0] == 503
-    deliver(server, request)
-    assert [run["path"] for run in closed(server, *numbers)] == ["pass", "pass"]
-    assert server.metric(catalog.SPANS.name) - before == len(spans_in(request))
+    for export in exports:
+        deliver(server, *export)
+    assert [run["path"] for run in closed(server, *numbers)] == ["pass"] * 6
+    assert server.metric(catalog.SPANS.name) - before == len(spans_in(together(*requests)))
     eventually(lambda: fetch(server.web + "/readyz")[0] == 200)
 
 

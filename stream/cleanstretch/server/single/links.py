@@ -12,7 +12,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 from cleanstretch.grading.engine import Timing
@@ -72,8 +71,10 @@ class ThreadLink(Link):
     async def run(self) -> None:
         ended: Future[None] = Future()
 
+        def send(report: Report) -> None:
+            self._loop.call_soon_threadsafe(self._on_report, report)
+
         def work() -> None:
-            send = partial(self._loop.call_soon_threadsafe, self._on_report)
             try:
                 Worker(self._context, self._timing, self._inbox, send).run()
             except BaseException as error:

@@ -37,11 +37,14 @@ class Part(_Order):
     """A request, or one worker's share of it."""
 
     number: int
+    worker: int
     body: bytes
     signal: Signal
     form: Form
     queued_at: float
     """By `time.monotonic`, which all of a machine's processes share."""
+    only_others: bool = False
+    """It was sent before, and the worker's own traces in it are stored."""
 
 
 class UsePolicy(_Order):

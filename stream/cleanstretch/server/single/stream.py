@@ -5,7 +5,6 @@ import logging
 import time
 from collections import OrderedDict
 from functools import partial
-from hashlib import blake2b
 from itertools import count
 
 from cleanstretch.grading.engine import Timing
@@ -30,13 +29,13 @@ from cleanstretch.server.single.messages import (
     UsePolicy,
 )
 from cleanstretch.server.single.routing import divide
+from cleanstretch.server.single.stored_parts import StoredParts
 
 _INLINE_BYTES = 2 << 20
 """A larger request is divided in a thread, so that the event loop stays free."""
 _UNREADY_SECONDS = 3.0
 """After a refusal. It is longer than senders are told to wait, so a steady overload does not flicker."""
 _POLICY_SECONDS = 0.25
-_REMEMBERED_PARTS = 10_000
 _log = logging.getLogger("cleanstretch")
 
 
@@ -91,8 +90,7 @@ class Stream:
         self._lanes = [_Lane(link(number)) for number in range(processes.workers if processes else 1)]
         self._numbers = count()
         self._stopping = False
-        self._stored: OrderedDict[bytes, Result] = OrderedDict()
-        """By digest, the stored parts of refused requests, so that they are not journalled again when resent."""
+        self._stored = StoredParts()
         self._running = [asyncio.create_task(lane.link.run()) for lane in self._lanes]
         self.ended = asyncio.create_task(self._until_one_ends())
         metrics.queued_bytes.set_function(lambda: sum(lane.size for lane in self._lanes))
@@ -148,13 +146,13 @@ class Stream:
                 timer.cancel()
         error, request.error = request.error, None
         if error is None:
-            for part, _ in request.stored if self._stored else ():
-                self._stored.pop(_digest(part), None)
+            for part, _ in request.stored:
+                self._stored.forget(part)
             return request.accepted
         if not isinstance(error, InputError):
             self._tell_all(ExpectResends())
             for part, result in request.stored:
-                self._remember(part, result)
+                self._stored.add(part, result)
         try:
             raise error
         finally:
@@ -172,15 +170,15 @@ class Stream:
     def _hand_out(self, request: _Request, shares: dict[int, bytes], form: Form) -> None:
         room = limits.QUEUED_BYTES // len(self._lanes)
         for number, body in shares.items():
-            lane, part = (
-                self._lanes[number],
-                Part(next(self._numbers), body, request.signal, form, time.monotonic()),
-            )
-            if self._stored and (result := self._stored.get(_digest(part))):
-                self._note_stored(request, part, result)
+            lane = self._lanes[number]
+            part = Part(next(self._numbers), number, body, request.signal, form, time.monotonic())
+            stored = self._stored.find(part)
+            if stored and stored.result:
+                self._note_stored(request, part, stored.result)
             elif lane.stalled or (lane.size and lane.size + len(body) > room):
                 request.error = OverloadedError("Too many spans are waiting for the journal.")
             else:
+                part.only_others = stored is not None
                 request.waiting += 1
                 lane.size += len(body)
                 lane.parts[part.number] = part, request
@@ -210,7 +208,7 @@ class Stream:
             self._metrics.rejected_records.inc(result.rejected)
         if request.answer.done():
             if not result.error:
-                self._remember(part, result)
+                self._stored.add(part, result)
             return
         if result.error:
             request.error = request.error or ERRORS[result.error](result.message)
@@ -226,12 +224,6 @@ class Stream:
             request.accepted = Accepted(rejected + result.rejected, message or result.message)
         if result.others:
             self._hand_out(request, result.others, "events")
-
-    def _remember(self, part: Part, result: Result) -> None:
-        if not result.others:  # Those are as large as the request. Reading it again gives them anew.
-            self._stored[_digest(part)] = result
-            if len(self._stored) > _REMEMBERED_PARTS:
-                self._stored.popitem(last=False)
 
     def _lose(self, number: int) -> None:
         """What it had may be stored or not, and may be what killed it, so the senders decide whether to resend."""
@@ -270,7 +262,3 @@ class Stream:
 
 def _time_out(request: _Request) -> None:
     request.end(OverloadedError("The journal did not take the spans in time."))
-
-
-def _digest(part: Part) -> bytes:
-    return blake2b(part.body, digest_size=16, person=f"{part.signal} {part.form}".encode()).digest()

@@ -153,7 +153,9 @@ class Worker:
             # Its message could quote a value that was not yet redacted.
             _log.error("Reading a request failed with %s. Please report this.", type(error).__name__)
             raise InputError("These spans could not be read.") from None
-        if own:
+        if part.only_others:
+            own = {}
+        elif own:
             self._processor.require_room(own, self._workers)
         note_unused(self._notices, batch, read, self._context.intake)
         return own, Result(part.number, "", batch.rejection, batch.rejected, others)
