@@ -19,13 +19,16 @@ def test_it_carries_on_through_its_own_kill_and_the_databases_restart(postgres, 
     with ExitStack() as stack:
 
         def server(name, key="key"):
-            role = Role(tmp_path / name, "serve", ledger=url, policy=SUPPORT_POLICY, redaction_key=key)
+            role = Role(
+                tmp_path / name, "serve", ledger=url, policy=SUPPORT_POLICY, redaction_key=key, workers=2
+            )
             stack.callback(role.kill)
             return role
 
         first = server("first").start()
         spans = send(first, runs[:6]) + sum(len(run.calls) + 1 for run in runs[6:])
-        assert first.export(request_of([call for run in runs[6:] for call in run.calls]), PROTOBUF) == 200
+        calls = request_of([call for run in runs[6:] for call in run.calls])
+        wait_until(lambda: first.export(calls, PROTOBUF) == 200, "the server to take the calls")
         assert "already using this ledger" in refusal_of(server("second"))
         assert "another redaction key" in refusal_of(server("third", key="other"))
         first.kill()
