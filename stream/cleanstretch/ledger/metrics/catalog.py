@@ -32,7 +32,7 @@ FROZEN_RUNS = Metric(
     "cleanstretch_frozen_runs_total",
     "counter",
     (),
-    "Runs whose spans were let go, so that they cannot change.",
+    "Runs whose spans have expired.",
 )
 REMOVED_RECEIPTS = Metric(
     "cleanstretch_removed_receipts_total",
@@ -55,7 +55,7 @@ REVISIONS = Metric(
     "cleanstretch_revisions_total",
     "counter",
     (),
-    "Receipts replaced after a late span, an outcome, a review or a regrade.",
+    "Receipts replaced by a revision.",
 )
 FINDINGS = Metric(
     "cleanstretch_findings_total",
@@ -68,7 +68,7 @@ WITHDRAWN_FINDINGS = Metric(
     "cleanstretch_withdrawn_findings_total",
     "counter",
     (*_WHO, "detector"),
-    "Findings that were raised, and then cleared by a late span or a regrade.",
+    "Findings cleared by a late span or a regrade.",
 )
 UNREVIEWED_CROSSINGS = Metric(
     "cleanstretch_unreviewed_crossings",
@@ -92,7 +92,7 @@ PROBE_ERRORS = Metric(
     "cleanstretch_probe_errors_total",
     "counter",
     ("agent", "probe"),
-    "Probes that could not run, after their retries. These say nothing of the agent.",
+    "Probes that could not run, after retries.",
 )
 WAITING_PROBES = Metric("cleanstretch_waiting_probes", "gauge", (), "Probes that have yet to give a result.")
 WEBHOOK_MESSAGES = Metric(
@@ -109,13 +109,13 @@ POISON_MESSAGES = Metric(
     "cleanstretch_poison_messages_total",
     "counter",
     (),
-    "Kafka messages that could not be read, and traces that could not be graded. Both are set aside.",
+    "Unreadable Kafka messages, and traces that could not be graded.",
 )
 KAFKA_GAPS = Metric(
     "cleanstretch_kafka_gaps_total",
     "counter",
     ("cause",),
-    "Times that a partition lacked what was to be read next: it had `expired`, or the topic was `replaced`.",
+    "Gaps in a partition: messages `expired`, or the topic was `replaced`.",
 )
 EXPIRED_MESSAGES = Metric(
     "cleanstretch_expired_messages_total", "counter", (), "Kafka messages that expired before they were read."
@@ -124,7 +124,7 @@ RUN_VERDICTS = Metric(
     "cleanstretch_run_verdicts",
     "gauge",
     (*_WHO, "path", "outcome"),
-    "Runs by both verdicts as they stand now, after late spans, late outcomes and reviews.",
+    "Runs by their current verdicts, after revisions.",
 )
 GUARD_DECISIONS = Metric(
     "cleanstretch_guard_decisions_total",
@@ -211,7 +211,9 @@ EVAL_TRIALS = Metric("cleanstretch_eval_trials", "gauge", _ACTION, "Attempts in 
 EVAL_PASSES = Metric(
     "cleanstretch_eval_passes", "gauge", _ACTION, "Eval attempts whose outcome and path both passed."
 )
-PROMOTION_READY = Metric("cleanstretch_promotion_ready", "gauge", _ACTION, "1 if it meets its bar, else 0.")
+PROMOTION_READY = Metric(
+    "cleanstretch_promotion_ready", "gauge", _ACTION, "1 if the action meets its bar, else 0."
+)
 PROMOTION_PROGRESS = Metric(
     "cleanstretch_promotion_progress",
     "gauge",
@@ -224,9 +226,7 @@ DEMOTION_RECOMMENDED = Metric(
     _ACTION,
     "1 if a line was crossed since its promotion, else 0.",
 )
-HELD = Metric(
-    "cleanstretch_held", "gauge", _ACTION, "1 if a hold keeps it at approve, its agent's included, else 0."
-)
+HELD = Metric("cleanstretch_held", "gauge", _ACTION, "1 if the action or its agent is held, else 0.")
 RUNG = Metric(
     "cleanstretch_rung",
     "gauge",
@@ -242,9 +242,9 @@ REJECTED_RECORDS = Metric(
     "cleanstretch_rejected_records_total",
     "counter",
     (),
-    "Spans and log records left out of an accepted request, such as those with no valid id.",
+    "Invalid spans and log records in accepted requests.",
 )
-STORAGE_ERRORS = Metric("cleanstretch_storage_errors_total", "counter", (), "Failed uses of the store.")
+STORAGE_ERRORS = Metric("cleanstretch_storage_errors_total", "counter", (), "Failed store operations.")
 QUEUED_BYTES = Metric("cleanstretch_queued_bytes", "gauge", (), "Requests that wait for the journal.")
 CONSUMER_LAG = Metric(
     "cleanstretch_consumer_lag",
