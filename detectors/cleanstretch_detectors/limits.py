@@ -1,4 +1,4 @@
-"""The limits that detectors apply. `cleanstretch.limits` lists them with all the others."""
+"""The limits that detectors apply. `cleanstretch.model.limits` lists them with all the others."""
 
 SQL_CHARACTERS = 100_000
 SQL_DEPTH = 60

@@ -32,9 +32,7 @@ def test_the_manual_lists_every_limit_with_its_value():
         for name, value in vars(module).items()
         if name.isupper() and name != "MIB"
     }
-    assert (
-        dict(re.findall(r"^\| `([A-Z_]+)` \| ([^|]+) \| [^|]+ \| [^|]+ \|$", MANUAL, re.MULTILINE)) == stated
-    )
+    assert dict(re.findall(r"^\| `([A-Z_]+)` \| ([^|]+) \| [^|]+ \|$", MANUAL, re.MULTILINE)) == stated
 
 
 def graded(folder, arguments=None, said=""):

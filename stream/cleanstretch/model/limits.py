@@ -37,13 +37,16 @@ REQUEST_BYTES = 64 * MIB
 REQUEST_RECORDS = 200_000
 """Spans or log records in one OTLP request; also its scopes, and its resources."""
 REQUEST_PARTS = 4_000_000
-"""Keys, values and events in one OTLP request."""
+"""Keys, values and events in one OTLP request. An attribute is two; in JSON, each `{`, `[` and `null` counts."""
 QUEUED_BYTES = 128 * MIB
 """Requests that wait for the journal."""
 RECEIVING_BYTES = 256 * MIB
-"""OTLP requests that are being read or stored, after inflation."""
+"""OTLP requests that are being read or stored, after inflation.
+
+gRPC reads four more messages at a time, since it learns a message's size only at its end.
+"""
 RECEIVING_SECONDS = 60
-"""For one OTLP request to arrive."""
+"""For one OTLP request to arrive. A gRPC message gets 2 while others wait."""
 DOCUMENT_BYTES = 1024 * MIB
 """One line, JSON document or protobuf resource in a file, after inflation."""
 QUEUED_SECONDS = 2
@@ -55,10 +58,13 @@ GUARDED_CALLS = 256
 """Calls in the one message that the guard is asked about."""
 GUARDED_CONVERSATIONS = 1000
 GUARDED_MESSAGES = 200_000
+"""In all the conversations that one guard caches by id."""
 HOOK_SESSIONS = 100
+"""Sessions of coding agents that `hook` keeps in memory."""
 HOOK_TURNS = 100
+"""Turns that `hook` takes from a session's log, or keeps until they can be recorded."""
 HOOK_LOG_BYTES = 16 * MIB
-"""What one guard keeps of conversations that have an id, in all."""
+"""How much of the end of a session's log is read. What came before backs no claim."""
 NESTING = 64
 """Levels in one attribute, argument or result."""
 PAYLOAD_CHARACTERS = 1 * MIB
