@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from benchmarks.speed.checks import require, require_equal
 from benchmarks.speed.floor import InProcess
+from benchmarks.speed.kills import require_counted_once
 from benchmarks.speed.report import Table, Target, times
 from benchmarks.speed.senders import send_all
 from benchmarks.speed.serving import TIMING, Server, scratch
@@ -17,7 +18,7 @@ from benchmarks.speed.workload import fleet_waves, support_waves, work_of
 from tests.support.server import PROGRAM
 
 _ROUNDS = 3
-_WORKERS_SPANS, _WORKERS_SENDERS = 150_000, 8
+_WORKERS_SPANS, _WORKERS_SENDERS = 150_000, 6
 _SMALL_SPANS, _SMALL_SENDERS, _SMALL_BATCH = 25_000, 200, 8
 _CHECKED_RUNS = 20_000
 _ESTIMATED_CORES = 16
@@ -40,7 +41,8 @@ def _load(waves, senders, workers=1, spans_a_second=None):
         acknowledged = send_all(server.otlp_http, senders, spans_a_second)
         server.settle()
         front, *others = (now - then for now, then in zip(server.cpu_by_process(), before, strict=True))
-        server.require_work(work_of(waves))
+        require_equal("spans journalled", server.work().spans, work_of(waves).spans)
+        require_counted_once(server, work_of(waves))
     # Until the first runs close, no receipts are written, and spans go in faster than can be kept up.
     ended = acknowledged[-1][0]
     steady = began + min(TIMING.close_grace + 1, (ended - began) / 2)

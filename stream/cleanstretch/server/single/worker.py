@@ -39,6 +39,7 @@ _LINGER_SECONDS = 0.008
 _LINGER_BYTES = 64 << 10
 """While several senders are at work, a group that is smaller than this waits so long for each further request."""
 _STORAGE_RETRY_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 60
 _log = logging.getLogger("cleanstretch")
 
 
@@ -91,6 +92,8 @@ class Worker:
                 self._journal(group)
                 self._crowded = len(group) > 1 or not self._inbox.empty()
                 self._tell()
+            for _ in range(self._inbox.qsize()):
+                self._take(self._inbox.get())
             if self._expects_resends:
                 self._expects_resends = False
                 self._processor.expect_resends(time.monotonic())
@@ -105,7 +108,7 @@ class Worker:
         while not self._stopping and (until is None or time.monotonic() < until):
             if not self._orders:
                 try:
-                    self._orders += self._inbox.get(timeout=min(max(wait, 0), 60))
+                    self._take(self._inbox.get(timeout=min(max(wait, 0), _LONGEST_WAIT_SECONDS)))
                 except queue.Empty:
                     break
             order = self._orders.popleft()
@@ -115,18 +118,22 @@ class Worker:
                 try:
                     group.append(self._read(order))
                 except (InputError, OverloadedError) as error:
+                    self._expects_resends |= isinstance(error, OverloadedError)
                     self._report.results.append(Result(order.number, type(error).__name__, str(error)))
             else:
                 self._obey(order)
             wait = _LINGER_SECONDS if group and self._crowded and size < _LINGER_BYTES else 0
         return group
 
+    def _take(self, orders: list[Order]) -> None:
+        """Word of a refusal must not wait behind the backlog, or runs would close without the refused spans."""
+        self._orders += orders
+        self._expects_resends |= any(isinstance(order, ExpectResends) for order in orders)
+
     def _obey(self, order: Order) -> None:
         match order:
             case UsePolicy():
                 self._context.use_policy(order.text, "the server's policy")
-            case ExpectResends():
-                self._expects_resends = True
             case Asked():
                 for wait in order.waits:
                     self._order.asked(order.peer, wait)
