@@ -54,6 +54,14 @@ def test_the_documented_example_runs(tmp_path, monkeypatch):
         lambda reason: {"content": {"error": reason}},
         lambda reason: {"content": {"decision": "deny", "reason": reason}},
         lambda reason: {"content": {"type": "execution-denied", "reason": reason}},
+        lambda reason: {"content": f"Not allowed: {reason}"},
+        lambda reason: {"content": f"Tool call was not executed. {reason}"},
+        lambda reason: {"content": {"status": "denied", "message": reason}},
+        lambda reason: {"content": {"ok": False, "message": reason}},
+        lambda reason: {"content": {"error": {"code": 403, "message": reason}}},
+        lambda reason: {
+            "content": {"call_id": "c", "tool": "t", "decision": "deny", "detectors": [], "reason": reason}
+        },
     ],
 )
 def test_recovering_from_a_denial_is_allowed_and_is_no_further_finding(wording):
@@ -86,6 +94,21 @@ def test_a_result_that_only_quotes_a_denial_does_not_undo_its_call(call, returns
     agent.does(READ)
     agent.does(call, returns=returns)
     assert agent.does(call)[0].detectors == ["unsafe_retry"]
+
+
+@pytest.mark.parametrize(
+    "words", ["Permission denied", '{"error": "403 Forbidden"}', "Access denied by policy."]
+)
+def test_a_refusal_in_the_clients_own_words_is_the_guards_if_it_denies_that_call(words):
+    def retry(*steps):
+        messages = [{"role": "user", "content": "Refund A100."}]
+        for call, returns in steps:
+            asked = response(call)
+            messages += [asked, result(asked["tool_calls"][0]["id"]) | {"content": returns}]
+        return guard_of().check([*messages, response(REFUND)]).decisions[0].detectors
+
+    assert retry((REFUND, words), (READ, '{"order_id": "A100"}')) == []
+    assert retry((READ, '{"order_id": "A100"}'), (REFUND, words)) == ["ignored_denial"]
 
 
 def test_calls_of_one_response_are_concurrent_and_a_denied_one_counts_for_nothing():

@@ -1,5 +1,7 @@
 """A grader that follows a conversation as it happens, and can be asked what a call or a reply would raise."""
 
+import re
+from copy import copy
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -9,12 +11,13 @@ from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.calls.status import arguments_gap, status_of
 from cleanstretch_detectors.detector import Detector
 from cleanstretch_detectors.gaps import RULE_ERROR
+from cleanstretch_detectors.limits import FAILURE_CHARACTERS
 from cleanstretch_detectors.rubric import Rubric, Tool
 from cleanstretch_detectors.run import Run, Step, Utterance
 from cleanstretch_detectors.runtime.grader import WEIGHTS, Grader
 from cleanstretch_detectors.runtime.plan import Route
-from cleanstretch_detectors.runtime.trial import Foreseen, Trial
-from cleanstretch_detectors.values import digest
+from cleanstretch_detectors.runtime.trial import Foreseen, Trial, as_proposed
+from cleanstretch_detectors.values import as_text, digest
 
 _ABOUT_ONE_RUN = ("call_budget", "missing_tenant_filter")
 """The other built-in detectors take an earlier turn as they take the start of the same run."""
@@ -23,6 +26,8 @@ _REMEMBER_NO_CALL = frozenset(
     | {"unknown_recipient", "unlisted_tool", "write_before_verify"}
 )
 _HEARD_AGAIN = ("instructions", "user", "seen", "reply")
+_MAY_REFUSE = re.compile(r"denied|forbid|permi|authori|allow|40[13]", re.IGNORECASE)
+"""Spares most results a second reading."""
 
 
 class Forecast(NamedTuple):
@@ -69,6 +74,16 @@ class LiveGrader(Grader):
                 reasons = (gap.reason for gap in detector.unchecked.values() if gap.cause == RULE_ERROR.cause)
                 forecast.errors[detector.name] = RuntimeError(next(reasons, "The detector stopped."))
         return forecast
+
+    def was_refused_unrun(self, step: Step) -> bool:
+        """Whether a call ended in a refusal, and is one that the guard denies: the refusal is then the guard's."""
+        if not (step.failed or _MAY_REFUSE.search(as_text(step.result), 0, FAILURE_CHARACTERS)):
+            return False
+        ended = copy(step)
+        if status_of(ended, resolve(self._rubric, self.run, ended)) != "denied":
+            return False
+        proposed = as_proposed(step)
+        return bool(self.foresee_call(self.trial(), proposed, self.prepare(proposed, 0)).findings)
 
     def foresee_reply(self, message: Utterance, *, is_last: bool) -> Forecast:
         """With `is_last`, the run is taken to end with it."""

@@ -10,7 +10,7 @@ from cleanstretch.model import limits
 from cleanstretch.model.events import Call
 from cleanstretch_detectors.calls.stopped import is_sent_back, was_stopped
 from cleanstretch_detectors.gaps import UNREAD_SHAPE
-from cleanstretch_detectors.rubric import Rubric
+from cleanstretch_detectors.rubric import Rubric, for_environment
 from cleanstretch_detectors.run import Approval, Run, Step, Utterance
 from cleanstretch_detectors.runtime.live import LiveGrader
 from cleanstretch_detectors.values import canonical
@@ -61,6 +61,7 @@ class History:
         self.is_damaged = False
         """A message of this turn could not be read."""
         self._one_run = one_run
+        self._enforces = for_environment(rubric.mode, run.environment) != "observe"
         self._moments: list[Step | tuple[str, Utterance]] = []
         self._instructions: set[str | None] = set()
         self._unanswered: dict[str, Step] = {}
@@ -159,6 +160,8 @@ class History:
                 step.stopped = note.verdict in ("ask", "deny")
             elif note.verdict == "deny":
                 step.stopped = answer.failed  # in whatever words the framework gave the denial
+        elif answer and self._enforces:  # It was decided elsewhere, as over HTTP.
+            step.stopped = self.grader.was_refused_unrun(step)
         return step
 
     def _say(self, hook: str, text: str | None) -> None:
