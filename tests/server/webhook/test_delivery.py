@@ -10,6 +10,8 @@ from cleanstretch.ingest.inputs.files import read_inputs
 from cleanstretch.ledger.backfill import record
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.model import limits
+from cleanstretch.server.api.guard import GuardQuestion, ask_the_guard
+from cleanstretch.server.api.operation import Caller
 from cleanstretch.server.api.outcomes import OutcomeReport, report_outcome
 from cleanstretch.server.webhook.delivery import WebhookSender
 from cleanstretch.server.webhook.message import headers_of
@@ -282,3 +284,24 @@ def test_a_failed_outcome_is_not_posted(start, receiver, why):
         checked(pipeline, run_id, True)
     deliver(pipeline, 1000)
     assert not receiver.posts
+
+
+@pytest.mark.parametrize(("notify", "sent"), [("guarded", 1), ("all", 0), ("none", 0)])
+def test_a_call_that_is_allowed_over_http_at_notify_is_told_of_without_its_arguments(
+    start, receiver, notify, sent
+):
+    rungs = {"add_note": "notify", "close_ticket": "autonomous", "refund_order": "approve"}
+    pipeline = start(
+        {"tools": {tool: {"effect": "write", "rung": rung} for tool, rung in rungs.items()}}, notify=notify
+    )
+    calls = [{"id": tool, "function": {"name": tool, "arguments": '{"text": "private"}'}} for tool in rungs]
+    question = GuardQuestion([{"role": "assistant", "tool_calls": calls}], "support-agent")
+    for _ in range(2):
+        ask_the_guard.handle(Caller(pipeline.context), question)
+        deliver(pipeline, 1)
+    told = [json.loads(post.body) for post in receiver.posts]
+    assert [(one["event"], one["finding"]["detector"]) for one in told] == [
+        ("action.taken", "add_note")
+    ] * 2 * sent
+    assert len({one["finding"]["id"] for one in told}) == sent
+    assert "private" not in json.dumps(told)

@@ -1,5 +1,7 @@
 """Findings, failed outcomes, holds and notifications that wait to be sent, written in the commit that records them."""
 
+from typing import NamedTuple
+
 from cleanstretch.ledger.evidence.actions import PRODUCTION
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.storage.store import Table
@@ -20,7 +22,20 @@ HOLD = "hold"
 """Or this and a decision's number."""
 NOTIFY = "notify"
 """Or this, a run's id and an action."""
+ALLOWED = "allowed"
+"""Or this and an `Allowance`."""
 _LEASE_SECONDS = limits.WEBHOOK_SECONDS + 5
+
+
+class Allowance(NamedTuple):
+    """A call at `notify` that the guard allowed over HTTP. Names only, since no erasure would reach its arguments."""
+
+    agent: str
+    environment: str
+    action: str
+    tool: str
+    id: str
+    """The same whenever that question is asked."""
 
 
 def is_wanted(webhook: Webhook, raised: RaisedFinding) -> bool:
@@ -100,6 +115,20 @@ def announce_calls(transaction: LedgerTransaction, old: Receipt | None, new: Rec
         lane = lane_to(webhook.url_for(new.environment) or "")
         work = Work(lane, new.trace_id, [NOTIFY, new.run_id, action], _LEASE_SECONDS, since=transaction.now)
         _enqueue(transaction, work, transaction.now)
+
+
+def is_allowance_wanted(webhook: Webhook | None, environment: str) -> bool:
+    """Under `all`, the call's own run tells of it."""
+    return webhook is not None and webhook.notify == "guarded" and webhook.url_for(environment) is not None
+
+
+def announce_allowed(transaction: LedgerTransaction, calls: list[Allowance]) -> None:
+    webhook = transaction.policy.webhook
+    for call in calls:
+        if webhook is not None and is_allowance_wanted(webhook, call.environment):
+            lane = lane_to(webhook.url_for(call.environment) or "")
+            work = Work(lane, "", [ALLOWED, *call], _LEASE_SECONDS, since=transaction.now)
+            _enqueue(transaction, work, transaction.now)
 
 
 def _enqueue(transaction: LedgerTransaction, work: Work, due: int) -> None:

@@ -10,12 +10,13 @@ from cleanstretch.guard import Decision, Guard
 from cleanstretch.guard.holds import HeldActions, is_among
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.storage import Store
-from cleanstretch.ledger.tables import holds
+from cleanstretch.ledger.tables import holds, outbox
 from cleanstretch.model import limits
 from cleanstretch.model.errors import StorageError
 from cleanstretch.model.policy.loader import parse_policy
 from cleanstretch.model.policy.policy import NO_POLICY
 from cleanstretch.server.api.operation import Caller, operation
+from cleanstretch_detectors.values import digest
 
 Name = Annotated[str, Meta(max_length=limits.NAME_CHARACTERS)]
 
@@ -64,8 +65,9 @@ class Everything(Struct, forbid_unknown_fields=True):
 
 @operation("POST", "/api/guard", "ingest")
 def ask_the_guard(caller: Caller, question: GuardQuestion) -> GuardAnswer:
-    """Says whether each call of the last message may run, and whether its text may be sent. It keeps nothing."""
-    answer = guard_of(caller.context).check(
+    """Says whether each call of the last message may run, and whether its text may be sent. It keeps no run."""
+    guard = guard_of(caller.context)
+    answer = guard.check(
         question.messages,
         agent=question.agent,
         environment=question.environment,
@@ -73,6 +75,7 @@ def ask_the_guard(caller: Caller, question: GuardQuestion) -> GuardAnswer:
         job=question.job,
         one_run=question.one_run,
     )
+    _notify(caller.context, guard, question, answer.decisions)
     return GuardAnswer(
         [GuardedCall(one.call_id, one.tool, **_said(one)) for one in answer.decisions],
         GuardDecision(**_said(answer.reply)) if answer.reply else None,
@@ -83,6 +86,30 @@ def ask_the_guard(caller: Caller, question: GuardQuestion) -> GuardAnswer:
 def get_held_actions(caller: Caller, _: Everything) -> HeldActions:
     """What guards in agents' processes ask for every few seconds. It has names only."""
     return _held_actions(caller.context.store)
+
+
+def _notify(context: LedgerContext, guard: Guard, question: GuardQuestion, decisions: list[Decision]) -> None:
+    """The run's spans, if it has any, will not show that a guard allowed these calls."""
+    calls = [one for one in decisions if one.allowed and one.rung == "notify" and one.observed is None]
+    if not calls or guard.policy.webhook is None:
+        return
+    subject = guard.conversation(agent=question.agent, environment=question.environment).subject
+    asked = digest(question.messages)
+    allowances = [
+        outbox.Allowance(
+            subject.agent,
+            subject.environment,
+            one.action,
+            one.action.partition("/")[0],
+            digest([subject.agent, asked, place])[:16],
+        )
+        for place, one in enumerate(calls)
+    ]
+    try:
+        context.ledger.transact(lambda transaction: outbox.announce_allowed(transaction, allowances))
+    except StorageError:
+        for one in calls:
+            one.decision, one.reason = "ask", f"Nobody can be told of {one.action} now, so it needs approval."
 
 
 def _held_actions(store: Store, agent: str = "") -> HeldActions:

@@ -55,6 +55,11 @@ def notice_for(transaction: LedgerTransaction, work: Work) -> Notice | None:
     if work.subject[0] == outbox.HOLD:
         decision = history.numbered(transaction.rows.store, int(work.subject[1]))
         return _of_hold(decision) if decision and outbox.is_hold_wanted(webhook) else None
+    if work.subject[0] == outbox.ALLOWED:
+        call = outbox.Allowance(*work.subject[1:])
+        return (
+            _of_allowance(call, work.since) if outbox.is_allowance_wanted(webhook, call.environment) else None
+        )
     record = transaction.trace(work.trace_id)
     if record is None:
         return None
@@ -149,6 +154,25 @@ def _of_calls(run: Receipt, calls: list[ReceiptStep], closed_at: int) -> Notice:
         run_id=run.run_id,
         trace_id=run.trace_id,
         raised_at=closed_at,
+    )
+
+
+def _of_allowance(call: outbox.Allowance, allowed_at: int) -> Notice:
+    return Notice(
+        event="action.taken",
+        deed="was allowed an action",
+        id=call.id,
+        detector=call.action,
+        severity="notify",
+        basis="rung",
+        message=f"The guard allowed a call of {call.action} at the rung notify.",
+        tool=call.tool,
+        quote="",
+        agent=call.agent,
+        environment=call.environment,
+        run_id="",
+        trace_id="",
+        raised_at=allowed_at,
     )
 
 
