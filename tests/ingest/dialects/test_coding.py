@@ -5,8 +5,11 @@ from itertools import permutations
 import pytest
 
 from cleanstretch import grade
+from cleanstretch.evals.onboarding.doctor import diagnose
+from cleanstretch.evals.onboarding.unused import UnusedInFiles
 from cleanstretch.ingest.dialects.switches import switch_for
 from cleanstretch.ingest.otlp.records import Batch, LogRecord, Source, Span, SpanEvent
+from cleanstretch.model.policy.policy import NO_POLICY
 from tests.support.pipeline import Pipeline
 
 TRACE, TURN, TOOL = "a" * 32, "1" * 16, "2" * 16
@@ -142,3 +145,13 @@ def test_codexs_events_get_the_same_runs_when_they_come_one_by_one(tmp_path):
         pipeline.settle()
     live = sorted(pipeline.receipts(), key=lambda receipt: receipt.start_ns)
     assert [(one.path, len(one.steps)) for one in live] == [("pass", 1), ("fail", 1)]
+
+
+def test_doctor_finds_nothing_to_mend_in_what_claude_code_never_sends_or_says_of_its_start():
+    call = {"tool_name": "Glob", "tool_use_id": "t1", "success": "true", "tool_input": '{"pattern": "*"}'}
+    logs = [claude_log("user_prompt", 1, prompt="Look."), claude_log("tool_result", 2, **call)]
+    watched = UnusedInFiles()
+    given = watched.inputs([Batch(logs=[claude_log("plugin_loaded", 0, "b" * 32), *logs])])
+    [diagnosis] = diagnose(watched.receipts(grade(list(given))), NO_POLICY)
+    assert "truncated" not in [problem.cause for problem in diagnosis.problems]
+    assert watched.unused() == []

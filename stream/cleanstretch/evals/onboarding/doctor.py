@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from cleanstretch.ingest.dialects.coding import claude_code
 from cleanstretch.ingest.dialects.switches import switch_for
 from cleanstretch.model.policy.policy import NO_RULES, Policy
 from cleanstretch.model.receipt import Receipt
@@ -14,9 +15,11 @@ from cleanstretch_detectors.runtime.plan import detector_plan
 
 _MOST_DETAILS = 10
 _ANY_SWITCH = switch_for("")
+_USE_HOOKS = "Record with `cleanstretch hook claude-code`, or check the session logs. Both hold every result."
 _SUMMARIES = {
     "no_content": "Content is not captured.",
     "truncated": "Content is cut short.",
+    "not_sent": "Claude Code's telemetry never holds the results of these tools.",
     "dropped_attributes": "The SDK dropped attributes.",
     "incomplete": "Runs are incomplete.",
     "unread_shape": "The model's output holds what could be a call, in a shape that is not read.",
@@ -141,9 +144,16 @@ def _in_the_spans(receipt: Receipt) -> Iterator[_Symptom]:
             yield _Symptom(NO_CONTENT.cause, f"For {switch.framework}, {switch.remedy}.")
         yield from (_Symptom(NO_CONTENT.cause, "", detail) for detail in details)
         yield from (_Symptom(NO_CONTENT.cause, "", "", detector) for detector in blind)
+    # Of most tools, Claude Code says only that they worked. That matters only if a detector needed more.
+    is_claude_code = any(scope.startswith(claude_code.SCOPE) for scope in receipt.scopes)
+    unsent, cut = set[str](), set[str]()
     for step in receipt.steps:
         if step.truncated:
-            yield _Symptom(*TRUNCATED, step.tool)
+            is_unsent = is_claude_code and step.truncated == ["result"] and not step.result
+            (unsent if is_unsent else cut).add(step.tool)
+    yield from (_Symptom(*TRUNCATED, tool) for tool in cut)
     for gap in receipt.unchecked:
-        if gap.cause != NO_CONTENT.cause:
+        if gap.cause == TRUNCATED.cause and unsent and not cut:
+            yield from (_Symptom("not_sent", _USE_HOOKS, tool, gap.detector) for tool in unsent)
+        elif gap.cause != NO_CONTENT.cause:
             yield _Symptom(gap.cause, gap.remedy, gap.reason, gap.detector)

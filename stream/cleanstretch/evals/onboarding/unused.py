@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from cleanstretch.ingest.dialects.reader import is_of_coding_agent
 from cleanstretch.ingest.dialects.values import as_name
 from cleanstretch.ingest.inputs.transcripts import Transcript
 from cleanstretch.ingest.otlp.records import Batch, LogRecord, Span
@@ -119,6 +120,8 @@ class UnusedInFiles:
             yield item
 
     def _count(self, cause: str, record: Span | LogRecord, kind: str) -> None:
+        if is_of_coding_agent(record):
+            return
         source = _source(as_name(record.source.resource.get("service.name")), as_name(kind))
         self._traces.setdefault(record.trace_id, Counter())[cause, source] += 1
 

@@ -85,13 +85,8 @@ class EventReader:
         return events
 
     def _prepare(self, source: Source) -> tuple[ContextReader, Quirks, _OwnReader | None]:
-        own: _OwnReader | None = None
-        if source.scope.startswith(claude_code.SCOPE):
-            own = claude_code.read
-        elif codex.is_source(source):
-            own = codex.read
         contexts = ContextReader(source, self._mapping.conversation, self._tenant_attributes)
-        return contexts, quirks_of(source.scope), own
+        return contexts, quirks_of(source.scope), _own_reader(source)
 
     def _read_span(self, span: Span, contexts: ContextReader, quirks: Quirks, memo: Memo) -> Event:
         attributes = span.attributes
@@ -169,3 +164,14 @@ def _read_log(record: LogRecord, contexts: ContextReader, quirks: Quirks, memo: 
         return None
     event.origin, event.record = contexts.origin(record.attributes), logs.identify(event)
     return event
+
+
+def _own_reader(source: Source) -> _OwnReader | None:
+    if source.scope.startswith(claude_code.SCOPE):
+        return claude_code.read
+    return codex.read if codex.is_source(source) else None
+
+
+def is_of_coding_agent(record: Span | LogRecord) -> bool:
+    """Much of what one sends is about its start-up and its insides, and is meant to make no run."""
+    return _own_reader(record.source) is not None

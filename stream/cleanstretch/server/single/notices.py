@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from functools import partial
 
+from cleanstretch.ingest.dialects.reader import is_of_coding_agent
 from cleanstretch.ingest.dialects.values import as_name
 from cleanstretch.ingest.intake import ByTrace, Intake
 from cleanstretch.ingest.otlp.records import Batch
@@ -20,7 +21,9 @@ def note_unused(pending: PendingNotices, batch: Batch, read: ByTrace, intake: In
         pending.add("invalid_records", batch.rejection, batch.rejected)
     if batch.logs and not read:
         kinds = Counter(
-            (as_name(log.source.resource.get("service.name")), as_name(log.name)) for log in batch.logs
+            (as_name(log.source.resource.get("service.name")), as_name(log.name))
+            for log in batch.logs
+            if not is_of_coding_agent(log)
         )
         for (service, name), count in kinds.most_common(_MOST_KINDS):
             detail = f"{service or 'no service name'} ({name or 'no event name'})"
