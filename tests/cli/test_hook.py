@@ -199,6 +199,23 @@ def test_what_is_no_event_blocks_and_says_why(body):
     assert (code, "must be the JSON that a hook is given" in output) == (2, True)
 
 
+@pytest.mark.parametrize(("event", "code"), [("PreToolUse", 2), ("Stop", 1), ("UserPromptSubmit", 1)])
+def test_an_unreadable_event_blocks_only_a_call_and_a_null_is_a_missing_field(event, code, tmp_path):
+    agent = Agent("claude-code", tmp_path)
+    assert agent.sessions.answer(agent.options, f'{{"hook_event_name": "{event}", "prom'.encode())[0] == code
+    assert agent.send(event, prompt=None, tool_use_id=None, stop_hook_active=None) == {}
+
+
+@pytest.mark.parametrize(
+    "output", ["bash: line 1: ./a.sh: Permission denied", "zsh: permission denied: ./a.sh"]
+)
+def test_a_script_may_be_made_executable_and_run_again(output, tmp_path):
+    agent = Agent("claude-code", tmp_path)
+    agent.send("UserPromptSubmit", prompt="Run it.")
+    agent.run("./a.sh 2>&1 | tail", output)
+    assert [agent.run(line) for line in ("chmod +x a.sh", "./a.sh 2>&1 | tail")] == [{}, {}]
+
+
 def test_the_settings_hold_whole_paths_and_no_token(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("my policy.yaml").write_text("version: 1")

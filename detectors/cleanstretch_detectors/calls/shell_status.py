@@ -6,7 +6,7 @@ from cleanstretch_detectors.calls import failures
 from cleanstretch_detectors.calls.exits import TIMED_OUT, Exit
 from cleanstretch_detectors.command_line import Command, CommandLine
 from cleanstretch_detectors.limits import FAILURE_CHARACTERS
-from cleanstretch_detectors.run import Status
+from cleanstretch_detectors.run import Status, Step
 
 _TIMED_OUT = (TIMED_OUT, -1)
 _NOT_EXECUTABLE = (126, 127)
@@ -81,6 +81,16 @@ def kind_of_failure(line: CommandLine, ended: Exit) -> Status:
     ):
         return "error"
     return failures.kind_of_text(output, strictly=True)
+
+
+def was_not_executable(line: CommandLine, step: Step) -> bool:
+    """A script that lacks its x bit is refused by nobody. A pipe or the harness may hide the code that says so."""
+    scripts = [command.words[0] for command in line.commands if command.words and "/" in command.words[0]]
+    output = failures.failure_text(step) if scripts else ""
+    return any(
+        f"{script}: Permission denied" in output or f"permission denied: {script}" in output
+        for script in scripts
+    )
 
 
 def _does_work(command: Command) -> bool:

@@ -25,6 +25,8 @@ def status_of(step: Step, tool: Tool | None) -> Status:
     step.exit_code = ended.code if ended else None
     if tool is not None and tool.denied is not None and _matches(tool.denied, step):
         return "denied"
+    if step.line and shell_status.was_not_executable(step.line, step):
+        return "error"
     if ended and ended.code:
         return _by_exit_code(step, tool, ended)
     if step.failed:

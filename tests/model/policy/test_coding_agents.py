@@ -34,6 +34,17 @@ def run(tmp_path):
             "approve",
             ["git push -f", "ls && sudo rm -rf ~/", 'rm -r "$HOME"', "bash ops/deploy.sh", "npm publish"],
         ),
+        ("", ["bash -n deploy.sh", "make -n deploy", "npm publish --help", "dd if=a of=/dev/null"]),
+        ("notify", ["rm -rf ~/.cache/pip ../app/dist", "rm -r /home/ann/app/build", "rm ~/Documents/a.txt"]),
+        (
+            "approve",
+            ["rm -rf ~/Documents", "rm -r a /home/ann/", "rm -rf ../..", "rm -fr /usr/*", "find / -delete"],
+        ),
+        ("approve", ["dd if=/dev/zero of=/dev/sda", "npm publish --dry-run=false", "make build deploy"]),
+        (
+            "approve",
+            ["bun publish", "docker buildx build --push .", "docker image push a", "sh deploy.sh -n prod"],
+        ),
         ("approve", ["kubectl -n a delete pod b", "terraform apply", "psql -c 'DROP TABLE a'"]),
     ],
 )

@@ -88,5 +88,10 @@ def _answer_here(options: dict[str, str], event: bytes) -> tuple[int, str]:
 
         return Sessions().answer(options, event)
     except Exception as error:
-        # Both agents run the call after any exit code but 2.
-        return 2 if b'"PreToolUse"' in event else 1, f"error: cleanstretch hook failed: {error!r}"
+        return failure_code(event), f"error: cleanstretch hook failed: {error!r}"
+
+
+def failure_code(event: bytes) -> int:
+    """Only 2 stops a call. It would also throw a prompt away, or keep the agent from ever ending its turn."""
+    others = (b'"UserPromptSubmit"', b'"PostToolUse', b'"Stop"', b'"SubagentStop"')
+    return 1 if b'"PreToolUse"' not in event and any(name in event for name in others) else 2

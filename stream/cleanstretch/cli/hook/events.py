@@ -48,7 +48,10 @@ class HookEvent(Struct):
 def read_event(agent: str, body: bytes) -> HookEvent:
     """With a call named as the agent's log and telemetry name it."""
     try:
-        event = msgspec.convert(plain(json.loads(body)), HookEvent)
+        fields = plain(json.loads(body))
+        if isinstance(fields, dict):
+            fields = {name: value for name, value in fields.items() if value is not None}
+        event = msgspec.convert(fields, HookEvent)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"Standard input must be the JSON that a hook is given: {error}") from None
     if event.tool_input is None:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 
+from cleanstretch.cli.hook.client import failure_code
 from cleanstretch.cli.hook.events import Answer, HookEvent, as_put, call_answer, read_event
 from cleanstretch.cli.hook.judges import FolderHolds, Judge, LocalJudge, ServerJudge
 from cleanstretch.cli.hook.recording import TIMEOUT_SECONDS, record
@@ -47,7 +48,7 @@ class Sessions:
         try:
             event = read_event(options["agent"], body)
         except InputError as error:
-            return 2, f"error: {error}"
+            return failure_code(body), f"error: {error}"
         try:
             kept = self._find(options, event)
             with kept.lock:
