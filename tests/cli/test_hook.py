@@ -2,6 +2,7 @@ import json
 import os
 import socket
 import subprocess
+import time
 from itertools import count
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from cleanstretch.cli.hook import background, client
 from cleanstretch.cli.hook.sessions import Sessions
+from cleanstretch.ingest.dialects.coding.events import trace_id_for
 from tests.support.hooks import kill_background, runtime_folder
 from tests.support.server import PROGRAM, Served, eventually, fetch
 from tests.support.sessions import ClaudeLog, CodexLog
@@ -157,6 +159,29 @@ def test_a_server_decides_and_records_and_nothing_is_let_through_without_it(tmp_
         assert run["agent"] == "claude-code"
     assert agent.propose("git push") == "ask"
     assert Agent("codex", tmp_path, url=server.web).propose("ls") == "deny"
+
+
+def test_a_turn_counts_once_whether_or_not_the_agents_telemetry_reaches_the_server(tmp_path, monkeypatch):
+    for name in ("CLAUDE_CODE_ENABLE_TELEMETRY", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA"):
+        monkeypatch.setenv(name, "1")
+    with Served(tmp_path) as server:
+        agent, start = Agent("claude-code", tmp_path, url=server.web), time.time_ns()
+        agent.sessions = Sessions(wait_seconds=3600)
+        agent.send("UserPromptSubmit", prompt="Hello.", prompt_id="p1")
+        agent.stop("Hello.", prompt_id="p1")
+        span = {"traceId": "a" * 32, "spanId": "b" * 16, "name": "claude_code.interaction"}
+        span |= {"startTimeUnixNano": start, "endTimeUnixNano": time.time_ns()}
+        span["attributes"] = [{"key": "session.id", "value": {"stringValue": "s1"}}]
+        scope = {"scope": {"name": "com.anthropic.claude_code.tracing"}, "spans": [span]}
+        assert fetch(f"{server.otlp_http}/v1/traces", {"resourceSpans": [{"scopeSpans": [scope]}]})[0] == 200
+        eventually(server.runs)
+        agent.sessions.close()
+
+        agent.sessions = Sessions(wait_seconds=0.01)
+        agent.send("UserPromptSubmit", prompt="And again.", prompt_id="p2")
+        agent.stop("Hello again.", prompt_id="p2")
+        eventually(lambda: any(run["trace_id"] == trace_id_for("p2") for run in server.runs()))
+        assert len(server.runs()) == 2
 
 
 def test_the_command_outlives_its_background_process_and_needs_none():

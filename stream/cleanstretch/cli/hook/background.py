@@ -12,6 +12,7 @@ from threading import Thread
 from cleanstretch.cli.hook.client import PATIENCE_SECONDS
 from cleanstretch.cli.hook.launch import locked
 from cleanstretch.cli.hook.sessions import Sessions
+from cleanstretch.cli.hook.telemetry import WAIT_SECONDS
 
 IDLE_SECONDS = 1800
 _LOOK_SECONDS = 5
@@ -19,7 +20,7 @@ _LOOK_SECONDS = 5
 
 def serve(listener: socket.socket, path: str, idle_seconds: float = IDLE_SECONDS) -> None:
     """Also ends once its socket has been removed or replaced."""
-    sessions, own = Sessions(), _inode(path)
+    sessions, own = Sessions(WAIT_SECONDS), _inode(path)
     listener.settimeout(min(_LOOK_SECONDS, idle_seconds))
     last_used = time.monotonic()
     try:

@@ -48,7 +48,11 @@ def resolved(agent: str, given: dict[str, str]) -> dict[str, str]:
     options["data"] = options["data"] or os.path.join(shared, "cleanstretch")
     for name in ("policy", "data"):
         options[name] = options[name] and os.path.abspath(os.path.expanduser(options[name]))
-    return options | {"agent": agent}
+    # What tells whether the agent's own telemetry is on. Claude Code hides its OTEL_ variables from hooks.
+    switches = ("CLAUDE_CODE_ENABLE_TELEMETRY", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA")
+    options["tracing"] = "1" * all(os.environ.get(name, "0") not in ("", "0") for name in switches)
+    codex_home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+    return options | {"agent": agent, "codex_home": codex_home if agent == "codex" else ""}
 
 
 def socket_path() -> str:

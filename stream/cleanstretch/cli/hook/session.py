@@ -60,6 +60,10 @@ class Session:
                 return self._stop(event)
         return {}
 
+    def unfinished_key(self, at: int) -> str | None:
+        """Of the latest turn, if it had not ended by then."""
+        return self._main.key if self._main and not 0 < self._main.end <= at else None
+
     def close(self) -> None:
         """A turn that is still going is recorded as incomplete."""
         if self._main and not self._main.end:

@@ -2,20 +2,23 @@
 
 import json
 import logging
+import time
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Timer
 
 from cleanstretch.cli.hook.client import failure_code
 from cleanstretch.cli.hook.events import Answer, HookEvent, as_put, call_answer, read_event
 from cleanstretch.cli.hook.judges import FolderHolds, Judge, LocalJudge, ServerJudge
 from cleanstretch.cli.hook.recording import TIMEOUT_SECONDS, record
 from cleanstretch.cli.hook.session import Session
+from cleanstretch.cli.hook.telemetry import may_report_too, unreported
 from cleanstretch.cli.options.connection import Server
 from cleanstretch.guard import Decision, Guard
+from cleanstretch.ingest.inputs.sessions.turn import Turn
 from cleanstretch.model import limits
 from cleanstretch.model.errors import CleanstretchError, InputError
 from cleanstretch.model.policy.loader import parse_policy, read_text
@@ -29,6 +32,7 @@ _RECORDING_EVENTS = ("UserPromptSubmit", "Stop", "SubagentStop")
 @dataclass
 class _Kept:
     options: dict[str, str]
+    wait_seconds: float
     lock: Lock = field(default_factory=Lock)
     session: Session | None = None
     policy_text: str | None = None
@@ -39,7 +43,9 @@ class _Kept:
 
 
 class Sessions:
-    def __init__(self) -> None:
+    def __init__(self, wait_seconds: float = 0) -> None:
+        """`wait_seconds` is how long a finished turn may wait for the agent's own telemetry."""
+        self._wait_seconds = wait_seconds
         self._kept: OrderedDict[tuple[str, ...], _Kept] = OrderedDict()
         self._lock = Lock()
 
@@ -69,7 +75,7 @@ class Sessions:
     def _find(self, options: dict[str, str], event: HookEvent) -> _Kept:
         key = (event.session_id, *options.values())
         with self._lock:
-            kept = self._kept.setdefault(key, _Kept(options))
+            kept = self._kept.setdefault(key, _Kept(options, self._wait_seconds))
             self._kept.move_to_end(key)
             oldest = self._kept.popitem(last=False)[1] if len(self._kept) > limits.HOOK_SESSIONS else None
         if oldest:
@@ -86,8 +92,14 @@ def _answer(kept: _Kept, event: HookEvent) -> Answer:
         kept.policy_text = text
     answer = session.answer(event)
     if event.hook_event_name in _RECORDING_EVENTS:
+        waits = kept.wait_seconds and session.unrecorded and may_report_too(kept.options)
+        if waits:
+            timer = Timer(kept.wait_seconds, _record_waiting, (kept, session, time.time_ns()))
+            timer.daemon = True  # `close` records what still waits.
+            timer.start()
+            return answer
         try:
-            _record(kept, session)
+            _record(kept, session, session.unrecorded)
         except CleanstretchError as error:
             answer["systemMessage"] = f"cleanstretch has not recorded this turn yet: {error}"
     return answer
@@ -110,16 +122,27 @@ def _guard(policy_text: str, path: str, data: str) -> Guard:
     return Guard(policy, url="", holds=FolderHolds(Path(data)) if data else None, spans=False)
 
 
-def _record(kept: _Kept, session: Session) -> None:
+def _record(kept: _Kept, session: Session, turns: list[Turn]) -> None:
     """What could not be recorded waits for the next turn's end."""
+    options, turns = kept.options, turns[-limits.HOOK_TURNS :]
     del session.unrecorded[: -limits.HOOK_TURNS]
-    if not kept.options["no-record"]:
-        record(session.unrecorded, kept.options, kept.environment)
-    session.unrecorded.clear()
+    if not options["no-record"]:
+        record(unreported(turns, options) if may_report_too(options) else turns, options, kept.environment)
+    session.unrecorded[:] = [turn for turn in session.unrecorded if turn not in turns]
+
+
+def _record_waiting(kept: _Kept, session: Session, ended_by: int) -> None:
+    with kept.lock:
+        turns = session.unrecorded
+        going = session.unfinished_key(ended_by)
+        try:
+            _record(kept, session, [turn for turn in turns if turn.end <= ended_by and turn.key != going])
+        except CleanstretchError as error:
+            log.warning("A turn is not recorded yet: %s", error)
 
 
 def _close(kept: _Kept) -> None:
     with kept.lock, suppress(CleanstretchError):
         if kept.session:
             kept.session.close()
-            _record(kept, kept.session)
+            _record(kept, kept.session, kept.session.unrecorded)

@@ -1,9 +1,11 @@
 """Reading receipts."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from cleanstretch.ingest.inputs.sessions.turn import SCOPE
 from cleanstretch.ledger.context import LedgerContext
 from cleanstretch.ledger.tables.run_filter import RunFilter
 from cleanstretch.ledger.tables.run_index import RunPage, find_runs
@@ -18,6 +20,16 @@ class RunQuery(RunFilter, kw_only=True):
 
 class RunId(Struct):
     run_id: str
+
+
+class TurnMoment(Struct, forbid_unknown_fields=True):
+    conversation: Annotated[str, Meta(min_length=1)]
+    at_ns: Annotated[int, Meta(ge=0, le=2**63 - 1)]
+    """A time within the turn."""
+
+
+class TurnFound(Struct):
+    found: bool
 
 
 def matching_runs(context: LedgerContext, query: RunQuery) -> RunPage:
@@ -36,6 +48,16 @@ def list_runs(caller: Caller, query: RunQuery) -> RunPage:
             step.arguments = step.result = None
             step.queries = []
     return page
+
+
+@operation("GET", "/api/otlp/turn", "ingest")
+def has_turn(caller: Caller, moment: TurnMoment) -> TurnFound:
+    """Whether a coding agent's own telemetry has made a run of a turn, so that its hooks need not."""
+    until = datetime.fromtimestamp(moment.at_ns / 1e9, UTC)
+    runs = matching_runs(
+        caller.context, RunQuery(conversation=moment.conversation, until=until, limit=5)
+    ).runs
+    return TurnFound(any(run.end_ns >= moment.at_ns and SCOPE not in run.scopes for run in runs))
 
 
 @operation("GET", "/api/runs/{run_id}", "read")
