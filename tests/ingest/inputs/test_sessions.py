@@ -46,12 +46,15 @@ def test_a_log_may_be_cut_at_any_byte(Log, tmp_path):
 
 
 @BOTH
-def test_a_damaged_line_before_the_last_is_named(Log, tmp_path):
-    path = Log().prompt("Look.").reply("Done.").write(tmp_path / "session.jsonl")
-    first, *rest = path.read_text().splitlines(keepends=True)
-    path.write_text("".join([first, '{"type": oops\n', *rest]))
-    with pytest.raises(InputError, match=r"session\.jsonl: line 2"):
-        list(grade(tmp_path))
+@pytest.mark.parametrize("damage", [b'{"type": "assistant", "mess', b"\0" * 9, b'{"text": "\xe2\x82"}'])
+def test_a_damaged_line_is_named_and_costs_only_its_own_turn(Log, damage, tmp_path, caplog):
+    log = Log().prompt("Look.").shell("ls")
+    place = len(log.records)
+    path = log.reply("One file.").prompt("Again.").reply("The same.").write(tmp_path / "session.jsonl")
+    lines = path.read_bytes().splitlines()
+    path.write_bytes(b"\n".join([*lines[:place], damage, *lines[place:]]))
+    assert sorted(receipt.path for receipt in grade(tmp_path)) == ["pass", "unknown"]
+    assert f"Line {place + 1} of the session 's1'" in caplog.text
 
 
 @BOTH

@@ -11,6 +11,9 @@ from cleanstretch.ingest.otlp.json_schema import parse_usual
 from cleanstretch.model import limits
 from cleanstretch.model.errors import InputError, TooLargeError
 
+DAMAGED_LINE = "cleanstretch.damaged_line"
+"""The one key of what stands for a log's line that is not JSON. It holds the line's number."""
+
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
 
@@ -51,6 +54,9 @@ class Documents:
                 continue
             if self.growing and not line.endswith(b"\n") and not _is_whole(line):
                 break
+            if self.growing and not pending.size and line.startswith((b'{"', b"\0")):
+                yield from _in_log_line(number, line)
+                continue
             try:
                 pending.add(number, line.decode())
             except UnicodeDecodeError:
@@ -60,6 +66,18 @@ class Documents:
             if pending.worth_parsing:
                 yield from pending.take(more_to_come=True)
         yield from pending.take(more_to_come=False)
+
+
+def _in_log_line(number: int, line: bytes) -> list[tuple[int, Any]]:
+    """A crash tears a line, and the resumed session writes on after it."""
+    alone = _Pending()
+    try:
+        alone.add(number, line.decode())
+        return list(alone.take(more_to_come=False))
+    except TooLargeError:
+        raise
+    except (InputError, UnicodeDecodeError):
+        return [(number, {DAMAGED_LINE: number})]
 
 
 def _is_whole(line: bytes) -> bool:

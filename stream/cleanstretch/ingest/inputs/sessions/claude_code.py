@@ -5,6 +5,7 @@ from typing import Any
 
 from cleanstretch.ingest.dialects.coding.calls import APPROVED, NOT_PERMITTED, REJECTED, claude_approval
 from cleanstretch.ingest.dialects.values import as_name, as_object
+from cleanstretch.ingest.inputs.documents import DAMAGED_LINE
 from cleanstretch.ingest.inputs.exports.spans import nanoseconds
 from cleanstretch.ingest.inputs.reader import Document, Reader
 from cleanstretch.ingest.inputs.sessions.turn import ToolUse, Turn, blocks_of, text_of
@@ -59,6 +60,9 @@ class Log:
         return self._open.get("")
 
     def add(self, record: Document) -> Iterator[Turn]:
+        if DAMAGED_LINE in record:
+            for damaged in [*self._open.values()] or [self._start(record)]:
+                damaged.lose_line(record[DAMAGED_LINE])
         kind, message, uuid = (
             record.get("type"),
             as_object(record.get("message")),

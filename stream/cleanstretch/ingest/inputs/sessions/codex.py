@@ -7,6 +7,7 @@ from typing import Any
 
 from cleanstretch.ingest.dialects.coding.calls import APPROVED, codex_arguments, codex_refusal, codex_result
 from cleanstretch.ingest.dialects.values import as_list, as_name, as_object
+from cleanstretch.ingest.inputs.documents import DAMAGED_LINE
 from cleanstretch.ingest.inputs.exports.spans import nanoseconds
 from cleanstretch.ingest.inputs.reader import Document, Reader
 from cleanstretch.ingest.inputs.sessions.turn import Response, ToolUse, Turn, text_of
@@ -66,7 +67,11 @@ class Log:
             nanoseconds(time) if isinstance(time := record.get("timestamp"), str) else self._time + 10
         )
         kind = record.get("type")
-        if kind == "session_meta":
+        if DAMAGED_LINE in record:
+            yield from () if self.turn else self._start("", "")
+            assert self.turn is not None
+            self.turn.lose_line(record[DAMAGED_LINE])
+        elif kind == "session_meta":
             self._session = self._session or payload
         elif kind == "turn_context":
             self._context = payload

@@ -1,5 +1,6 @@
 """One turn of a coding agent, as its log or its hooks tell it, and the spans that stand for it."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,8 @@ from cleanstretch.ingest.otlp.records import Attributes, Batch, Source, Span
 from cleanstretch_detectors.run import Approval
 
 SCOPE = "cleanstretch.sessions"
+
+_log = logging.getLogger("cleanstretch")
 
 
 @dataclass(slots=True)
@@ -55,6 +58,14 @@ class Turn:
     uses: dict[str, ToolUse] = field(default_factory=dict)
     heard: list[Any] = field(default_factory=list)
     """What the user has said that no response has followed yet."""
+    is_damaged: bool = False
+    """A line of its log is lost, so it stays incomplete."""
+
+    def lose_line(self, number: Any) -> None:
+        self.is_damaged = True
+        _log.warning(
+            "Line %.20r of the session %r is not JSON, so its turn cannot pass.", number, self.conversation
+        )
 
     def respond(self, response_id: str, time: int, model: str = "") -> Response:
         """The latest response if it has this id, else a new one."""
@@ -82,7 +93,7 @@ class Turn:
             self.response_span(one, earlier) for one, earlier in zip(self.responses, before, strict=False)
         ]
         spans += map(self.use_span, self.uses.values())
-        if self.end or self.sub_agent:
+        if (self.end or self.sub_agent) and not self.is_damaged:
             spans.append(self.top_span(max(self.end, *(span.end for span in spans))))
         return Batch(spans)
 
