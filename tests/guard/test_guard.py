@@ -111,6 +111,15 @@ def test_a_refusal_in_the_clients_own_words_is_the_guards_if_it_denies_that_call
     assert retry((READ, '{"order_id": "A100"}'), (REFUND, words)) == ["ignored_denial"]
 
 
+@pytest.mark.parametrize(
+    ("sql", "verdict"),
+    [("SELECT 1", "allow"), ("CALL purge()", "ask"), ("DO $$ BEGIN DELETE FROM a; END $$", "ask")],
+)
+def test_sql_that_may_write_through_a_read_is_put_to_a_person(sql, verdict):
+    agent = Guarded(guard_of("tools: {query: {effect: read, sql: {argument: sql}}}"))
+    assert agent.verdicts(("query", {"sql": sql})) == [verdict]
+
+
 def test_calls_of_one_response_are_concurrent_and_a_denied_one_counts_for_nothing():
     agent = Guarded(guard_of("tools: {refund_order: {max_calls: 1}}"))
     assert agent.verdicts(READ, REFUND) == ["allow", "deny"]

@@ -53,9 +53,10 @@ def _denial_in(result: dict[str, Any], depth: int, *, is_refusal: bool = False) 
                 is_refusal or _LEAD.match(field.replace("reason", "")) or len(result) == 1 or _refuses(result)
             ):
                 return value
-        elif type(value) is dict and field in ("error", "detail", "guard", "decision") and depth > 1:
-            if text := _denial_in(value, depth - 1, is_refusal=True):
-                return text
+            continue
+        is_inner = type(value) is dict and depth > 1 and field in ("error", "detail", "guard", "decision")
+        if is_inner and (text := _denial_in(value, depth - 1, is_refusal=True)):
+            return text
     return ""
 
 

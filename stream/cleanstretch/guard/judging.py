@@ -56,6 +56,7 @@ class Judge:
         if self._history.denials >= self._terms.max_denials:
             return self._settle(_say(decision, "deny", "stopped", denial_of_call(call.name, _STOP)))
         forecast = self._foresee(step, tool)
+        decision.writes |= "undeclared_write" in forecast.gaps  # such as `CALL purge()` through a read
         if forecast.findings and approval is None and self._wants_only_approval(step, tool, forecast):
             _say(decision, "ask", "finding", " ".join(forecast.findings.values()), list(forecast.findings))
         elif forecast.findings:
