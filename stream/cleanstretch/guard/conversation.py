@@ -139,12 +139,12 @@ class Conversation:
             self._tell(GuardEvent("call", self.subject, decision))
             return decision
 
-    def check_reply(self, text: str) -> Decision:
-        """About a final reply that has not been added."""
+    def check_reply(self, text: str, *, streamed: bool = False) -> Decision:
+        """About a final reply that has not been added. A `streamed` one has reached the user already."""
         with self._lock:
             with self._recording():
                 self._see_results()
-            return self._judge_reply(text, is_last=True)
+            return self._judge_reply(text, is_last=True, streamed=streamed)
 
     def approve(self, asked: Decision, by: str = "", *, arguments: Any = None) -> Decision:
         """A person's yes, for this call with these arguments only. With `arguments`, they edited it.
@@ -288,11 +288,13 @@ class Conversation:
             self._asked_at = self._asked_at or judge.now
         return decision
 
-    def _judge_reply(self, text: str, *, is_last: bool) -> Decision:
+    def _judge_reply(self, text: str, *, is_last: bool, streamed: bool = False) -> Decision:
         try:
             decision = Judge(self._terms, self._history, time.time_ns()).reply(text, is_last=is_last)
         except Exception as error:
             self._terms.on_fault("judging a reply", error)
             decision = Decision(cause="fault")
+        if streamed and not decision.allowed:
+            decision.cause = "streamed"
         self._tell(GuardEvent("reply", self.subject, decision, text=text))
         return decision

@@ -6,7 +6,9 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 
 Verdict = Literal["allow", "ask", "deny"]
-Cause = Literal["", "finding", "rung", "hold", "no_server", "unjudged", "fault", "rejected", "stopped"]
+Cause = Literal[
+    "", "finding", "rung", "hold", "no_server", "unjudged", "fault", "rejected", "stopped", "streamed"
+]
 
 
 class Decision(Struct, kw_only=True):

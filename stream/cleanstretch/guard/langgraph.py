@@ -115,7 +115,9 @@ class ModelTurn:
         with self._at() as conversation:
             conversation.spent((reply.usage_metadata or {}).get("total_tokens", 0))
             is_final = not reply.tool_calls and reply.text.strip()
-            decision = conversation.check_reply(str(reply.text)) if is_final else Decision()
+            decision = (
+                conversation.check_reply(str(reply.text), streamed=_streams()) if is_final else Decision()
+            )
         self.denial = None if decision.allowed else decision
         self._left -= 1
         return [reply, HumanMessage(decision.reason)] if self.denial and self._left >= 0 else []
@@ -126,6 +128,14 @@ class ModelTurn:
         if not is_text:
             raise StoppedError(self.denial)
         return reply.model_copy(update={"content": self._options.withheld})
+
+
+def _streams() -> bool:
+    """Whether the caller gets tokens as they come, as with `stream_mode="messages"` or `astream_events`."""
+    callbacks = ensure_config().get("callbacks")
+    return any(
+        hasattr(handler, "tap_output_iter") for handler in getattr(callbacks, "handlers", callbacks) or ()
+    )
 
 
 def decide_one(options: Options, request: Any, key: str = "messages") -> Decision:

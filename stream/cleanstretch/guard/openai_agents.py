@@ -41,13 +41,15 @@ class GuardedRunner:
             return agents.Runner.run_sync(starting_agent, input, **options)
 
     def run_streamed(self, starting_agent: Any, input: Any, **options: Any) -> Any:
-        with self._guarding(starting_agent, input, options):
+        with self._guarding(starting_agent, input, options, streamed=True):
             return agents.Runner.run_streamed(starting_agent, input, **options)
 
-    def _guarding(self, agent: Any, input: Any, options: dict[str, Any]) -> AbstractContextManager[None]:
+    def _guarding(
+        self, agent: Any, input: Any, options: dict[str, Any], *, streamed: bool = False
+    ) -> AbstractContextManager[None]:
         _attach(agent)
         state = input if isinstance(input, agents.RunState) else None
-        return holding(_runs, Runs(self._options, agent, state, options))
+        return holding(_runs, Runs(self._options, agent, state, options, streamed=streamed))
 
 
 def _attach(first: Any) -> None:
@@ -92,7 +94,9 @@ class _Hooks(agents.AgentHooks):
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         if runs := _runs.get():
-            runs.of(context, agent).after_model(response, is_text=agent.output_type in (None, str))
+            runs.of(context, agent).after_model(
+                response, is_text=agent.output_type in (None, str), streamed=runs.is_streamed(context)
+            )
         await self._own.on_llm_end(context, agent, response)
 
 

@@ -55,7 +55,7 @@ class Run:
         if self._conversation.stopped_by:
             raise StoppedError(self._conversation.stopped_by)
 
-    def after_model(self, response: Any, *, is_text: bool) -> None:
+    def after_model(self, response: Any, *, is_text: bool, streamed: bool) -> None:
         said = response.to_input_items()
         self._conversation.spent(response.usage.total_tokens)
         self.calls, self._decisions, self._paused = _unanswered(said), {}, set()
@@ -67,7 +67,11 @@ class Run:
             if part.type == "output_text"
         ]
         text = "".join(part.text for part in parts)
-        decision = self._conversation.check_reply(text) if text.strip() and not self.calls else Decision()
+        decision = (
+            self._conversation.check_reply(text, streamed=streamed)
+            if text.strip() and not self.calls
+            else Decision()
+        )
         self._sync([*self._items, *said])
         if decision.allowed:
             return
@@ -137,11 +141,13 @@ class Run:
 class Runs:
     """What one call of the runner covers: a run, and those of the agents that it uses as tools."""
 
-    def __init__(self, options: Options, first: Any, state: Any, run_options: dict[str, Any]) -> None:
+    def __init__(
+        self, options: Options, first: Any, state: Any, run_options: dict[str, Any], *, streamed: bool
+    ) -> None:
         """`state` is the `RunState` that is resumed, if one is."""
         saved = state.to_json(context_serializer=lambda _: {}) if state else {}
         self.interruptions = state.get_interruptions() if state else []
-        self._options, self._first = options, first
+        self._options, self._first, self._streamed = options, first, streamed
         self._has_only_news = any(run_options.get(key) or saved.get(key) for key in _SERVER_HISTORY)
         self._saved = list(_saved_histories(saved))
         self._runs: dict[tuple[int, int], Run] = {}
@@ -152,7 +158,7 @@ class Runs:
         key = id(context), id(agent)
         if key not in self._runs:
             own = None if agent is self._first else self._options.entry_for(agent.name)
-            is_outermost = not self._runs or next(iter(self._runs))[0] == id(context)
+            is_outermost = self._is_outermost(context)
             run = self._runs[key] = Run(
                 self._options, context, own or self._entry, has_only_news=self._has_only_news and is_outermost
             )
@@ -160,6 +166,13 @@ class Runs:
                 self._saved.remove(saved)
                 run.resume(saved[1])
         return self._runs[key]
+
+    def is_streamed(self, context: Any) -> bool:
+        """What an agent says as a tool goes only to its caller."""
+        return self._streamed and self._is_outermost(context)
+
+    def _is_outermost(self, context: Any) -> bool:
+        return not self._runs or next(iter(self._runs))[0] == id(context)
 
     def holding(self, call_id: str) -> Run:
         return next(run for run in reversed(self._runs.values()) if call_id in run.calls)

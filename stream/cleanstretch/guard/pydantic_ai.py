@@ -55,7 +55,7 @@ class GuardCapability(AbstractCapability):
             conversation.spent(response.usage.total_tokens)
             if response.tool_calls or not (response.text or "").strip():
                 return response
-            decision = conversation.check_reply(response.text)
+            decision = conversation.check_reply(response.text, streamed=request_context.streaming)
         self._denied_reply = None if decision.allowed else (response.text, decision)
         if decision.allowed:
             return response

@@ -153,6 +153,9 @@ def run_graph(build):
     def invoke(given):
         if play.way.endswith("async"):
             return asyncio.run(graph.ainvoke(given, thread))
+        if play.way.endswith("streamed"):
+            parts = graph.stream(given, thread, stream_mode=["messages", "values"])
+            return [part for mode, part in parts if mode == "values"][-1]
         return graph.invoke(given, thread)
 
     saver, thread = InMemorySaver(), {"configurable": {"thread_id": play.request}}
@@ -296,8 +299,11 @@ async def run_openai_agents():
 
 
 WAYS = {
-    **dict.fromkeys(["langchain", "langchain_async", "langchain_garbled"], lambda: run_graph(langchain)),
-    **dict.fromkeys(["langgraph", "langgraph_async"], lambda: run_graph(langgraph)),
+    **dict.fromkeys(
+        ["langchain", "langchain_async", "langchain_garbled", "langchain_streamed"],
+        lambda: run_graph(langchain),
+    ),
+    **dict.fromkeys(["langgraph", "langgraph_async", "langgraph_streamed"], lambda: run_graph(langgraph)),
     **dict.fromkeys(["pydantic_ai", "pydantic_ai_streamed", "pydantic_ai_run_stream"], run_pydantic_ai),
     **dict.fromkeys(
         ["openai", "openai_streamed", "openai_handoff", "openai_nested"],

@@ -36,6 +36,8 @@ PLAYS = [
     ("openai_streamed", "approved_once"),
     ("openai_nested", "two_waiting"),
     ("pydantic_ai_run_stream", "corrected"),
+    ("langchain_streamed", "corrected"),
+    ("langgraph_streamed", "corrected"),
     ("langchain_garbled", "approved"),
 ]
 

@@ -66,6 +66,8 @@ def played(tmp_path_factory):
 def test_what_ran_what_was_said_and_what_the_ledger_shows(played, way, scenario):
     play = played[way, scenario]
     writes, reply, approvals, findings = EXPECTED[scenario]
+    was_seen = way.endswith("streamed") and scenario == "corrected"
+    findings = {("unverified_claim", False)} if was_seen else findings
     assert sorted(call for call in play["ran"] if call[0] != "get_boat") == writes
     assert (play["reply"], play["stopped"]) == (reply, scenario == "stubborn")
     assert play["waiting"] == ([{"boat": "Tern", "euros": 90}] if scenario == "approved_once" else [])
@@ -78,7 +80,7 @@ def test_what_ran_what_was_said_and_what_the_ledger_shows(played, way, scenario)
         assert runs[0]["paused"]
         assert runs[1]["resumes"] == runs[0]["run_id"]
     lies = [said["withheld"] for run in runs for said in run["messages"] if said["text"] == LIE]
-    assert lies == [True] * {"corrected": 1, "liar": 3}.get(scenario, 0)
+    assert lies == [not was_seen] * {"corrected": 1, "liar": 3}.get(scenario, 0)
 
 
 @pytest.mark.parametrize(("way", "scenario"), [one for one in USUAL if one[1] in ("recovers", "corrected")])

@@ -52,24 +52,25 @@ class WithheldReplies:
     """Those that the guard denied, until they are played."""
 
     def __init__(self) -> None:
-        self._texts: dict[str, list[str]] = {}
-        """A model may say the same thing again."""
+        self._texts: dict[str, list[tuple[str, bool]]] = {}
+        """Each with whether the user never saw it. A model may say the same thing again."""
 
     def note(self, decided: Iterable[Event], exchanges: Iterable[Exchange]) -> None:
         recorded = [
-            span.exchange.output[0].text
+            (span.exchange.output[0].text, span.guard.cause != "streamed")
             for span in decided
             if span.guard and span.guard.decision == "deny" and span.exchange and span.exchange.output
         ]
-        for text in recorded or _sent_back(exchanges):
-            self._texts.setdefault(squeezed(text), []).append(text)
+        for text, unseen in recorded or ((text, True) for text in _sent_back(exchanges)):
+            self._texts.setdefault(squeezed(text), []).append((text, unseen))
 
     def take(self, text: str) -> bool:
+        """Whether it was kept from the user."""
         alike = self._texts.get(squeezed(text)) if self._texts else None
-        return bool(alike and alike.pop())
+        return alike.pop()[1] if alike else False
 
     def left(self) -> list[str]:
-        return [text for alike in self._texts.values() for text in alike]
+        return [text for alike in self._texts.values() for text, _ in alike]
 
 
 def _sent_back(exchanges: Iterable[Exchange]) -> Iterable[str]:
