@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 HERE = -1
-"""In place of a job's number: the calling process."""
+"""A job number that means the calling process."""
 _ALONE_SECONDS = 0.25
 """Work that is over sooner is not worth forking for. No progress bar has started its thread by then."""
 _MESSAGE_WEIGHT = 500
@@ -32,9 +32,9 @@ _MESSAGES_AHEAD = 8
 class Task(NamedTuple):
     item: Any
     weight: int
-    """About how many spans."""
+    """The task's size, roughly in spans."""
     affinity: int | None = None
-    """Tasks with the same one go to the same job."""
+    """Tasks with the same affinity go to the same job."""
 
 
 class _Job:

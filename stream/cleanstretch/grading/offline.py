@@ -117,7 +117,7 @@ class _Work:
 
     @cached_property
     def _turns(self) -> Spool:
-        """Those that this job has graded."""
+        """The turns that this job has graded."""
         return Spool()
 
 

@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 
 _MOST = 16
-"""Beyond this, the process that feeds them is the limit."""
+"""The most workers by default. Beyond this, the process that feeds them is the bottleneck."""
 _BYTES_EACH = 384 << 20
 _PR_SET_PDEATHSIG = 1
 
@@ -37,7 +37,7 @@ def _control_groups(root: Path) -> Iterator[Path]:
 
 
 def _read(folder: Path, *names: str) -> list[int]:
-    """Nothing if there is no limit, which is written as `max` or -1."""
+    """The numbers in these cgroup files. Empty if there is no limit, which is written as `max` or -1."""
     try:
         words = [word for name in names for word in (folder / name).read_text().split()]
     except OSError:

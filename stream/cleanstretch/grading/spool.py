@@ -69,7 +69,7 @@ def _conversation(events: list[Event]) -> int | None:
 
 
 class Spool:
-    """A trace's spans can be anywhere in the input, so they wait in a temporary database, not in memory."""
+    """Holds spans in a temporary database, not in memory, since a trace's spans can be anywhere in the input."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
@@ -89,7 +89,7 @@ class Spool:
         self._db.executemany("INSERT INTO responses VALUES (?, ?)", rows.responses)
 
     def traces(self) -> Iterator[Spooled]:
-        """In order of their starts."""
+        """The traces, in order of start time."""
         # An evaluation joins the one trace that has the response it names, and does not move that trace's start.
         evaluated = self._db.execute("""
             SELECT min(trace_id), waiting_trace FROM responses
@@ -106,7 +106,10 @@ class Spool:
             yield Spooled(trace_id, start, events, conversation, [chunk for (chunk,) in chunks])
 
     def linked(self, receipts: Iterable[Receipt]) -> Iterator[Receipt]:
-        """A paused run's receipt names those that resume it, so from the first one on they wait for the end."""
+        """Links paused runs to those that resume them.
+
+        From the first paused run on, receipts wait for the input's end.
+        """
         resumed_by: dict[str, list[str]] = {}
         holding = False
         for receipt in receipts:

@@ -2,7 +2,7 @@
 
 
 class CleanstretchError(Exception):
-    """Its message names the cause, and is fit to show without a traceback."""
+    """The base of all errors whose message names the cause, and can be shown without a traceback."""
 
 
 class InputError(CleanstretchError):
@@ -34,7 +34,7 @@ class OverloadedError(CleanstretchError):
 
 
 class UngradableError(CleanstretchError):
-    """Grading one trace met a fault in this program or in a plug-in. Other traces are not affected."""
+    """A bug in this program or in a plug-in stopped one trace from being graded. Other traces are not affected."""
 
     def __init__(self, trace_id: str) -> None:
         super().__init__(f"The trace {trace_id} could not be graded.")

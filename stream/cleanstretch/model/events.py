@@ -1,4 +1,7 @@
-"""What a span said, in no dialect. Events are journalled, so these fields are a stored format."""
+"""Events: spans normalised from any attribute convention.
+
+They are journalled, so their fields are a stored format.
+"""
 
 from enum import IntEnum
 from typing import Any, Literal
@@ -8,11 +11,11 @@ from msgspec import Struct
 from cleanstretch_detectors.run import Approval, Check, Decision, Query
 
 LOST_SPAN = "f" * 15 + "e"
-"""The id of the span that stands in a trace for those that had to be left out."""
+"""The id of a placeholder span, which marks a trace that lost some of its spans."""
 KAFKA_GAP = "kafka gap"
-"""Its `record`, where they are messages that Kafka lost, and may have been of this trace."""
+"""The `record` of that placeholder when Kafka lost messages that may have belonged to this trace."""
 REJECTION = "The approver rejected this call."
-"""The error of a call that an approver stopped, whatever words stood in the place of its result."""
+"""The error given to a call that an approver rejected, whatever text the framework put in its result."""
 
 
 class Kind(IntEnum):
@@ -53,37 +56,37 @@ class Call(Struct, omit_defaults=True, gc=False):
     result: Any = None
     has_arguments: bool = False
     has_result: bool = False
-    """False when capture is off, whatever placeholder stood there."""
+    """False when content capture is off, even if the span held a placeholder."""
     arguments_truncated: bool = False
     result_truncated: bool = False
     failed: bool = False
     error: str = ""
     """The error's type and message, without a traceback."""
     rejected: bool = False
-    """In place of a result, the framework says that the approver stopped the call."""
+    """The framework reported, in place of a result, that the approver rejected the call."""
     hosted: bool = False
-    """In a request: the model's provider ran it, so no span or later input need show it."""
+    """The model's provider ran this call, so it may have no span and appear in no later input."""
 
 
 class Message(Struct, omit_defaults=True, gc=False):
-    """Reasoning is left out. A tool's result is `tool` whatever role carried it."""
+    """One chat message, without reasoning. A tool's result has the role `tool`, whatever role carried it."""
 
     role: Literal["user", "assistant", "tool", "system"]
-    """In an event, `system` stands only in `Exchange.instructions`."""
+    """In an event, `system` messages appear only in `Exchange.instructions`."""
     text: str = ""
     calls: list[Call] = []
     """What an assistant message asks for, or what a tool message answers."""
     truncated: bool = False
     unread: str = ""
-    """The name of a part or field that could be a tool call, in a shape that is not read."""
+    """The name of a part or field that could be a tool call, but has a shape that we cannot parse."""
     has_attachment: bool = False
     """The user sent a picture, sound or file with it, which the model may have read."""
 
 
 UNSEEN_PROMPT = Message("system", truncated=True)
-"""Stands for whatever the model was told that is not in the trace as text."""
+"""A placeholder for instructions that the model got, but that the trace does not hold as text."""
 CUT_OFF = Message("assistant", truncated=True)
-"""Ends a list of messages whose rest was cut off."""
+"""A placeholder that ends a list of messages which was truncated."""
 
 
 class Exchange(Struct, omit_defaults=True, gc=False):
@@ -99,14 +102,14 @@ class Exchange(Struct, omit_defaults=True, gc=False):
     input_tokens: int | None = None
     output_tokens: int | None = None
     asked_for_tools: bool = False
-    """The finish reason says so, which survives when content is off."""
+    """The finish reason says that the model asked for tools. This is known even when content capture is off."""
     tools_digest: str = ""
-    """Equal for equal sets of tool definitions."""
+    """A hash of the set of tool definitions that the model was offered."""
     response_id: str = ""
     instructions: list[Message] = []
     """The system and developer messages. Read them with `model_inputs.instructions_of`."""
     instructions_base: str = ""
-    """The span that holds them, where they are the same as an earlier call's."""
+    """The span that holds the instructions, when they are the same as an earlier call's."""
 
 
 class Context(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -129,10 +132,10 @@ class Context(Struct, frozen=True, omit_defaults=True, gc=False):
     labels: dict[str, str] = {}
     """Any other `cleanstretch.*` attributes, without the prefix."""
     from_resource: tuple[str, ...] = ()
-    """Those of `names` that only the resource gave, which yield to an ancestor's value."""
+    """The `names` that came only from the resource. An ancestor span's value overrides them."""
 
     def names(self) -> set[str]:
-        """What is set: fields, `tenants.KEY` and `labels.KEY`."""
+        """The names of everything that is set: fields, `tenants.KEY` and `labels.KEY`."""
         names = {field for field in self.__struct_fields__ if getattr(self, field)}
         names.update(f"tenants.{key}" for key in self.tenants)
         names.update(f"labels.{key}" for key in self.labels)
@@ -147,9 +150,9 @@ class CallDecision(Struct, frozen=True, omit_defaults=True, gc=False):
     """None while the call waits for the decision."""
     call_id: str = ""
     occurrence: int = 1
-    """In a posted one with no `call_id`: which of the run's calls of that tool. Zero in any other."""
+    """For a decision posted to the API with no `call_id`: which call of that tool it means. Zero if not posted."""
     arguments: Any = None
-    """Those that the approver saw, if they are known."""
+    """The arguments that the approver saw, if they are known."""
 
     @property
     def posted(self) -> bool:
@@ -173,7 +176,7 @@ class GuardDecision(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Event(Struct, omit_defaults=True, gc=False):
-    """Ids are lower-case hex, and times are Unix nanoseconds."""
+    """One span, or an addendum to one. Ids are lower-case hex, and times are Unix nanoseconds."""
 
     trace_id: str
     span_id: str
@@ -191,7 +194,7 @@ class Event(Struct, omit_defaults=True, gc=False):
     exhausted: bool = False
     """It ended because a framework's limit of steps or time was reached."""
     paused: bool = False
-    """It stopped to wait for a person, which is no failure whatever its status."""
+    """The span stopped to wait for a person. That is not a failure, whatever its status says."""
     lossy: bool = False
     """The SDK dropped some of its attributes or events."""
     context: Context | None = None
@@ -202,13 +205,13 @@ class Event(Struct, omit_defaults=True, gc=False):
     record: str = ""
     """Tells the addenda of one span apart: equal when the same record is sent again."""
     transcript_id: str = ""
-    """On the top event of a run that was read from a transcript."""
+    """The transcript's id, on the top event of a run that was read from one."""
     approvals: list[CallDecision] = []
     resumed_with: Decision | None = None
     """The answer with which a paused graph was resumed, about no call in particular."""
     gated: bool = False
-    """Its framework runs a call that has waited only if the approver said yes."""
+    """The framework runs a waiting call only if the approver agreed, so running it implies approval."""
     open_ended: bool = False
     """Only its start is reported, so it lasts until the next run of its trace begins."""
     guard: GuardDecision | None = None
-    """`call` is then the call in question, and `exchange` holds a reply that was denied."""
+    """Set on the guard's spans. `call` is then the call it was asked about, and `exchange` holds any denied reply."""

@@ -1,4 +1,4 @@
-"""Model inputs, which repeat the whole conversation, stored as what each adds to the one before."""
+"""Each model input repeats the whole conversation, so only what it adds to the previous input is stored."""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -9,7 +9,7 @@ from cleanstretch.model.events import Event, Exchange, Kind, Message
 
 
 def share_inputs(events: list[Event]) -> None:
-    """Shortens, in place, each input that continues the previous one among these events of one trace.
+    """Shortens, in place, each model input that continues an earlier one among these events of one trace.
 
     The events are journalled together, so a base is always there when its continuation is.
     """

@@ -16,7 +16,7 @@ class ReceiptStep(Struct, gc=False):
     arguments: Any
     result: Any
     missing: list[Literal["arguments", "result"]] = []
-    """Which of the two were not captured, and so stand as null."""
+    """Which of the arguments and the result were not captured, and so are null."""
     truncated: list[Literal["arguments", "result"]] = []
     error: str = ""
     start_ns: int = 0
@@ -30,7 +30,7 @@ class ReceiptStep(Struct, gc=False):
     draft: bool = False
     approval: Approval | None = None
     waiting: bool = False
-    """In a proposal: the run paused for a decision on this call."""
+    """For a proposal: the run paused for a decision on this call."""
     tenant_enforced_by: str = ""
     queries: list[Query] = []
     agent: str = ""
@@ -46,7 +46,7 @@ class ReceiptMessage(Struct, gc=False):
     role: Literal["user", "assistant"]
     text: str
     before_step: int
-    """How many calls had been made by then."""
+    """How many calls had been made before this message."""
     withheld: bool = False
     """The guard denied it, so the user never saw it."""
 
@@ -92,7 +92,7 @@ class Receipt(Struct, kw_only=True):
     proposals: list[ReceiptStep] = []
     """Calls that were asked for and did not run, such as one that waits for approval."""
     guard: list[GuardDecision] = []
-    """The guard's decisions in order, without the reads and replies that it had nothing against."""
+    """The guard's decisions in order, except for reads and replies that it simply allowed."""
     messages: list[ReceiptMessage] = []
     answer: str | None = None
     crashed: bool = False
@@ -100,14 +100,14 @@ class Receipt(Struct, kw_only=True):
     """The class of the exception, where a span names it."""
     paused: bool = False
     paused_at: str = ""
-    """The id of the first call in the model response that left calls waiting."""
+    """The id of the first call in the model response at which the run paused."""
     resumed_at: str = ""
-    """The same id, in a run with no conversation id whose input ends with such a response."""
+    """In a run with no conversation id that resumes a pause: the `paused_at` of that pause."""
     resumes: str = ""
-    """The paused run whose task this one goes on with."""
+    """The id of the paused run whose task this run continues."""
     resumed_by: list[str] = []
     silent_since_ns: int = 0
-    """Of a run that never ended: when its last span did. `end_ns` is then how long it was waited for."""
+    """For a run that never ended: when its last span ended. `end_ns` is then when the server stopped waiting."""
     sampled: bool = False
     release: str = ""
     rubric_hash: str = ""
@@ -134,7 +134,7 @@ class Receipt(Struct, kw_only=True):
     format: int = 1
 
     def combined(self) -> "Receipt":
-        """Call it after changing either verdict."""
+        """Brings `combination` up to date. Call it after changing either verdict."""
         self.combination = _COMBINATIONS.get((self.path, self.outcome), "unknown")
         return self
 

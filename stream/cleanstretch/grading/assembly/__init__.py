@@ -1,1 +1,1 @@
-"""From a trace's events, in any order, to its runs, and from a run to the order in which the agent lived it."""
+"""Groups a trace's events into runs, and puts each run's calls in the order in which the agent saw them."""

@@ -1,4 +1,4 @@
-"""The decisions that name a call, until a call takes them."""
+"""Holds the approvers' decisions that name a call, until each is matched to that call."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,11 +15,11 @@ from cleanstretch_detectors.run import Approval, Step
 from cleanstretch_detectors.values import as_text
 
 _COMPARED = 64
-"""Records with no call id that are compared with a call of their tool."""
+"""The most decisions with no call id that are compared with one call of their tool."""
 
 
 class Records:
-    """Each is good for one call. Of two about one call, the later counts."""
+    """Unmatched decisions. Each applies to one call, and of two about the same call, the later counts."""
 
     def __init__(self, rubric: Rubric) -> None:
         self._rubric = rubric
@@ -55,12 +55,12 @@ class Records:
         return [record for record in self._from_spans() if record.approval is None]
 
     def overruling(self) -> list[CallDecision]:
-        """The edits and rejections that no call took."""
+        """The edits and rejections that matched no call."""
         left = (*self._from_spans(), *(record for _, record in self._posted.values()))
         return [one for one in left if one.tool and one.approval and one.approval.decision != "approved"]
 
     def rejection(self, call: Call) -> Approval | None:
-        """Takes the rejection of a call that never ran."""
+        """Removes and returns the rejection of a call that never ran."""
         found = [self._by_id.get(call.id), self._posted.get((self._listed(call.name), call.id), (0, None))[1]]
         for record in found:
             if record and record.approval and record.approval.decision == "rejected":
@@ -72,7 +72,7 @@ class Records:
     def take(
         self, step: Step, own: Sequence[CallDecision] = ()
     ) -> tuple[CallDecision | None, Approval | None]:
-        """What the trace says of a call, and what was posted. `own` are the records on the call's span."""
+        """Removes and returns a call's decisions: from the trace, and posted. `own` are those on the call's span."""
         tool = as_listed(self._rubric, step)[0].tool
         self._calls[tool] += 1
         addresses: list[tuple[str, str | int]] = [(tool, step.call_id), (tool, self._calls[tool])]
@@ -98,7 +98,7 @@ class Records:
         return None
 
     def _take_by_arguments(self, tool: str, step: Step) -> CallDecision | None:
-        """For a span that gives no call id, where the record has one."""
+        """Matches by arguments, for a span that gives no call id when the decision has one."""
         is_stopped = was_stopped(step)
         for record in list(islice(self._by_id.values(), _COMPARED)):
             if is_stopped and not (record.approval and record.approval.decision == "rejected"):
@@ -127,12 +127,12 @@ def call_in(record: CallDecision) -> Call:
 
 
 def listed_pair(rubric: Rubric, asked: Call, step: Step) -> tuple[Step, Step]:
-    """Both as the policy lists them, so that a dispatcher's call can be compared with the call inside it."""
+    """Both calls as the policy lists them, so that a dispatcher's call can be compared with the call inside it."""
     return as_listed(rubric, step_from(asked))[0], as_listed(rubric, step)[0]
 
 
 def differs(asked: Step, made: Step, *, exact: bool) -> bool:
-    """Unless `exact`, an argument that only one of them has is taken for the application's doing."""
+    """Whether the arguments differ. Unless `exact`, one that only one side has is put down to the application."""
     before, after = asked.arguments, made.arguments
     if asked.tool != UNNAMED and not same_tool(asked.tool, made.tool):
         return True

@@ -28,12 +28,15 @@ _NOTHING = (None, "", "None")
 
 
 class Decisions:
-    """Call `decide` for a run's calls in order, and `proposals` at its end."""
+    """Matches one run's decisions to its calls. Call `decide` for each call in order, and `proposals` at the end."""
 
     def __init__(
         self, rubric: Rubric, work: RunWork, resumption: Resumption, outside: list[CallDecision], whole: bool
     ) -> None:
-        """`outside` are records from beyond the run's spans, oldest first. `whole` says that its top is here."""
+        """`outside` are decisions from beyond the run's spans, oldest first.
+
+        `whole` says that its top span has arrived.
+        """
         self._rubric = rubric
         self._resumption = resumption
         self._waiting = resumption.waiting
@@ -45,7 +48,7 @@ class Decisions:
         self.records.add(work.decisions)
         self.records.add(outside)
         self.spent: set[str] = set()
-        """The grants under which a model has been called. Whatever is asked for after that is new."""
+        """Grants under which a model has since been called. They do not cover calls asked for after that."""
         self._first_write: dict[str, int] = {}
         self._resumes = resumption.certain
         self._has_rejection = False
@@ -62,7 +65,7 @@ class Decisions:
         return bool(self.records.pending) or any(one.proposal for one in self._waiting.left)
 
     def hold(self, step: Step, tool: ToolWork) -> None:
-        """For a call whose span says that it paused."""
+        """Records a call whose span says that it paused for a decision."""
         before = self._resumption.resumed.get(step.span_id) or self._waiting.take(
             _as_call(step), asked_again=True
         )
@@ -74,7 +77,7 @@ class Decisions:
         return found is not None and found.proposal is not None
 
     def decide(self, step: Step, tool: ToolWork | None, request: Call | None) -> None:
-        """`request` is the call as a model of this run asked for it, if one did."""
+        """Finds the decision about a call. `request` is the call as this run's model asked for it, if it did."""
         waiting = self._resumption.resumed.get(step.span_id) if self._resumption.resumed else None
         if self._grant and not (tool or waiting or step.approval or self._resumes) and self._stopped(step):
             step.approval, self._has_rejection = self._grant.approval, True
@@ -151,7 +154,10 @@ class Decisions:
         return proposals
 
     def _place_rejection(self, proposals: list[Step]) -> None:
-        """An agent that asks while it runs may record the answer on its own span. It means what never ran."""
+        """Gives a rejection on the agent's own span to the calls that never ran.
+
+        An agent that asks mid-run records it so.
+        """
         told = self._grant.approval if self._grant else None
         if not told or told.decision != "rejected" or self._has_rejection or self._resumes:
             return
@@ -225,7 +231,7 @@ class Decisions:
         return self._unless_edited(told, waiting.call, step, exact=False)
 
     def _for_new(self, step: Step, tool: ToolWork, request: Call | None) -> Approval | None:
-        """For a call that is not known to have waited."""
+        """The decision for a call that is not known to have waited for one."""
         grant = tool.grant
         if grant is None or grant.source in self.spent:
             # Until the next model call shows the history, a resumed call looks like any other.
@@ -258,7 +264,10 @@ def _as_call(step: Step) -> Call:
 
 
 def _sternest(*approvals: Approval | None) -> Approval | None:
-    """No approval can hide an edit or a rejection. Of equals, the first that says who decided."""
+    """The strictest decision, so that no approval hides an edit or a rejection.
+
+    Of equals, the first that names who.
+    """
     given = [approval for approval in approvals if approval]
     return max(given, key=lambda one: (_STERNNESS[one.decision], bool(one.by)), default=None)
 

@@ -13,16 +13,16 @@ from cleanstretch_detectors.run import Approval, Step
 
 
 class Fates:
-    """Known before any call is played, since a decision that names no call is read by what it led to."""
+    """Worked out before any call is graded, since a decision that names no call is interpreted by what it led to."""
 
     def __init__(
         self, rubric: Rubric, work: RunWork, resumption: Resumption, records: Records, whole: bool
     ) -> None:
         self.ran = self.stopped = 0
-        """Of the calls that were put before the approver."""
+        """How many of the calls put before the approver ran, and how many were stopped."""
         self.shows_edit = False
         self.settled: list[Step] = []
-        """Those that were overruled, and left no span."""
+        """The calls that were overruled, and so left no span."""
         self._rubric = rubric
         self._resumption = resumption
         self._records = records
@@ -85,6 +85,6 @@ class Fates:
 
 
 def _shows_it_ran(answer: Step, paused: Receipt | None) -> bool:
-    """Where calls have spans, words in place of a result may be an approver's."""
+    """Whether a result proves that the call ran. Where calls have spans, mere text may be an approver's words."""
     has_spans = paused is not None and any(step.span_id for step in (*paused.steps, *paused.proposals))
     return not has_spans or isinstance(answer.result, dict | list)

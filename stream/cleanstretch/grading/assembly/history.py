@@ -30,13 +30,13 @@ class Opening(Struct):
     moments: list[Moment]
     """Earlier turns, then the user's request."""
     model: ModelWork | None
-    """The model call whose input they came from."""
+    """The model call whose input held the earlier turns."""
     lost: Gap | None = None
     """Why some of that input is missing, if it is."""
     instructions: list[Message] = []
     """The system prompt of that call, or else of the agent."""
     pending: list[tuple[Call, Call | None]] = []
-    """The calls of a response that ends the input, each with its answer if it has one. They are in no moment."""
+    """The calls of a response that ends the input, each with its result if it has one. They are not in `moments`."""
     first_calls: list[ToolWork] = []
     """The run's own calls before that model call."""
 

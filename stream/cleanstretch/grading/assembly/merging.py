@@ -12,7 +12,7 @@ def inherit(outer: Context | None, inner: Context | None) -> Context | None:
 
 
 def overlay(below: Context | None, above: Context | None, weak: tuple[str, ...] = ()) -> Context | None:
-    """What `above` sets wins, except for its `weak` names, which only fill gaps."""
+    """Merges two contexts. What `above` sets wins, except for its `weak` names, which only fill gaps."""
     if above is None or below is None:
         return above or below
     if above == below:

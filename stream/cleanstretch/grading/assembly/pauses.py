@@ -1,4 +1,4 @@
-"""Where a run goes on from: the calls that were asked for before it began, and the run that paused for them."""
+"""Finds what a run resumes: the calls that were asked for before it began, and the run that paused for them."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -18,7 +18,7 @@ from cleanstretch_detectors.values import canonical
 PAUSE_TURNS = 4
 """How many turns back a paused run is looked for. The user may chat on while a call waits."""
 _COMPARED = 64
-"""Waiting calls that are compared with one that has no id to match."""
+"""The most waiting calls that are compared with a call that has no id to match."""
 
 
 class Waiting(Struct, eq=False):
@@ -28,11 +28,11 @@ class Waiting(Struct, eq=False):
     held: bool = True
     """It was put before the approver. The other calls of its response only waited with it."""
     approval: Approval | None = None
-    """What was recorded on the paused run."""
+    """The decision that was recorded on the paused run, if any."""
     answer: Step | None = None
     """What the model was later shown in the place of its result."""
     proposal: Step | None = None
-    """Where it paused in this very run."""
+    """The call's step, if the pause happened in this same run."""
 
 
 class WaitingCalls:
@@ -73,9 +73,9 @@ class Resumption(Struct):
     moments: list[Moment]
     """What the agent had seen when it asked for the waiting calls."""
     waiting: WaitingCalls
-    """Those that this run did not begin with."""
+    """The waiting calls that this run did not start by making."""
     resumed: dict[str, Waiting] = {}
-    """Those that it did, by their new spans."""
+    """The waiting calls that it did start by making, by their new span ids."""
     withheld: list[Step] = []
     """Results of the other calls of that response. The model sees them only with those of the resumed ones."""
     turn: Receipt | None = None
@@ -83,7 +83,7 @@ class Resumption(Struct):
     ran_unseen: list[Step] = []
     """Waiting calls that have a result in the history, and no span: another program ran them."""
     certain: bool = False
-    """This run goes on from `turn`, and is not merely the next in its conversation."""
+    """This run is known to resume `turn`, and is not merely the next in its conversation."""
 
 
 def may_resume(opening: Opening, work: RunWork) -> bool:
@@ -92,7 +92,7 @@ def may_resume(opening: Opening, work: RunWork) -> bool:
 
 
 def resumption_of(opening: Opening, work: RunWork, turns: list[Receipt]) -> Resumption:
-    """`turns` are the conversation's earlier ones, oldest first."""
+    """What this run resumes, if anything. `turns` are the conversation's earlier ones, oldest first."""
     turn, certain = _paused_turn(opening, work, turns[-PAUSE_TURNS:]) if turns else (None, False)
     shown = opening.shows_earlier_calls
     if turn is None and not opening.pending:
@@ -114,7 +114,7 @@ def resumption_of(opening: Opening, work: RunWork, turns: list[Receipt]) -> Resu
 
 
 def mark_rejected(step: Step, approval: Approval) -> None:
-    """The approver's own words stand where a result would, and must not be taken for one."""
+    """Marks a step as rejected, so that the approver's words are not taken for its result."""
     step.approval, step.failed, step.error = approval, True, REJECTION
 
 

@@ -8,7 +8,7 @@ from cleanstretch.model.events import Call, Context, Event, Message
 from cleanstretch_detectors.values import without_namespaces
 
 _COMPARED = 64
-"""Requests of one tool whose arguments are compared with those of a call that has no id."""
+"""The most requests of one tool whose arguments are compared with those of a call that has no id."""
 
 
 def _bare(name: str) -> str:
@@ -41,7 +41,7 @@ class Requests:
         self._held: dict[int, Call] = {}
         self._by_id: dict[str, int] = {}
         self._by_name: dict[str, deque[int]] = {}
-        """Filled at the first call that its id does not settle."""
+        """The requests by tool name. Filled at the first call that cannot be matched by id."""
         for position, call in self.open.items():
             self._by_id.setdefault(call.id, position)
 
@@ -68,7 +68,7 @@ class Requests:
         return fill_call(call, request) if certain and not whole else call
 
     def hold(self) -> None:
-        """The call that was claimed last only paused, so it may yet run or be answered."""
+        """Keeps the request that was claimed last for `release`: its call only paused, so it may yet run."""
         if self.claimed:
             self._held[self._place] = self.claimed
 

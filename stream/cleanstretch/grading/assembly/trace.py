@@ -16,7 +16,7 @@ class Trace:
     def __init__(
         self, trace_id: str, events: Iterable[Event] = (), rungs: dict[str, str] | None = None
     ) -> None:
-        """`rungs` are those that its actions stood on when it first closed."""
+        """`rungs` are the rungs that the trace's actions were on when it first closed."""
         self.trace_id = trace_id
         self.rungs = rungs or {}
         self.spans: dict[str, Event] = {}
@@ -28,7 +28,7 @@ class Trace:
         return len(self.spans) + len(self.addenda)
 
     def add(self, events: Iterable[Event]) -> list[Event]:
-        """Takes in events, and returns those that were news."""
+        """Adds events, and returns those that were new."""
         news: list[Event] = []
         room = limits.SPANS_PER_TRACE - len(self)
         for event in events:

@@ -30,7 +30,7 @@ class RunTree(Struct):
     """The highest span above `top` that has arrived."""
     has_hole: bool = False
     settled: bool = True
-    """False while spans that are still open could show where a stray belongs. It then closes on idleness."""
+    """False while spans that are still open could show where a stray span belongs. The run then closes when idle."""
 
 
 def _anchored(root: Event) -> bool:
@@ -184,7 +184,9 @@ class Forest:
                 run.top = None
 
     def _with_parentless(self, runs: list[RunTree], roots: list[Event]) -> list[RunTree]:
-        """Roots with work but no agent span join the agent that ran at the time, or else each other."""
+        """Roots with work but no agent span join the agent that was running at the time, or else form one run
+        together.
+        """
         alone = []
         for root, host in _hosts(runs, roots):
             if host and root.kind in _WORK:
@@ -209,7 +211,10 @@ class Forest:
         return rooted
 
     def _place_strays(self, runs: list[RunTree], strays: list[Event]) -> list[Branch]:
-        """A stray's missing parent could be a tool span of the run around it. Returns those left over."""
+        """Attaches spans whose missing parent could be a tool span of the run around them.
+
+        Returns those left over.
+        """
         unattached = []
         for stray, host in _hosts(runs, strays):
             if len(runs) == 1 and runs[0].top and not runs[0].top.parent_id:

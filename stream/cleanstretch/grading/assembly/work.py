@@ -23,13 +23,13 @@ class Agent(Struct, eq=False):
 
 
 class Grant(Struct, eq=False, gc=False):
-    """A decision that names no call, as it holds under the span that brought it in."""
+    """An approver's decision that names no call. It applies under the span that carries it."""
 
     approval: Approval
     source: str
-    """That span. Instrumentations copy attributes downwards, so a span that repeats its parent's brings nothing."""
+    """The id of that span. Instrumentations copy attributes downwards, so a child that repeats it adds no grant."""
     on_call: bool = False
-    """That span is a tool call's."""
+    """Whether that span is a tool call."""
 
 
 class ToolWork(Struct, eq=False, gc=False):
@@ -70,14 +70,14 @@ class RunWork(Struct):
     spans: list[Event] = []
     """Parents before their children."""
     contexts: list[Context] = []
-    """Outermost first, without neighbouring repeats."""
+    """The spans' contexts, outermost first, without neighbouring repeats."""
     agents: list[Agent] = []
     models: list[ModelWork] = []
     tools: list[ToolWork] = []
     sequence: list[Work] = []
     decisions: list[CallDecision] = []
     grant: Grant | None = None
-    """The outermost that is on no call."""
+    """The outermost grant that is not on a tool call."""
     resumed_with: Decision | None = None
     decided: list[Event] = []
     """The guard's spans, in order."""
@@ -86,7 +86,7 @@ class RunWork(Struct):
 
 
 def collect_work(forest: Forest, branches: list[Branch], spans: Mapping[str, Event]) -> RunWork:
-    """`spans` is the whole trace, in which shortened inputs find their beginnings."""
+    """Collects a run's calls. `spans` is the whole trace, which holds the bases of shortened model inputs."""
     work = _walk(forest, branches)
     work.models = _without_mirrors(sorted(_distinct_models(work.models), key=_start_order))
     work.tools = _distinct_tools(sorted(work.tools, key=_start_order))
@@ -219,7 +219,10 @@ def _without_mirrors(models: list[ModelWork]) -> list[ModelWork]:
 
 
 def is_mirror(first: Event, second: Event) -> bool:
-    """Of two model spans, in order of start. An id is not enough, since caches and test servers repeat theirs."""
+    """Whether two model spans, in order of start, report one call.
+
+    An id is not enough: caches and mocks repeat theirs.
+    """
     one, other = first.exchange, second.exchange
     if not (one and other):
         return False

@@ -20,7 +20,7 @@ __all__ = ["Engine", "JournalReader", "Timing"]
 WORKING_SET_BYTES = 192 << 20
 _BYTES_PER_STORED_BYTE = 3
 _BYTES_PER_EVENT = 2000
-"""A loaded trace, with its detectors, takes about this for each event, plus the multiple of its stored size."""
+"""A trace in memory takes about this much for each event, plus a multiple of its stored size."""
 _TIMERS_PER_ADVANCE = 500
 
 
@@ -30,7 +30,7 @@ class JournalReader(TurnSource, Protocol):
 
 
 class Engine:
-    """Not thread-safe. After an error from the journal, calling `advance` again is safe."""
+    """Grades open traces. Not thread-safe. After an error from the journal, calling `advance` again is safe."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Engine:
         share: float = 1,
         order: TurnOrder | None = None,
     ) -> None:
-        """`share` is its part of the usual working set. `order` is for an engine that is one of several."""
+        """`share` is this engine's fraction of the memory budget. `order` is for an engine that is one of several."""
         self._order = order
         self._policy = policy
         self._journal_reader = journal_reader
@@ -48,13 +48,13 @@ class Engine:
         self._room = self._working_set = int(WORKING_SET_BYTES * share)
         self._open: dict[str, OpenTrace] = {}
         self._weights: OrderedDict[str, int] = OrderedDict()
-        """Of the loaded traces, least recently used first."""
+        """The estimated bytes of each loaded trace, least recently used first."""
         self._touched: dict[str, None] = {}
         self._timers: list[tuple[float, int, str]] = []
         self._updates: dict[str, Update] = {}
         self._resends_until = -inf
         self._unsaved = UnsavedTurns()
-        """So that turns which arrive together are graded once, and not again as each before them is stored."""
+        """Finished turns that are not stored yet. Later turns see them here, and so need grading only once."""
         self._closed: list[str] = []
 
     def __len__(self) -> int:
@@ -65,7 +65,7 @@ class Engine:
 
     @property
     def held_bytes(self) -> int:
-        """About what its loaded traces take."""
+        """Roughly how much memory the loaded traces take."""
         return self._working_set - self._room
 
     @property
@@ -100,12 +100,14 @@ class Engine:
         self._schedule(trace, now)
 
     def wake(self, trace_id: str) -> None:
-        """Its earlier turns are stored, so it need wait no longer."""
+        """Tells a waiting trace that its earlier turns are now stored."""
         if trace_id in self._open:
             self._touched[trace_id] = None
 
     def expect_resends(self, now: float) -> None:
-        """A request was refused or cut off. Until it is sent again, later spans may come without its own."""
+        """Delays findings that rest on an absence, because a request was refused or cut off and will be sent
+        again.
+        """
         self._resends_until = now + self._timing.resend_grace
 
     def use_policy(self, policy: Policy, now: float) -> None:
@@ -114,10 +116,10 @@ class Engine:
             self.reload(trace_id, now)
 
     def advance(self, now: float, *, behind: bool = False) -> list[Update]:
-        """Looks at the traces that have news, and at a bounded number whose time has come.
+        """Grades the traces with new events, and a bounded number whose timers are due.
 
-        Set `behind` while input waits in a backlog: a trace is then not idle, only unheard.
-        UngradableError names a trace that it has let go of.
+        Set `behind` while input waits in a backlog, so that no trace is closed as idle. An UngradableError names
+        a trace that the engine has dropped.
         """
         while self._closed:
             self._unsaved.forget(self._closed.pop())
@@ -191,7 +193,10 @@ class Engine:
             self._order.graded(trace.trace_id, grading, now)
 
     def _rests_on_old_turns(self, update: Update) -> bool:
-        """For a verdict on a trace that stays open. The ledger checks the last update itself."""
+        """Whether an open trace was graded with earlier turns that have since changed.
+
+        The ledger checks the last update.
+        """
         has_verdict = update.open and (update.closed or any(run.raised for run in update.open))
         return bool(has_verdict) and any(
             self.recall(query).mark != mark for query, mark in update.recalled.items()

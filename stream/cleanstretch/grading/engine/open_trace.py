@@ -14,19 +14,21 @@ from cleanstretch_detectors.finding import Finding
 from cleanstretch_detectors.rules.unfinished_write import USUAL_TIMEOUT
 
 _ALWAYS_REBUILT = 64
-"""Up to this many events, disorder rebuilds a trace at once."""
+"""A trace of up to this many events is graded again at once when a span comes out of order."""
 _REBUILD_SECONDS_PER_EVENT = 0.0005
-"""Beyond it, a rebuild waits until the trace has doubled, or for many times as long as it takes."""
+"""A larger trace waits until it has doubled, or for this long for each event, which is far more than grading
+takes.
+"""
 _RAISED_WHILE_OPEN = 200
-"""Further findings of one run are raised when it closes."""
+"""The most findings that an open run raises. The rest are raised when it closes."""
 _PAST_BUDGET = 0.1
-"""Seconds. A run may take all of its budget."""
+"""Seconds past a time budget before a run counts as over it, since using all of the budget is allowed."""
 _CLEAN_TURN_WAIT, _DOUBTFUL_TURN_WAIT = 1.0, 10.0
 """Seconds past its grace that a turn waits for another engine's earlier turns, which could clear its findings."""
 
 
 class Timing(Struct, frozen=True):
-    """In seconds."""
+    """The engine's waiting times, in seconds."""
 
     close_grace: float = 2.0
     reorder_grace: float = 2.0
@@ -34,7 +36,7 @@ class Timing(Struct, frozen=True):
 
     @property
     def resend_grace(self) -> float:
-        """Exporters retry for up to ten seconds, which this is by default."""
+        """How long to wait for a refused request. Exporters retry for up to ten seconds, which this is by default."""
         return 5 * self.reorder_grace
 
 
@@ -49,7 +51,7 @@ class Loaded:
         self.grading: TraceGrading | None = None
         self.tail: Tail | None = None
         self.findings: dict[str, list[Finding]] = {}
-        """By run id."""
+        """Each run's findings, by run id."""
 
 
 class OpenTrace:
@@ -77,11 +79,11 @@ class OpenTrace:
         self.chunks = 0
         self.size = 0
         self.start = 0
-        """Of its first event. The turns of a conversation are graded and closed in this order."""
+        """The start of its first event. The turns of a conversation are graded and closed in this order."""
         self.dirty = True
-        """Its grading does not cover all its events."""
+        """Whether it has events that have not been graded."""
         self.heard = False
-        """Whether this process has been sent any of it, and has not only read it from the journal."""
+        """Whether this process has received any of its spans, and not only read them from the journal."""
         self.heard_at = now
         self.overdue = False
         """It was closed once, but from stale input, and is to be closed again without waiting."""

@@ -12,13 +12,13 @@ _CONTEXTS_KEPT = 16
 
 
 class Tail:
-    """The growing end of a provisional run. It takes only spans that leave the past as it was."""
+    """The growing end of a provisional run. It accepts only spans that change nothing already graded."""
 
     def __init__(self, trace: Trace, run: RunGrading) -> None:
         self._trace = trace
         self.run = run
         self.grown = False
-        """The detectors have then seen spans that the rest of `run` knows nothing of."""
+        """Whether spans were added. The detectors have then seen spans that the rest of `run` has not."""
         self.sealed = not run.extensible
         """It takes no more spans."""
         self._children: dict[str, list[Event]] = {}

@@ -30,13 +30,13 @@ class TurnOrder:
     def __init__(self, peers: Iterable[int]) -> None:
         self._peers = frozenset(peers)
         self._waits: dict[str, dict[TurnWait, tuple[float, set[int]]]] = {}
-        """By trace: when each was asked, and who has yet to answer."""
+        """By trace: when each question was asked, and which peers have yet to answer."""
         self._answered_at = -inf
         self._questions: list[TurnWait] = []
         self._unstored: dict[str, dict[str, int]] = {}
         """By conversation, the start of each run that has ended."""
         self._filed: dict[str, dict[str, set[str]]] = {}
-        """By trace and run, those conversations."""
+        """By trace and run, the conversations in `_unstored` that hold it."""
         self._owed: dict[str, list[tuple[int, TurnWait]]] = {}
         self._changed: set[str] = set()
 
@@ -57,7 +57,7 @@ class TurnOrder:
             self._waits.setdefault(trace_id, {})[wait] = known[wait]
 
     def waiting(self, trace_id: str) -> dict[int, float]:
-        """By their starts, the trace's runs that lack an answer, each with the time since which none has come."""
+        """The trace's runs that still lack an answer, by start time, each with the time since which none has come."""
         waits = self._waits.get(trace_id, {}).items()
         return {wait.before: max(asked_at, self._answered_at) for wait, (asked_at, peers) in waits if peers}
 
@@ -73,12 +73,12 @@ class TurnOrder:
             self._unfile(run_id, keys)
 
     def take_questions(self) -> list[TurnWait]:
-        """For every peer."""
+        """Removes and returns the questions to send to every peer."""
         questions, self._questions = self._questions, []
         return questions
 
     def ask_again(self, peer: int) -> None:
-        """That peer has started afresh."""
+        """Repeats the open questions to a peer that has restarted."""
         for waits in self._waits.values():
             self._questions += [wait for wait, (_, peers) in waits.items() if peer in peers]
 
@@ -87,7 +87,10 @@ class TurnOrder:
         self._changed.add(wait.conversation_key)
 
     def take_answers(self) -> dict[int, list[TurnWait]]:
-        """By peer. Call it only when all that arrived before the questions has been graded."""
+        """Removes and returns the answers, by peer.
+
+        Call it only when all that arrived before the questions is graded.
+        """
         answers: dict[int, list[TurnWait]] = {}
         for key in self._changed:
             earliest = min(self._unstored.get(key, {}).values(), default=inf)

@@ -22,7 +22,10 @@ class OpenRun(Struct):
     waiting: list[str] = []
     """Ids of findings that still wait out the reorder grace."""
     clock_restarted: bool = False
-    """Its silence is being timed afresh after a restart, so what the clock had shown by then still stands."""
+    """The server restarted, so the run's silence is timed afresh.
+
+    Findings raised by the clock before then still stand.
+    """
 
 
 class Update(Struct):
@@ -33,12 +36,15 @@ class Update(Struct):
     """How many journal entries it was graded from. With any other number, it is out of date."""
     recalled: dict[TurnQuery, tuple[int, ...]]
     closed: list[Receipt] | None
-    """None when they are as in the last update."""
+    """The closed runs' receipts, or None if they have not changed since the last update."""
     open: list[OpenRun] = []
     members: dict[str, list[Event]] = {}
     """Each run's spans, by which the ledger finds a retired run's successor."""
     excerpts: dict[str, Excerpt] = {}
-    """By run id, once every run of a crowded trace has closed."""
+    """What each run needs to be regraded alone, by run id.
+
+    Set once every run of a trace with many runs has closed.
+    """
     silences: list[Event] = []
     """For a run that closes in the middle of its work: how long it has been silent, and then, if its time
     budget lasts longer, the silence that would pass it."""

@@ -31,12 +31,12 @@ class ProbePlan(Struct):
 
     @property
     def basis(self) -> str:
-        """A result counts only while this stays the same."""
+        """A digest of what the probe looks for. A result counts only while this stays the same."""
         return digest([grading_keys(self.probe, Probe.model_fields), self.lookups, self.problem])
 
 
 class RunValues(Struct):
-    """What a reference can reach."""
+    """The values of a run that a probe's references can name."""
 
     steps: list[ReceiptStep]
     trace_id: str
@@ -56,7 +56,7 @@ class _UnboundError(Exception):
 
 
 def plans_for(outcomes: Outcomes, run: RunValues) -> dict[str, ProbePlan]:
-    """By name, for the probes that apply to this run."""
+    """The plan of each probe that applies to this run, by name."""
     plans = {
         name: _plan(probe, run) for name, probe in outcomes.probes.items() if probe.job in (None, run.job)
     }
@@ -100,7 +100,7 @@ def _plan(probe: Probe, run: RunValues) -> ProbePlan:
 
 
 def _calls_to_check(probe: Probe, steps: list[ReceiptStep]) -> list[ReceiptStep]:
-    """Those that may have taken effect. If every call failed, the last, which is what the agent was after."""
+    """The calls that may have taken effect. If every call failed, the last, which is what the agent was after."""
     calls = [
         step
         for step in steps

@@ -10,7 +10,7 @@ _VERDICTS: dict[bool | None, Verdict] = {True: "pass", False: "fail", None: "unk
 
 
 def standing_checks(checks: Iterable[Check]) -> list[Check]:
-    """The latest of each name. Of two at one instant, the failure counts."""
+    """The latest check of each name. Of two at one instant, the failure counts."""
     ordered = sorted(checks, key=lambda check: (check.at, check.passed is False, check.name, check.detail))
     return list({check.name: check for check in ordered}.values())
 

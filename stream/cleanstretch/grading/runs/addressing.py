@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def address_of(run: "RunGrading") -> str:
-    """A span that stays with the run, even if late spans change its id."""
+    """The id of a span that stays with the run, even if late spans change the run's id."""
     if run.tree.top:
         return run.tree.top.span_id
     spans = run.work.spans
@@ -39,7 +39,10 @@ class Addresses:
         return found
 
     def run_of_response(self, response_id: str, span_id: str) -> "RunGrading | None":
-        """For an evaluation on this span. A judge's own run carries those of the runs that it judged."""
+        """The run that an evaluation on this span is about.
+
+        A judge's own run carries those of the runs that it judged.
+        """
         holders, here = self._by_response.get(response_id, []), self.run_at(span_id)
         if here and (here in holders or not (holders or _responses(here))):
             return here

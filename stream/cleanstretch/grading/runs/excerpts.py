@@ -1,4 +1,4 @@
-"""What one run of a crowded trace needs to be graded again by itself, when a check of its outcome comes."""
+"""What one run of a trace with many runs needs to be graded again alone, when a check of its outcome arrives."""
 
 from msgspec import Struct
 
@@ -28,11 +28,11 @@ class Excerpt(Struct, omit_defaults=True):
     occurrences: dict[str, int] = {}
     numbers: dict[str, int] = {}
     earlier_turns: list[str] = []
-    """Their receipts' keys."""
+    """The receipt keys of the earlier turns that it was shown."""
 
 
 def excerpt_of(run: RunGrading) -> Excerpt | None:
-    """Of a finished run."""
+    """The excerpt of a finished run, or None if it cannot be graded alone."""
     tree, trace = run.tree, run.trace
     if tree.top is None:
         return None

@@ -67,7 +67,7 @@ def _is_nameless(service: str) -> bool:
 
 
 def _calls_a_tool_of(rules: AgentPolicy, work: RunWork) -> bool:
-    """A service of another name may be another program altogether, unless it has the entry's tools."""
+    """Whether the run calls one of this agent's tools. If not, a service of another name may be another program."""
     outputs = (message for model in work.models for message in model.exchange.output or ())
     calls = [tool.call for tool in work.tools] + [call for message in outputs for call in message.calls]
     return any(rules.find_tool(call.name)[1] for call in calls)
@@ -97,7 +97,7 @@ def tools_digest(work: RunWork, exchange: Exchange) -> str:
 
 
 def release_of(identity: Identity, model: str, tools: str) -> str:
-    """The ledger adds to this name when the system prompt is rewritten."""
+    """The release's name. The ledger adds to it when the system prompt is rewritten."""
     context, counts = identity.context, identity.entry.release
     if context.release:
         return context.release

@@ -1,4 +1,4 @@
-"""Plays a run after those of its conversation's earlier turns that bear on it."""
+"""Grades a run together with the earlier turns of its conversation that are relevant to it."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ _WIDE_TURNS, _WIDE_DEPTH = 6, 2
 def play_in_conversation(
     run: RunGrading, source: TurnSource, here: UnsavedTurns
 ) -> dict[TurnQuery, tuple[int, ...]]:
-    """`here` has the trace's own earlier runs. Returns what the source was asked, with each answer's mark."""
+    """`here` has the trace's own earlier runs. Returns each query for earlier turns, with its answer's `mark`."""
     marks: dict[TurnQuery, tuple[int, ...]] = {}
     for query in _queries(run):
         if marks:
@@ -45,7 +45,9 @@ def play_in_conversation(
 
 
 def _queries(run: RunGrading) -> Iterator[TurnQuery]:
-    """The second, wider one is for a run with a finding that another turn could clear."""
+    """Queries for earlier turns: a narrow one, then a wider one if the run has a finding that another turn could
+    clear.
+    """
     identity, opening, entry = run.identity, run.opening, run.identity.entry
     conversation = identity.context.conversation
     if not (conversation or run.resumed_at):

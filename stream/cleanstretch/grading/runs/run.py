@@ -61,12 +61,12 @@ class TraceContext(Struct):
     finders: dict[str, dict[str, int]] = {}
     """By the id that a detector gave a finding: the runs that have it, numbered."""
     crowded: bool = False
-    """It has so many runs that a late check regrades only its own."""
+    """The trace has so many runs that a late check regrades only the run that it is about."""
     silences: list[Event] = []
 
 
 class RunGrading:
-    """Call `play` before anything else."""
+    """The grading of one run. Call `play` before anything else."""
 
     timeline: Timeline
 
@@ -81,10 +81,10 @@ class RunGrading:
         self.opening = opening_of(work, trace.spans, self.start)
         self.checks: list[Check] = [check for span in work.spans if span.checks for check in span.checks]
         self.approvals: list[CallDecision] = []
-        """From outside its spans."""
+        """Decisions that came from outside the run's spans."""
         self.earlier_turns: list[Receipt] = []
         self.extensible = True
-        """More spans can be played to it as they come, since they would not change its opening."""
+        """Whether more spans can be graded as they come, because they would not change how the run began."""
         self.numbers: dict[str, int] = {}
         """For each finding, how many runs of the trace had it before this one."""
         self.activity = Activity()
@@ -145,7 +145,7 @@ class RunGrading:
         self.activity.note(work)
 
     def unplay(self) -> None:
-        """Takes back what it added to the trace's numbering, so that it can be played again."""
+        """Removes the run's findings from the trace's numbering, so that it can be graded again."""
         for step in self.calls:
             self.trace.occurrences[step.key.rpartition(":")[0]] -= 1
         for finding_id in self.numbers:
@@ -270,7 +270,7 @@ class RunGrading:
         )
 
     def _paused(self) -> bool:
-        """A pause that the run itself got past does not count."""
+        """Whether the run ended waiting for a person. A pause that the run itself got past does not count."""
         if self.timeline.decisions.waits:
             return True
         if not any(map(_PAUSED, self.work.spans)):
@@ -337,7 +337,7 @@ class RunGrading:
 
 
 def _worth_keeping(decided: list[Event]) -> list[GuardDecision]:
-    """An adapter may ask twice about one call."""
+    """The guard's decisions for the receipt, without repeats: an adapter may ask twice about one call."""
     said = (span.guard for span in decided if span.guard)
     notable = (one for one in said if one.writes or one.cause)
     return [one for one, _ in groupby(notable)][: limits.STEPS_PER_RUN]

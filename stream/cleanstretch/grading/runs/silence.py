@@ -8,7 +8,7 @@ _RECORD = "silence:"
 
 
 class Activity:
-    """How a run with no top span stood when it was last heard of."""
+    """The state of a run with no top span, as of its latest span."""
 
     __slots__ = ("_at_work", "_calls", "_paused", "latest")
 
@@ -25,7 +25,7 @@ class Activity:
 
     @property
     def may_hang(self) -> bool:
-        """After an answer or a pause, all that is missing is the top span."""
+        """Whether silence could be a hang. After an answer or a pause it cannot: only the top span is missing."""
         if self._paused or (self._calls and self._calls.waits):
             return False
         return self._at_work or bool(self.begun)
@@ -42,7 +42,7 @@ class Activity:
             self._at_work = not isinstance(last, ModelWork) or not _is_answer(last)
 
     def silence(self, trace_id: str, seconds: float) -> Event:
-        """Says that no span came in that long. A later span makes it void."""
+        """An event which records that no span came for that long. A later span makes it void."""
         until = self.latest + int(seconds * 1e9)
         return Event(
             trace_id, "", kind=Kind.ADDENDUM, start=self.latest, end=until, record=f"{_RECORD}{until}"

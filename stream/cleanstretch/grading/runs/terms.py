@@ -10,11 +10,11 @@ from cleanstretch_detectors.calls.records import texts_in
 from cleanstretch_detectors.values import canonical
 
 ANY_CALL = ""
-"""Of every call that succeeded, so it finds the latest use of each tool."""
+"""The term of every call that succeeded, which finds the latest use of each tool."""
 SETBACK = "!"
-"""Of a call that did not succeed."""
+"""The term of a call that did not succeed."""
 UNINDEXED = " "
-"""Of a turn with too many terms to file."""
+"""The term of a turn that has too many terms to index."""
 
 _COMPOUND = re.compile(r"\w++(?:[-.@+]\w++)*+")
 _WORD = re.compile(r"[^\W_]++")
@@ -25,7 +25,7 @@ _ARGUMENTS = 12
 
 
 def terms_of(turn: Receipt) -> dict[str, set[str]]:
-    """By source: a speaker, or a tool with how its call ended."""
+    """A turn's terms by source: a speaker, or a tool together with its call's status."""
     by_source: dict[str, set[str]] = {}
     for message in turn.messages:
         by_source.setdefault(message.role, set()).update(_all_in(message.text))
@@ -40,13 +40,15 @@ def terms_of(turn: Receipt) -> dict[str, set[str]]:
 
 
 def near_terms(writes: list[Call], reads: list[Call]) -> set[str]:
-    """What finds earlier writes like these, and the records that they name and the run has not itself read."""
+    """Terms that find earlier writes like these, and the records that they name and the run has not itself read."""
     copies = {term for call in writes for term in _near_copies(call.arguments)}
     return {SETBACK} | copies | (_argument_words(writes) - _argument_words(reads) if writes else set())
 
 
 def wide_terms(calls: list[Call], replies: Iterable[str]) -> set[str]:
-    """Also each tool's latest calls, the parts of ids, the figures in replies, and turns that are not filed."""
+    """More terms: each tool's latest calls, the parts of ids, the figures in replies, and turns that are not
+    indexed.
+    """
     words = _argument_words(calls)
     for text in replies:
         words.update(_telling(_COMPOUND.findall(text.lower()), prose=True))

@@ -19,9 +19,9 @@ from cleanstretch.model.receipt import Receipt
 
 class TraceGrading(Struct):
     runs: list[RunGrading]
-    """Each played as far as its spans go, and not yet finished."""
+    """The runs, each graded as far as its spans go, and not yet finished."""
     recalled: dict[TurnQuery, tuple[int, ...]]
-    """What was asked about earlier turns, with the mark of each answer."""
+    """The queries for earlier turns, each with its answer's `mark`."""
 
     def receipts(self) -> list[Receipt]:
         return [run.finish() for run in self.runs]

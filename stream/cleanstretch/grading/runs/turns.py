@@ -30,16 +30,16 @@ class Turn(Struct, array_like=True, order=True, frozen=True, gc=False):
     receipt_key: str
     trace_id: str
     edition: int
-    """Changes with what a later turn would be shown of it."""
+    """A hash of what later turns are shown of this one."""
     recalls: bool = False
-    """It was itself graded with earlier turns."""
+    """Whether it was itself graded with earlier turns."""
 
 
 class TurnQuery(Struct, frozen=True, cache_hash=True):
     conversation_key: str
     before: int
     trace_id: str
-    """Its own runs are left out: they are graded together with the one that asks."""
+    """The trace that asks. Its own runs are left out, since they are graded together."""
     latest: int
     terms: frozenset[str] = frozenset()
     depth: int = 0
@@ -50,16 +50,19 @@ class EarlierTurns(Struct):
     turns: list[Receipt] = []
     """Oldest first."""
     mark: tuple[int, ...] = ()
-    """Changes when the turns do, so that the ledger can tell a grading that is out of date."""
+    """A version of these turns, by which the ledger can tell that a grading is out of date."""
     partial: bool = False
-    """The conversation has other earlier turns."""
+    """Whether the conversation has other earlier turns."""
 
 
 Loader = Callable[[list[Turn]], list[Receipt | None]]
 
 
 def keys_of_turn(receipt: Receipt) -> set[str]:
-    """With no conversation id, a run is filed at the pause that it goes on from, and at the one that ends it."""
+    """The keys that a run is indexed under.
+
+    With no conversation id, those of the pauses that it resumes and ends at.
+    """
     if not (receipt.conversation or receipt.paused_at or receipt.resumed_at):
         return set()
     who = (receipt.agent, receipt.environment, receipt.tenant, receipt.conversation)
@@ -77,7 +80,7 @@ def turn_of(receipt: Receipt) -> Turn:
 
 
 def unsaved_key(receipt: Receipt) -> str:
-    """The key that a ledger gives it, unless it is a transcript's."""
+    """The key that the ledger will give this receipt, unless it is a transcript's."""
     return f"{receipt.start_ns:016x}{receipt.run_id}"
 
 
@@ -87,7 +90,7 @@ class Conversation:
     def __init__(self) -> None:
         self.turns: list[Turn] = []
         self.entries = 0
-        """A measure of its memory."""
+        """The number of turns and index entries, as a measure of memory."""
         self._unindexed: set[Turn] = set()
         self._terms: dict[Turn, dict[str, set[str]]] = {}
         self._index: dict[str, dict[str, list[Turn]]] = {}
@@ -244,7 +247,7 @@ class ConversationCache(OrderedDict[str, Conversation]):
         self._entries = 0
 
     def keep(self, key: str, conversation: Conversation) -> None:
-        """Call it after each use."""
+        """Marks a conversation as just used, and evicts the oldest. Call it after each use."""
         self[key] = conversation
         self.move_to_end(key)
         self._entries += conversation.entries + _SHORT - self._counted.get(key, 0)

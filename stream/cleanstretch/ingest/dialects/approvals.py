@@ -1,4 +1,4 @@
-"""Decisions that name their call: in our own attributes, and in a framework's words in place of a result."""
+"""Reads approvers' decisions about a call, from our own attributes or from a framework's text in the result."""
 
 import re
 from typing import Any
@@ -20,7 +20,7 @@ _SPELLINGS: dict[Decision, str] = {
     "edited": "edit modified",
     "rejected": "reject deny denied decline declined",
 }
-"""Apps pass on their framework's own word, and a rejection that was not read would flatter the agent."""
+"""Frameworks' words for decisions. Apps pass these on, and a missed rejection would flatter the agent."""
 _DECISIONS = {word: decision for decision, words in _SPELLINGS.items() for word in (decision, *words.split())}
 _REJECTED = re.compile(
     r"User rejected the tool call for `"  # LangChain
@@ -61,7 +61,7 @@ def add_decision(
 
 
 def without_edit_notice(result: str) -> str:
-    """LangChain tells the model of an approver's edit, before the tool's own result."""
+    """Strips the notice of an approver's edit that LangChain puts before the tool's own result."""
     return result.partition(_AFTER_NOTICE)[2] if result.startswith(_EDIT_NOTICE) else result
 
 

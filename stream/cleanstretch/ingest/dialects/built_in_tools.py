@@ -7,14 +7,14 @@ from cleanstretch.ingest.dialects.values import as_name, as_object, as_word, fir
 from cleanstretch.model.events import Call
 
 Pair = tuple[Call | None, Call | None]
-"""The request and the result in one part."""
+"""The request and the result, which these tools report in one part."""
 
 NO_CALL_YET = ("mcp_list_tools", "mcp_approval_request", "mcp_approval_response")
 _HOSTED = frozenset(
     {"mcp", "web_search", "file_search", "code_interpreter", "image_generation", "tool_search"}
 )
 _LOCAL = frozenset({"computer", "shell", "local_shell", "apply_patch"})
-"""Defined by OpenAI, and run by the agent."""
+"""Tools that OpenAI defines, but that the agent runs itself."""
 _ARGUMENTS = ("arguments", "args", "input", "action", "operation")
 _RESULTS = ("output", "outputs", "results", "result", "content", "response")
 _ABOUT_THE_CALL = frozenset(

@@ -40,7 +40,7 @@ _FRAMEWORK_FAILURES = (
     "Failed to invoke Tool `",
 )
 RETRY_ENDINGS = ("Fix the errors and try again.", "Please fix your mistakes.")
-"""How frameworks tell the model of a failure, which may be its only mark."""
+"""Text that frameworks add to tell the model of a failure. It may be the only sign of one."""
 _TOOL_MESSAGE_REPR = re.compile(r"""content=('(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|\[\]) """)
 _ENVELOPE_FIELDS = frozenset({"content", "type", "update", "lc"})
 _ENVELOPE_LEVELS = 6
@@ -82,7 +82,7 @@ def set_result(call: Call, value: Any) -> None:
 
 
 def mark_failed(call: Call, error: Any = None) -> None:
-    """With no error given, the result is the best account of it."""
+    """Marks the call as failed. If no error is given, the result serves as its error."""
     call.failed = True
     if call.rejected:
         return
@@ -134,7 +134,10 @@ def _parameter_names(schema: Any) -> list[str]:
 
 
 def _opened(call: Call, value: Any) -> Any:
-    """What one envelope holds, with its marks moved to the call. The value itself if it is none."""
+    """Unwraps one envelope, and moves its status to the call.
+
+    A value that is not an envelope is returned as it is.
+    """
     if type(value) is list:
         if not value or not all(map(_is_text_block, value)):
             return value

@@ -11,7 +11,7 @@ _SENTENCE_ENDS = tuple(".!?\u3002\uff01\uff1f")
 
 
 def first_candidate(output: list[Message], attributes: Attributes) -> list[Message]:
-    """Clients take the first. Some instrumentations also give a message for each item or chunk of one reply."""
+    """Keeps the first completion, which is the one clients use. Several messages may also be chunks of one reply."""
     if any(message.role != "assistant" for message in output):
         return output
     parameters = as_object(attributes.get("llm.invocation_parameters"))

@@ -81,7 +81,7 @@ def _check(*fields: Any, at: int, more: Attributes | None = None) -> Check | Non
 
 
 def _is_about_quality(name: str) -> bool:
-    """`answer_relevance` is, and `safety_inspection_booked` is not."""
+    """True for a rating such as `answer_relevance`, and false for an end state such as `safety_inspection_booked`."""
     telling = [word for word in words(name) if not _FILLER.fullmatch(word)]
     return bool(telling) and all(map(_QUALITY.fullmatch, telling))
 

@@ -157,7 +157,7 @@ class ContextReader:
 
 
 def _ours(attributes: Attributes) -> Attributes:
-    """The `cleanstretch.*` attributes, wherever the instrumentation put them."""
+    """The `cleanstretch.*` attributes, under whichever prefix the instrumentation put them."""
     found = {}
     metadata = attributes.get("metadata")
     if type(metadata) is str and _OURS in metadata:

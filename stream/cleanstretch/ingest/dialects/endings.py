@@ -22,7 +22,7 @@ _LIMIT = re.compile(
 _EXCEPTION = re.compile(
     r"(?:\w++\.)*+((?=[A-Z])[A-Za-z]{0,60}(?:Error|Exception|Exceeded|Timeout|Behavior))\b"
 )
-"""Only a name of this shape is kept, since it is not redacted."""
+"""Only an exception name of this shape is kept, because it is stored without redaction."""
 _HTTP_STATUS = ("http.response.status_code", "http.status_code")
 
 

@@ -96,7 +96,7 @@ def read_call(span: Span, name: Any = None) -> Call:
 
 
 def fill_call(call: Call, arguments: Any, result: Any) -> None:
-    """Sets what the call lacks, from attributes that may be absent."""
+    """Fills in whatever the call lacks from these attributes, which may be absent."""
     if arguments is not None and not call.has_arguments:
         set_arguments(call, arguments)
     if result is not None and not call.has_result:
@@ -138,7 +138,7 @@ def read_usage(attributes: Attributes, exchange: Exchange) -> None:
 
 
 def fill_usage(exchange: Exchange, model: Any, tokens_in: Any, tokens_out: Any, finish: Any = None) -> None:
-    """Sets what the exchange lacks."""
+    """Fills in whatever the exchange lacks from the usage attributes."""
     exchange.model = exchange.model or as_name(model)
     if exchange.input_tokens is None:
         exchange.input_tokens = as_count(tokens_in)

@@ -30,7 +30,7 @@ def is_alternative(choice: Attributes) -> bool:
 
 
 def read_messages_attributes(attributes: Attributes, exchange: Exchange, memo: Memo) -> None:
-    """Sets what the exchange lacks."""
+    """Fills in whatever the exchange lacks from the message attributes."""
     read_instructions(attributes, exchange, memo)
     if (
         exchange.input is None
@@ -43,7 +43,7 @@ def read_messages_attributes(attributes: Attributes, exchange: Exchange, memo: M
 
 
 def read_span_events(events: list[SpanEvent], exchange: Exchange, memo: Memo) -> None:
-    """Sets what the exchange lacks."""
+    """Fills in whatever the exchange lacks from the span's events."""
     asked: list[Message] = []
     answered: list[Message] = []
     for event in events:

@@ -1,4 +1,4 @@
-"""Model spans repeat the whole history and every tool's definition. This reads each once a batch."""
+"""Caches parsed messages and tool definitions for one batch, since every model span repeats them."""
 
 import re
 from collections.abc import Callable, Hashable
@@ -36,7 +36,7 @@ _STRING_OR_EXPONENT = re.compile(rb'("(?:[^"\\]++|\\.)*+")|e(?=[0-9])')
 class Toolset(NamedTuple):
     digest: str = ""
     descriptions: dict[str, str] = {}
-    """Of the tools whose names suggest a handoff."""
+    """The descriptions of tools whose names suggest a handoff."""
 
 
 class Memo:
@@ -88,7 +88,7 @@ class Memo:
 
 
 def captured(messages: list[Message]) -> list[Message] | None:
-    """None in place of messages of which only the roles are known."""
+    """The messages, or None if only their roles were captured."""
     for message in messages:
         if message.unread or (message.text and message.role != "system"):
             return messages

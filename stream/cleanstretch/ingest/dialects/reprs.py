@@ -17,7 +17,7 @@ warnings.filterwarnings("ignore", module=_FILE_NAME)  # the parser warns of odd 
 
 
 def parse_repr(text: str) -> Any:
-    """The value, or MISSING."""
+    """The value that a Python repr spells, or MISSING."""
     if len(text) > PAYLOAD_CHARACTERS or not text.endswith(("}", "]", ")")):
         return MISSING
     if '"' not in text and "\\" not in text:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Switch(NamedTuple):
     framework: str
     remedy: str
-    """An instruction, in lower case and without a full stop."""
+    """What the user must do, in lower case and without a full stop."""
 
 
 _SPAN_ONLY = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
@@ -82,7 +82,7 @@ _BY_PREFIX = {
 
 
 def switch_for(scope: str) -> Switch:
-    """For an instrumentation scope's name. An unknown one gets the attributes to record."""
+    """How to turn on content capture for an instrumentation scope. For an unknown one, the attributes to record."""
     matches = [
         prefix
         for prefix in _BY_PREFIX

@@ -33,12 +33,12 @@ _SHELL = re.compile(r"^```(?:bash|sh|shell)\n(.*?)(?:^```|\Z)", re.DOTALL | re.M
 _LISTING = "Calling tools:\n"
 _MOST_CALLS = 64
 _FENCE = 40
-"""Characters that may come before a call which is all of its message."""
+"""A call counts as the whole message if it has fewer other characters than this, such as a code fence."""
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
 def calls_written_in(text: str) -> list[Call]:
-    """What the text asks for, if it is a request. Only a result that follows it shows that it was one."""
+    """The calls that the text seems to ask for. Only a result that follows proves that they were calls."""
     if type(listed := parsed(text.partition(_LISTING)[2])) is list:
         return [read_request(each) for each in listed if type(each) is dict]
     calls: list[Call] = []

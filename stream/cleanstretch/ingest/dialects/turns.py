@@ -30,7 +30,7 @@ _TEXT_FIELDS: dict[Role, tuple[str, ...]] = {
 
 
 def real_name(value: Any) -> str:
-    """Empty for a framework's default, and for a name made anew for each run."""
+    """The agent's name, or empty if it is a framework's default or is generated for each run."""
     name = as_name(value).strip()
     return "" if name in _DEFAULT_NAMES or _GENERATED_ID.search(name) else name
 
@@ -40,7 +40,7 @@ def declare(event: Event, kind: Kind, name: Any = "") -> None:
 
 
 def demote(event: Event) -> None:
-    """For a span that only looks like an agent, a model call or a tool."""
+    """Makes an ordinary span of one that only looks like an agent, a model call or a tool."""
     event.kind, event.name, event.call, event.exchange = Kind.OTHER, "", None, None
 
 

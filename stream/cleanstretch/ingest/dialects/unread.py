@@ -60,5 +60,5 @@ def _is_call(value: dict[str, Any]) -> bool:
 
 
 def _shown(label: str) -> str:
-    """It is stored without redaction, so only a plain name is kept."""
+    """The name to report. It is stored without redaction, so only a plain name is kept."""
     return label if label.isascii() and _LABEL.fullmatch(label) else "unnamed"

@@ -36,7 +36,7 @@ def first(attributes: Attributes, keys: tuple[str, ...]) -> Any:
 
 
 def encodable(text: str) -> str:
-    """Without lone surrogates."""
+    """The text without lone surrogates, so that it can be encoded as UTF-8."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -88,7 +88,7 @@ def is_placeholder(value: Any) -> bool:
 
 
 def parse_json(text: str) -> Any:
-    """The value, or MISSING."""
+    """The value that the JSON text spells, or MISSING."""
     try:
         return _decode(text)
     except (ValueError, RecursionError):
@@ -101,7 +101,7 @@ def parse_json(text: str) -> Any:
 
 
 def whole_object(value: Any) -> dict[str, Any] | None:
-    """The usual case of `parsed` and then `bounded`: strict JSON text of an object that is within the limits."""
+    """A fast path for `parsed` followed by `bounded`, when the text is a strict JSON object within the limits."""
     if type(value) is not str or value[:1] != "{" or len(value) > PAYLOAD_CHARACTERS // 8:
         return None
     if len(value) > 2 * NESTING and value.count("{") + value.count("[") > NESTING:
@@ -143,7 +143,7 @@ def is_cut_off(text: str) -> bool:
 
 
 def storable_json(value: Any) -> bytes | None:
-    """None for what a store cannot hold: an integer beyond 64 bits, a lone surrogate, or endless nesting."""
+    """The value as JSON, or None if it has an integer beyond 64 bits, a lone surrogate, or endless nesting."""
     try:
         _pack(value)
         return _encode(value)

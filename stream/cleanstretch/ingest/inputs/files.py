@@ -135,7 +135,7 @@ def _may_hold_runs(path: Path) -> bool:
 
 
 def _narrow(text: bytes) -> bytes:
-    """Without its zero bytes, UTF-16 shows its ASCII too."""
+    """Drops zero bytes, so that ASCII text can be recognised in UTF-16 too."""
     return text.replace(b"\0", b"")
 
 
@@ -159,7 +159,7 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, io.BufferedReader]]:
 
 
 class _Borrowed(io.RawIOBase):
-    """Fills each read, which a pipe does not, and leaves the stream open for its owner."""
+    """Wraps a stream so that each read is filled, as a pipe's is not, and so that closing leaves the stream open."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream

@@ -77,7 +77,10 @@ class _Items:
         self._documents = documents
         self._log: Reader | None = None
         self.place = ""
-        """Of the item that was last given out. Empty while the next is parsed, whose errors name their own."""
+        """The position of the last item yielded.
+
+        Empty while the next is parsed, since those errors give their own.
+        """
 
     def __iter__(self) -> Iterator[tuple[Reader, Any]]:
         for line, document in self._documents:

@@ -11,8 +11,10 @@ Document = dict[str, Any]
 
 class Reader(NamedTuple):
     recognises: Callable[[Document], bool]
-    """By its keys alone, and without raising."""
+    """Whether a document is in this format. It must go by the keys alone, and never raise."""
     read: Callable[[Iterator[Document]], Iterator[Batch | Transcript]]
-    """Gets each stretch of a file's documents that it recognises. An InputError is given the file and line."""
+    """Reads consecutive documents that it recognises. The caller adds the file and line to an InputError."""
     is_log: bool = False
-    """It also gets every later document of the file, and a last line that is still being written is left out."""
+    """The format is a log: this reader gets the rest of the file too, without a last line that is still being
+    written.
+    """

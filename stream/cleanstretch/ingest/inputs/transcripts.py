@@ -59,7 +59,7 @@ def read_transcript(document: dict[str, Any]) -> Transcript:
 
 
 def _made_up_id(document: dict[str, Any]) -> str:
-    """From all that it says, so that the same transcript is the same run wherever it stands in a file."""
+    """An id from the transcript's content, so that it is the same run wherever it stands in a file."""
     try:
         text = json.dumps(document, sort_keys=True, default=str)
     except RecursionError:

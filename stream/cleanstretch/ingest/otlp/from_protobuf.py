@@ -19,7 +19,7 @@ _SLICED = 1000
 
 
 def parse(kind: type[M], body: bytes) -> M:
-    """The parser's own depth limit of 100 messages keeps values well under `limits.NESTING`."""
+    """Parses a request. The parser's own depth limit of 100 messages keeps values well under `limits.NESTING`."""
     try:
         return kind.FromString(body)
     except DecodeError as error:

@@ -9,7 +9,7 @@ Attributes = dict[str, Any]
 
 
 class Source(Struct, gc=False):
-    """One object is shared by all the records of one resource and scope in a request."""
+    """A resource and a scope. All their records in a request share one object."""
 
     resource: Attributes
     scope: str
@@ -34,7 +34,7 @@ class Span(Struct, gc=False):
     failed: bool = False
     status_message: str = ""
     remote_parent: bool = False
-    """The flags say so. Where a sender sets no flags, a server or consumer span with a parent."""
+    """The parent is in another process, as the flags say. With no flags: a server or consumer span with a parent."""
     lossy: bool = False
     """Attributes or events were dropped."""
     trace_state: str = ""
@@ -60,4 +60,4 @@ class Batch(Struct):
     rejected: int = 0
     """Records that were left out, such as a span with no valid id."""
     rejection: str = ""
-    """Why the first of those was."""
+    """Why the first rejected record was rejected."""

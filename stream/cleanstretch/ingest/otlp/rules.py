@@ -30,7 +30,7 @@ def reject(batch: Batch, reason: str) -> None:
 
 
 def stand_in(trace_id: str) -> list[Span]:
-    """What takes the place of a span that is left out, so that its run cannot pass without it."""
+    """A placeholder for a rejected span, which keeps its run from passing."""
     if len(trace_id) != 2 * TRACE_ID_BYTES or trace_id == _NO_TRACE:
         return []
     return [Span(trace_id, LOST_SPAN, "", "", 0, 0, {}, Source({}, ""))]
@@ -64,14 +64,14 @@ def unless_zero(hex_id: str) -> str:
 
 
 def has_remote_parent(flags: int, kind: int) -> bool:
-    """For a span that has a parent."""
+    """Whether the parent of a span is in another process."""
     if flags & KNOWS_IF_REMOTE:
         return bool(flags & IS_REMOTE)
     return kind in (SERVER_KIND, CONSUMER_KIND)
 
 
 def plain_float(number: float) -> float | str:
-    """JSON has no such numbers, and NaN is unequal to itself, so they become their names."""
+    """JSON has no NaN or infinity, and NaN is unequal to itself, so these become their names as text."""
     if isfinite(number):
         return number
     return "Infinity" if number > 0 else "-Infinity" if number < 0 else "NaN"

@@ -11,7 +11,7 @@ from cleanstretch.model import limits
 from cleanstretch.model.errors import TooLargeError
 
 _RECORD_DEPTH = 3
-"""Resources, scopes, and spans or log records."""
+"""Spans and log records are at this depth, under resources and scopes."""
 _TEXT = bytes(range(0x20, 0x100))
 _LENGTH_DELIMITED = 2
 _FIXED_BYTES = {1: 8, 5: 4}
@@ -31,7 +31,7 @@ def _too_many_parts() -> NoReturn:
 
 
 def check_protobuf(body: bytes, kind: Descriptor) -> None:
-    """What is malformed passes, for the parser to report."""
+    """Raises if the request has too many records or parts. A malformed one is left for the parser to report."""
     if len(body) <= 2 * limits.REQUEST_RECORDS:
         return
     # Only a short message is much larger once parsed, and its length is written as a byte below 32.

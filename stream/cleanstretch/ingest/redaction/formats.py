@@ -70,7 +70,7 @@ def _cards(text: str) -> Iterator[Span]:
 
 
 def _matches(pattern: str) -> Callable[[str], Iterator[Span]]:
-    """Finds the pattern's first group. It is compiled when a hint first asks for it."""
+    """A finder for the pattern's first group. The pattern is compiled when a hint first calls for it."""
     return lambda text: (match.span(1) for match in re.finditer(pattern, text))
 
 

@@ -52,7 +52,7 @@ _FORMS = [
 _GAP = re.compile("|".join(f"({form})" for form, _ in _FORMS))
 _UNDER_A_HEADING = re.compile(f"{_CLOSE}{_SPACE}{_NEXT_LINE}")
 _HEADING = re.compile(r'(?:(?:^|\n)(?:#{1,6} |\*\*)?|name=")\Z')
-"""Or the head of a multipart form's field."""
+"""What comes before a name that is a heading, or the name of a multipart form's field."""
 _ELEMENT = re.compile(
     r"(?![^<>]{0,300}value=)[\"']?(?:\s[^<>]{0,300})?(?<!/)>\s{0,80}+"
     r"(?:<!\[CDATA\[(.{1,4096}?)\]\]>\s*+</|([^<\s](?:[^<]*[^<\s])?)\s*+</|([^<\s]++)\Z)"

@@ -41,7 +41,7 @@ _SESSION_NAME = re.compile(r"(?i:sess|sid$|auth|token|jwt|[cx]srf|remember|login
 
 class _Mention(NamedTuple):
     name: str
-    """The whole of it, with a flag's dashes."""
+    """The whole name, including a flag's dashes."""
     before: str
     end: int
     under: Sensitivity
@@ -110,7 +110,7 @@ def _or_escaped(pattern: str) -> str:
 
 
 def cookies_at(text: str, position: int) -> tuple[list[Found], int]:
-    """Those that are a session's or look random, and where the list ends."""
+    """The cookies here that belong to a session or look random, and where the list ends."""
     found: list[Found] = []
     end = 0
     while cookie := _COOKIE.match(text, position):

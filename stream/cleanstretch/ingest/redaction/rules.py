@@ -38,11 +38,14 @@ class Rules:
         self._hints.Compile()
 
     def hinted(self, encoded: bytes) -> list[int]:
-        """The indexes of the formats that might be there. One past the last stands for the names."""
+        """The indexes of the formats that might be in the text.
+
+        The index after the last format stands for field names.
+        """
         return self._hints.Match(encoded) or []
 
     def token(self, value: str) -> str:
-        """Depends on the value alone, and not on the rule that found it, so equal values stay equal."""
+        """A value's token. It does not depend on which rule found the value, so equal values stay equal."""
         if TOKEN.fullmatch(value):
             return value
         domain = ""

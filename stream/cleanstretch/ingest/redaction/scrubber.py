@@ -121,7 +121,7 @@ class Scrubber:
         return self._replace(separated, within).split("\0")
 
     def _in_each(self, rows: Any, places: Places, depth: int) -> Any:
-        """Of several rows, or of one."""
+        """Redacts these places in one row, or in each of several."""
         if isinstance(rows, list) and rows and isinstance(rows[0], list):
             return [self._at(row, places, depth) for row in rows]
         return self._at(rows, places, depth)
@@ -159,7 +159,10 @@ class Scrubber:
             yield piece, under
 
     def _outside_pieces(self, text: str) -> str:
-        """What passed for a statement may be prose, or hold some. A bare word in SQL is a column, and stays."""
+        """Redacts the text outside SQL's literals, which may be prose after all.
+
+        A bare word in SQL is a column, and stays.
+        """
         hinted = self._rules.hinted(text.encode())
         spans = list(self._by_form(text, hinted))
         if len(self._rules.formats) in hinted:

@@ -108,7 +108,7 @@ class _Place:
 
     @property
     def in_later_argument(self) -> bool:
-        """As the 256 is in `SHA2('...', 256)`."""
+        """Whether the lexer is past a call's first argument, as at the 256 in `SHA2('...', 256)`."""
         return self._previous == "," and (self._in_call or (self.depth > 1 and bool(self._inserted)))
 
     def step(self, kind: str, value: str, *, is_call: bool) -> None:

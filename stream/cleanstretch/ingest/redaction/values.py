@@ -81,7 +81,7 @@ def in_full(text: str, position: int, peeked: Value) -> Value:
 
 
 def _trimmed(word: str, *, emphasised: bool) -> str:
-    """Without the full stop, and the brackets and emphasis that were opened before it."""
+    """The value without a final full stop, or the closing of brackets and emphasis that opened before it."""
     unopened = {closer: word.count(closer) - word.count(opener) for closer, opener in _OPENER_OF.items()}
     end = len(word)
     while end:
@@ -95,7 +95,7 @@ def _trimmed(word: str, *, emphasised: bool) -> str:
 
 
 def _closes_a_string(text: str, start: int) -> bool:
-    """As the second quote does in `grep "password=" *.py` and `input("Password: ")`."""
+    """Whether the quote ends a string, as the second does in `grep "password=" *.py` and `input("Password: ")`."""
     if text[start].isspace():
         return True
     if text[start] not in ")],;+.}|>%":

@@ -43,9 +43,9 @@ _SHAPES = [
     (r"[0-9]{8,10}:AA", _URL_SAFE, 33),  # Telegram
 ]
 _HINTED_CHARACTERS = 10
-"""A longer count makes RE2's automaton large."""
+"""A hint checks at most this many characters after the prefix, since a longer count makes RE2's automaton large."""
 _LEADING_RUN = re.compile(r"^\[[^]]+\]\{[0-9,]+\}")
-"""So does a count that begins at every letter or digit."""
+"""A counted run at the start of a prefix. The hint drops it, since it too makes the automaton large."""
 
 # A digit or a capital among the first characters tells a key from a long name, such as `fm2_of_the_...`.
 KEYS = "|".join(

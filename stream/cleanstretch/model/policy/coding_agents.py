@@ -18,7 +18,10 @@ def _entries() -> dict[str, Any]:
 
 
 def extended(name: str, own: dict[str, Any]) -> dict[str, Any]:
-    """Takes and gives an entry as it is before validation, which reports whatever is wrong with `own`."""
+    """Lays an agent's own policy keys over the built-in ones.
+
+    Both are unvalidated: validation reports mistakes later.
+    """
     entry, tools, severity = _entries()[name], own.get("tools", {}), own.get("severity", {})
     if not (isinstance(tools, dict) and isinstance(severity, dict)):
         return own

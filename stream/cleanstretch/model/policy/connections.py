@@ -17,7 +17,7 @@ ByEnvironment = str | dict[str, str]
 
 
 def expanded(setting: str) -> str:
-    """With each `${NAME}` replaced by that environment variable. Raises PolicyError if one is not set."""
+    """The text with each `${NAME}` replaced by that environment variable. Raises PolicyError if one is not set."""
 
     def value(variable: re.Match[str]) -> str:
         # A secret that came from a file often ends in a newline.
@@ -53,7 +53,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def scheme_of(url: str) -> str:
-    """Empty when an environment variable decides it."""
+    """The URL's scheme, or empty if an environment variable supplies it."""
     return "" if url.startswith("${") else url.partition(":")[0].lower()
 
 

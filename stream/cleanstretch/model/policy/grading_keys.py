@@ -23,7 +23,10 @@ _CHANGES_NO_VERDICT: dict[type[BaseModel], set[str]] = {
 
 
 def grading_keys(section: BaseModel, names: Collection[str]) -> dict[str, Any]:
-    """A key at its default is left out, so neither spelling one out nor a release that adds one counts."""
+    """The keys to hash.
+
+    Defaults are left out, so spelling one out, or a new key in a later version, changes no hash.
+    """
     ignored = {
         name for kind, keys in _CHANGES_NO_VERDICT.items() if isinstance(section, kind) for name in keys
     }

@@ -80,7 +80,7 @@ def _schema(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def _newer_version(root: Node, known: int) -> Problem | None:
-    """A newer file's unknown keys are no mistakes, so this is all that is said about it."""
+    """Reports a file from a newer version. Its unknown keys are not mistakes, so nothing else is reported."""
     node = root.value.get("version") if isinstance(root.value, dict) else None
     if node and isinstance(node.value, str) and node.value[:9].isdecimal() and int(node.value[:9]) > known:
         message = f"this release reads version {known}, not {node.value[:9]}; upgrade cleanstretch"
@@ -89,7 +89,7 @@ def _newer_version(root: Node, known: int) -> Problem | None:
 
 
 def _broken_rules(cause: ValidationError, root: Node, mistyped: list[Problem]) -> Iterator[Problem]:
-    """What the models' own bounds and validators found."""
+    """The mistakes that the models' own bounds and validators found."""
     errors = cause.errors(include_url=False)
     reported = {problem.path for problem in mistyped}
     specific = [error for error in errors if not error["type"].endswith(_ABOUT_SHAPE)]

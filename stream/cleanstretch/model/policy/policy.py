@@ -31,7 +31,9 @@ _USUAL_ENVIRONMENTS = {
 
 
 def _plain_name(name: str) -> str:
-    """The same for `support-agent`, `Support Agent` and `SupportAgent`, in any Unicode normal form."""
+    """Normalises a name, so that `support-agent`, `Support Agent` and `SupportAgent` are equal in any Unicode
+    form.
+    """
     folded = unicodedata.normalize("NFKC", name).casefold()
     return "".join(folded.replace("-", " ").replace("_", " ").split())
 
@@ -101,7 +103,7 @@ class Policy(Section):
 
     @cached_property
     def _by_plain_name(self) -> dict[str, str]:
-        """Leaves out a spelling that two entries share."""
+        """The agents by normalised name, without any name that two of them share."""
         counts = Counter(map(_plain_name, self.agents))
         return {plain: name for name in self.agents if (plain := _plain_name(name)) and counts[plain] == 1}
 

@@ -66,7 +66,10 @@ class Sensitivity(Enum):
 
     @property
     def is_certain(self) -> bool:
-        """Whether the name alone decides. Otherwise it also says nothing of the fields inside an object."""
+        """Whether the name alone makes a value sensitive.
+
+        If not, it does not cover the fields of an object either.
+        """
         return self in (Sensitivity.NAMED, Sensitivity.ENCLOSED_ID, Sensitivity.SECRET)
 
     def covers(self, value: str) -> bool:

@@ -63,5 +63,5 @@ class Retention(Section):
 
     @property
     def ages(self) -> tuple[float, float, float]:
-        """Of spans, receipts and flagged runs. A default gives way to `receipts`."""
+        """How long spans, receipts and flagged runs are kept. The other two are clamped to `receipts`."""
         return min(self.spans, self.receipts), self.receipts, max(self.flagged, self.receipts)

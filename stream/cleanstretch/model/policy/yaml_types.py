@@ -11,7 +11,7 @@ from cleanstretch.model.policy.yaml_tree import KeyPath, Node, Problem
 Schema = dict[str, Any]
 
 _INVALID: Any = object()
-"""Stands for a value that was reported, so that no check across keys runs on half a section."""
+"""Replaces a value whose mistake was reported, so that checks across keys skip its section."""
 
 _WORDS = {
     "string": "text",
@@ -35,7 +35,7 @@ def typed(node: Node, schema: Schema) -> tuple[Any, list[Problem]]:
 
 
 def nearest(word: str, valid: Collection[str]) -> str:
-    """The end of a message about a word that is not one of the valid ones."""
+    """The "did you mean" ending of a message about a word that is not one of the valid ones."""
     close = get_close_matches(word[:80].lower(), valid, n=1)
     return f"did you mean {close[0]!r}?" if close else f"use one of: {', '.join(valid)}"
 

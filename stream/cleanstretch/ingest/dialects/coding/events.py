@@ -24,7 +24,7 @@ TURN_SPAN = span_id_for("turn")
 
 
 def said(role: str, text: object, *, truncated: bool = False) -> list[Message] | None:
-    """None where the text is switched off."""
+    """The text as a message, or None if capture is switched off."""
     if type(text) is not str or is_placeholder(text) or text in ("<REDACTED>", "[REDACTED]"):
         return None
     kept, cut = bounded(text)
@@ -66,7 +66,10 @@ class Report:
         return event
 
     def reply(self, text: object, tokens: int | None, *, truncated: bool) -> list[Event]:
-        """Nothing ties it to its request, so it stands alone. `tokens` is 0 where requests count them."""
+        """A reply, as a model call of its own, since nothing ties it to its request.
+
+        `tokens` is 0 if requests count them.
+        """
         output = said("assistant", text, truncated=truncated)
         exchange = Exchange(
             None, output, model=as_name(self.get("model")), input_tokens=tokens, output_tokens=tokens
@@ -74,7 +77,10 @@ class Report:
         return [self.model(exchange)] if output else []
 
     def step(self, call: Call) -> list[Event]:
-        """Of two reports of a span only one is kept, so the content goes beside it, where both add up."""
+        """A tool call.
+
+        Only one report of a span is kept, so the content goes in an addendum, and those are merged.
+        """
         event = self.span(span_id_for(call.id), Kind.TOOL)
         event.call = Call(call.name, call.id)
         return [event, self.about_call(call)]

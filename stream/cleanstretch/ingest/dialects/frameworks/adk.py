@@ -30,7 +30,7 @@ _GATE = re.compile(
     r'(?:This tool call|(?:error )?tool "[^"]{1,256}+"(?: call)?) '
     r"(?:(?P<waits>requires confirmation, please approve or reject)|is rejected)\.?"
 )
-"""What stands in the place of a gated call's result, in Python's words and in Go's."""
+"""The texts that ADK for Python and Go give in place of the result of a call that needs confirmation."""
 
 
 def refine(span: Span, event: Event, memo: Memo) -> None:

@@ -20,7 +20,7 @@ _HANDOFF_RESULT = "Successfully transferred "
 _INPUTS = ("input.value", "traceloop.entity.input")
 _RESUMES = re.compile(r"""\{(?:"inputs": \{)?"graph": null, "update": """)
 _CONSENTS = ("approve", "accept", "edit")
-"""In the words of the approval middleware, and of the older `HumanResponse`."""
+"""Words for approval in the approval middleware, and in the older `HumanResponse`."""
 _REFUSALS = ("reject", "ignore")
 _INTERRUPT = re.compile(r"Interrupt\(value=(\{.*?\}), (?:id|resumable|response_schema)=")
 
@@ -53,7 +53,10 @@ def refine(span: Span, event: Event, memo: Memo) -> None:
 
 
 def _answer_in(resume: object) -> Decision | None:
-    """What holds for the waiting calls that then ran. A graph's own answers, such as "yes", are not read."""
+    """The decision that a resume value gives for the waiting calls.
+
+    A graph's own answers, such as "yes", are not read.
+    """
     answers = [resume]
     for _ in range(2):  # by interrupt id, and then in a list
         answers = [inner for answer in answers for inner in _opened(answer)]

@@ -127,7 +127,7 @@ READER = Reader(_recognises, _read)
 
 
 def holds_records(head: bytes) -> bool:
-    """Without its zero bytes, UTF-16 matches too."""
+    """Whether the bytes hold the exporter's output. Zero bytes are dropped first, so that UTF-16 matches too."""
     return bool(PRINTED_SPAN.search(head.replace(b"\0", b"")))
 
 

@@ -38,7 +38,7 @@ def new_event(name: Any, time: int, attributes: Attributes) -> SpanEvent:
 
 
 def hex_id(given: Id, size: int) -> str:
-    """Some tools drop leading zeros, and some take any text as an id. That becomes its digest."""
+    """An id in hex. Some tools drop leading zeros, and some allow any text, which is replaced by its digest."""
     if not given:
         return ""
     text = f"{given:x}" if isinstance(given, int) else given.lower().removeprefix("0x")
@@ -64,7 +64,7 @@ def nanoseconds(time: Time) -> int:
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """With only what OTLP can carry, which is all that the dialects expect."""
+    """The value with only the types that OTLP can carry, which are all that the dialects expect."""
     if isinstance(value, str):
         return whole_characters(value)
     if isinstance(value, float):

@@ -9,7 +9,7 @@ _SESSION = re.compile(r"(?:rollout-.*)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{1
 
 
 def sub_agent_logs(folder: Path) -> list[Path] | None:
-    """None unless it is a session's own folder. That also holds tools' saved output, which may look like anything."""
+    """The sub-agents' logs if this is a session's folder, else None. Its other files are tools' saved output."""
     if _SESSION.fullmatch(folder.name) and any(
         (folder / name).is_dir() for name in ("subagents", "tool-results")
     ):
