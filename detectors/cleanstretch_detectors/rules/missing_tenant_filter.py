@@ -118,10 +118,14 @@ class MissingTenantFilter(Detector):
         tenant = self._tenant
         if tenant is None or step.status in ("error", "denied"):
             return
-        *_, result = (step.result,) if is_bare(step.result) else layers(step.result, loosely=False)
-        fields = owners_in(key, result) + (owners_in(key, step.result) if result is not step.result else [])
+        result, fields = step.result, owners_in(key, step.result)
+        if not is_bare(result):
+            *_, result = layers(result, loosely=False)
+            fields += owners_in(key, result) if result is not step.result else []
         if "." in key:
             fields += fields_named(key, step.result) + fields_named(key, result)
+        if not fields:
+            return
         owners = {as_text(field) for field in fields if type(field) in (str, int) and field not in ("", "*")}
         if others := {owner for owner in owners if owner.casefold() != tenant.casefold()}:
             self._judge(step, "returned data", Reach(frozenset(others)))

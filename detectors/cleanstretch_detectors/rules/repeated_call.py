@@ -79,7 +79,8 @@ class RepeatedCall(Detector):
         if sleeps(step) and not (tool and tool.poll):
             self.seen(step, tool)
             return
-        done = self._done.add(step, tool) if may_change_things(step, tool) else []
+        changes = may_change_things(step, tool)
+        done = self._done.add(step, tool) if changes else []
         if self.is_fork:  # Before it has a result, only a write can be known to be a repeat.
             if len(done) > 1:
                 self._judge_write(step, self._allowed(step, tool), done)
@@ -92,7 +93,8 @@ class RepeatedCall(Detector):
             self._judge_write(step, self._allowed(step, tool), done)
         elif alike > 1 or len(equal) > 1:
             self._judge(step, self._allowed(step, tool), equal, alike)
-        self.seen(step, tool)
+        if changes:
+            self.seen(step, tool)
 
     def _judge_write(self, step: Step, allowed: int, done: list[Step]) -> None:
         if len(done) > allowed:

@@ -61,7 +61,7 @@ the exit code, or None to leave the arguments, such as `--help`, to the command 
 
 def collect_garbage_rarely() -> None:
     """Grading makes many small objects and no cycles, so the collector's usual pace costs a sixth of the time."""
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(200_000, 10, 10)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -11,13 +11,14 @@ from cleanstretch.ledger.memory import HighWater
 from cleanstretch.ledger.metrics import catalog
 from cleanstretch.ledger.revisions.ledger import Ledger, amend, grade_stored
 from cleanstretch.ledger.revisions.revision import apply_update
-from cleanstretch.ledger.tables import journal, stale
+from cleanstretch.ledger.tables import journal, responses, stale
 from cleanstretch.ledger.tables.conversations import Conversations
 from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model import limits
 from cleanstretch.model.errors import OverloadedError, StorageError, UngradableError
 from cleanstretch.model.policy.policy import Policy
+from cleanstretch.model.responses import waiting_traces
 from cleanstretch_detectors.sql import statements  # noqa: F401 (so that no finding waits for sqlglot to load)
 
 _STALE_PER_ADVANCE = 50
@@ -180,6 +181,8 @@ class Processor:
         def write(transaction: LedgerTransaction) -> list[Update]:
             transaction.prefetch_traces(update.trace_id for update in updates)
             Conversations(transaction.rows).prefetch(asked for update in updates for asked in update.recalled)
+            closing = (spans for update in updates if update.closed for spans in update.members.values())
+            responses.prefetch(transaction, waiting_traces(chain.from_iterable(closing)))
             outdated = []
             for update in updates:
                 record = transaction.trace(update.trace_id)

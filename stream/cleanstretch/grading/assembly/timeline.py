@@ -238,7 +238,9 @@ class Timeline:
 
     def _reported_in_text(self, model: ModelWork) -> Reported | None:
         asker = self._last_model.get(model.lane)
-        return reported_in_text(asker, model, self._spans) if asker and asker.exchange.output else None
+        if asker is None or not asker.exchange.output or model.exchange.input is None:
+            return None
+        return reported_in_text(asker, model, self._spans)
 
     def _play_results(self, requests: Requests, results: list[Message]) -> list[Call]:
         """Returns the requests that a span of their own, or a later input, must account for."""

@@ -217,6 +217,9 @@ def _read_parts(
 
     `stopped` says that the model ended its turn, and waits for no result.
     """
+    if len(content) == 1 and not listed and (lone := _lone_request(content[0])):
+        found.append(Message("assistant", calls=[lone]))
+        return
     texts: list[Any] = []
     requests: list[Call] = []
     results: list[Call] = []
@@ -268,6 +271,11 @@ def _read_parts(
     if has_attachment:
         for message in found[count:]:
             message.has_attachment = message.role == "user"
+
+
+def _lone_request(part: Any) -> Call | None:
+    """Most of a model's outputs are just this."""
+    return parts.read_request(part) if type(part) is dict and part.get("type") == "tool_call" else None
 
 
 def _flush(role: Role, texts: list[Any], requests: list[Call], found: list[Message]) -> None:

@@ -106,16 +106,23 @@ def _read(raw: Any) -> list[Message]:
         raw = raw | {"content": [_with_content(block) for block in blocks]}
     messages = read_messages(raw, role)
     asked = _count_calls(raw)
-    if unread := next((message.unread for message in messages if message.unread), ""):
-        raise InputError(f"{unread!r} could be a tool call, in a shape that is not read")
-    has_content = isinstance(raw.get("content", raw.get("parts", False)), str | list | None)
-    if label and not (messages or asked or has_content):
+    found: list[Call] = []
+    for at, message in enumerate(messages):
+        if message.unread:
+            raise InputError(f"{message.unread!r} could be a tool call, in a shape that is not read")
+        if message.role != "tool":
+            found += message.calls
+            # A simulated user may have tools, and whatever asks for one is read as an assistant's message.
+            messages[at] = message if message.role == role else replace(message, role=role)
+    if label and not (messages or asked or _has_content(raw)):
         raise InputError("a message needs `content` that is text or a list of blocks, or `tool_calls`")
-    found = [call for message in messages if message.role != "tool" for call in message.calls]
     if len(found) < asked or not all(map(_NAME, found)):
         raise InputError("a tool call must be an object with a name")
-    # A simulated user may have tools, and whatever asks for one is read as an assistant's message.
-    return [one if one.role in ("tool", role) else replace(one, role=role) for one in messages]
+    return messages
+
+
+def _has_content(raw: dict[str, Any]) -> bool:
+    return isinstance(raw.get("content", raw.get("parts", False)), str | list | None)
 
 
 def _with_content(block: Any) -> Any:
@@ -129,8 +136,9 @@ def _count_calls(raw: dict[str, Any]) -> int:
     listed, content = raw.get("tool_calls") or [], raw.get("content")
     if not isinstance(listed, list):
         raise InputError("`tool_calls` must be a list")
-    blocks = content if isinstance(content, list) else []
-    used = sum(isinstance(block, dict) and block.get("type") == "tool_use" for block in blocks)
+    used = 0
+    if isinstance(content, list):
+        used = sum(isinstance(block, dict) and block.get("type") == "tool_use" for block in content)
     return max(len(listed), used, bool(raw.get("function_call")))
 
 

@@ -10,6 +10,8 @@ from cleanstretch.model.policy.privacy import Sensitivity
 _WORD = re.compile(r"[^\W_]+")
 _ESCAPE = re.compile(rb"\\[bfnrtu]")
 _ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
+_FEW = 8
+"""Up to so many values, a search for each is quicker than cutting a text into words."""
 _ORDINARY_WORD = re.compile(r"[a-z_]{1,15}")
 
 
@@ -50,6 +52,8 @@ class Echoes:
         """False only if `find` would find nothing in the values of this JSON text."""
         if not encoded.isascii() or _ESCAPE.search(encoded):
             return True
+        if len(self._root.longer) <= _FEW:
+            return any(word.encode() in encoded for word in self._root.longer)
         return not self._root.longer.keys().isdisjoint(encoded.translate(_ONLY_WORDS).decode().split())
 
     def find(self, text: str) -> Iterator[Span]:

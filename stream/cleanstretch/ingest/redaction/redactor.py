@@ -37,15 +37,12 @@ class Redactor:
             if event.trace_id not in passes:
                 passes[event.trace_id] = Scrubber(self._rules)
             redacted[index] = _event(event, passes[event.trace_id])
-        places: dict[str, list[int]] = {trace_id: [] for trace_id, done in passes.items() if done.learned}
-        for index, event in enumerate(events if places else ()):
-            if event.trace_id in places:
-                places[event.trace_id].append(index)
-        for trace_id, own in places.items():
-            learned = passes[trace_id].learned
-            again = Scrubber(self._rules, learned)
-            for at in _those_where(learned.may_be_in, [events[index] for index in own]):
-                redacted[own[at]] = _event(events[own[at]], again)
+        for trace_id, done in passes.items():
+            if done.learned:
+                again = Scrubber(self._rules, done.learned)
+                for index in _those_where(done.learned.may_be_in, events):
+                    if events[index].trace_id == trace_id:
+                        redacted[index] = _event(events[index], again)
         return redacted
 
     def event(self, event: Event) -> Event:

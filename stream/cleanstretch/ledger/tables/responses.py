@@ -10,6 +10,11 @@ _SHARED = b"-"
 """Several traces have this response, as from a cache, so its id names none of them."""
 
 
+def prefetch(transaction: LedgerTransaction, waiting_traces: set[str]) -> None:
+    """For all the traces of a commit, in one round trip."""
+    transaction.rows.prefetch(Table.LOCATIONS, map(response_key, waiting_traces))
+
+
 def register(transaction: LedgerTransaction, record: TraceRecord, waiting_traces: set[str]) -> None:
     """The caller saves the record."""
     news = sorted(waiting_traces.difference(record.responses))
@@ -17,13 +22,13 @@ def register(transaction: LedgerTransaction, record: TraceRecord, waiting_traces
         return
     record.responses = record.responses + news
     rows = transaction.rows
-    rows.prefetch(Table.LOCATIONS, map(response_key, news))
+    prefetch(transaction, set(news))
     for name in news:
-        holder = rows.get(Table.LOCATIONS, response_key(name))
+        holder = rows.get(Table.LOCATIONS, key := response_key(name))
         is_awaited = holder == name.encode()
         if holder != _SHARED:
             is_first = is_awaited or not holder
-            rows.put(Table.LOCATIONS, response_key(name), record.trace_id.encode() if is_first else _SHARED)
+            rows.put(Table.LOCATIONS, key, record.trace_id.encode() if is_first else _SHARED)
         if is_awaited and (waiting := transaction.trace(name)):
             _copy(transaction, waiting, record)
 
