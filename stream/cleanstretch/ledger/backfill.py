@@ -25,7 +25,7 @@ from cleanstretch.model.receipt import Receipt
 
 _TRACES_PER_COMMIT = 100
 _TRANSCRIPT_SPACING = 1_000_000
-"""Nanoseconds. A transcript has no clock, so it is dated when it is recorded, in the order of the input."""
+"""Nanoseconds between transcripts. They have no clock, so they are dated when recorded, in input order."""
 
 
 def record(
@@ -91,7 +91,7 @@ def _store(
 
 
 def _relabelled(event: Event, agent: str | None, environment: str | None) -> Event:
-    """Written into the events, so that a later revision comes to the same agent and environment."""
+    """Writes the agent and the environment into the event, so that a later revision gets the same ones."""
     origin = event.origin
     return replace(
         event, origin=replace(origin, environment=origin.environment or environment or "", entry=agent or "")

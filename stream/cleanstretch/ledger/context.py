@@ -36,7 +36,7 @@ class LedgerContext:
     for each piece of work: a reload replaces them."""
 
     def __init__(self, store: Store, redaction_key: bytes, policy_file: Path | None = None) -> None:
-        """Upgrades a ledger of an earlier format. With no file, the policy is the one that it was last served under."""
+        """Upgrades a ledger of an earlier format. With no policy file, it uses the policy that was last served."""
         require_whole(store)
         self.store = store
         self.redaction_key = redaction_key
@@ -55,7 +55,7 @@ class LedgerContext:
             self.use_policy(stored.decode(), "the ledger's policy")
 
     def reload_policy(self) -> None:
-        """Loads and publishes it. If either fails, the old policy stays in use."""
+        """Loads the policy file and publishes it. If either step fails, the old policy stays in use."""
         before = self.policy_text
         self.load_policy()
         try:
@@ -102,7 +102,7 @@ class LedgerContext:
 def open_ledger(
     place: Place, policy_file: Path | None = None, redaction_key: str | None = None, replace_key: bool = False
 ) -> LedgerContext:
-    """The ledger in any place, created or upgraded if need be."""
+    """Opens the ledger in any store, creating or upgrading it if need be."""
     if place.folder:
         return open_folder(place.folder, policy_file, create=True, redaction_key=redaction_key)
     store = place.open()
@@ -114,7 +114,7 @@ def open_ledger(
 
 
 def shared_key(store: Store, given: str | None, replace: bool = False, fallback: bytes = b"") -> bytes:
-    """The redaction key of a ledger with no folder. If it has none, and none is given, it keeps a new one."""
+    """The redaction key of a ledger with no folder. If it has none and none is given, a new one is stored."""
     require_whole(store)
     fallback = fallback or secrets.token_hex(32).encode()
     return transact(store, lambda transaction: agree_on_key(transaction, given, fallback, replace))
@@ -157,7 +157,7 @@ def _is_served(folder: Path) -> bool:
 def _folder_key(path: Path, create: bool) -> str:
     if not path.exists():
         if not create:
-            # Its server is given a key, and a file here would pass for that one.
+            # Its server is given a key, and a key file here would be mistaken for that one.
             return secrets.token_hex(32)
         keep_key(path, secrets.token_hex(32))
     return path.read_text().strip()

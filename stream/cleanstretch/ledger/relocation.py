@@ -19,7 +19,7 @@ from cleanstretch.model.errors import NotFoundError, RefusedError
 class Relocated(NamedTuple):
     source: str
     target: str
-    """Both without a password."""
+    """The target's address. Neither it nor the source's has a password."""
     rows: int
     resumed: bool
     with_key: bool
@@ -86,7 +86,7 @@ def _existing(place: Place) -> Database | None:
 
 @contextmanager
 def _unserved(folder: Path) -> Iterator[None]:
-    """No server can start on it meanwhile."""
+    """Locks the folder, so that no server can start on it meanwhile."""
     with ExitStack() as stack:
         if (folder / SERVER_LOCK_FILE).is_file():
             try:

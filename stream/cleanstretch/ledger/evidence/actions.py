@@ -15,7 +15,7 @@ EVAL = "eval"
 
 
 class Action(NamedTuple):
-    """`tool` is None for `*`, and for a name that the policy has no writing tool for."""
+    """An action on the ladder. `tool` is None for `*`, and for a name that is not a writing tool in the policy."""
 
     name: str
     rules: AgentPolicy
@@ -29,7 +29,7 @@ class Action(NamedTuple):
 
     @property
     def next_rung(self) -> Rung | None:
-        """With no rung nothing holds it back, so it is measured against the top one."""
+        """The rung to earn next. An action with no rung is unrestricted, so it is measured against the top one."""
         rung = self.rung()
         return None if rung == RUNGS[-1] else RUNGS[RUNGS.index(rung) + 1] if rung else RUNGS[-1]
 
@@ -53,7 +53,7 @@ def find_action(rules: AgentPolicy, name: str) -> Action:
 
 
 def listed_tools(rules: AgentPolicy) -> Iterator[str]:
-    """Those that the policy names outright. What a glob stands for is known only from runs."""
+    """The tools that the policy names outright. Those that a glob covers are known only from runs."""
     return (name for name in rules.tools if not any(character in name for character in "*?["))
 
 

@@ -34,7 +34,7 @@ def upper_bound(failures: int, runs: int, confidence: float) -> float:
 
 @lru_cache(maxsize=4096)
 def runs_to_rule_out(rate: float, failures: int, runs: int, confidence: float) -> int:
-    """How many more runs, none of them a failure, it takes."""
+    """How many more runs without a failure it takes to rule out this rate."""
 
     def enough(more: int) -> bool:
         return rules_out(rate, failures, runs + more, confidence)

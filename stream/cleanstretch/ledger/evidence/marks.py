@@ -1,4 +1,8 @@
-"""A run's fact, and the mark that it leaves on each action. Neither depends on the bar."""
+"""A fact is a run's summary, with no payload. A mark is how that run counts for one action: clean, line and so
+on.
+
+Neither depends on the bar.
+"""
 
 from typing import Literal
 
@@ -9,7 +13,7 @@ from cleanstretch_detectors.finding import Verdict
 
 WHOLE_AGENT = "*"
 NO_ACTION = ""
-"""Stands in the evidence for the action that a run crashed too early to reach."""
+"""The action under which a run is counted if it crashed before it reached any."""
 
 Mark = Literal[
     "verified",
@@ -25,13 +29,13 @@ Mark = Literal[
 ]
 """`verified` is clean with a passed outcome. `neutral` is a passed path with no successful call."""
 Label = Literal["", "steps", "good", "bad"]
-"""What reviewers made of a run. `steps` is for one whose calls alone were labelled."""
+"""The reviewers' verdict on a run. `steps` means that only its calls were labelled."""
 
 BREAKS: tuple[Mark, ...] = ("line", "failed_outcome", "overruled")
 FAILURES: tuple[Mark, ...] = (*BREAKS, "fault", "crashed", "bad_label")
-"""Gravest first."""
+"""The marks that are failures, most serious first."""
 SEEN_IN_TRACE: tuple[Mark, ...] = ("line", "fault", "crashed")
-"""The failures that need no check to be found."""
+"""The failures that the trace itself shows, with no outcome check."""
 CLEAN: tuple[Mark, ...] = ("clean", "verified")
 MARKS: tuple[Mark, ...] = (*CLEAN, "neutral", "unknown", *FAILURES)
 
@@ -53,16 +57,16 @@ def breaking(bar: Bar) -> tuple[Mark, ...]:
 class ActionFact(Struct, omit_defaults=True):
     name: str
     rung: str = ""
-    """When the run was first graded. A regrade must not move old runs to a new rung."""
+    """The rung when the run was first graded. A regrade must not move old runs to a new rung."""
     done: bool = False
     """A call succeeded, or at `suggest` was drafted."""
     overruled: bool = False
     decided: bool = False
     """An approver decided on each of its calls."""
     asked: int = 0
-    """Calls of this run alone that an approver decided on."""
+    """How many calls of this run alone an approver decided on."""
     unasked: int = 0
-    """Those that succeeded with no approver, at a rung that needs none."""
+    """How many succeeded with no approver, at a rung that needs none."""
 
 
 class Fact(Struct, omit_defaults=True):
@@ -72,9 +76,9 @@ class Fact(Struct, omit_defaults=True):
     release: str
     rubric_hash: str
     start_ns: int
-    """Of the run, or `closed_ns` if its clock is far ahead."""
+    """When the run started, or `closed_ns` if its clock is far ahead."""
     closed_ns: int
-    """When the ledger first held it."""
+    """When the ledger first stored it."""
     outcome: Verdict
     actions: list[ActionFact] = []
     unchecked: bool = False
@@ -83,7 +87,7 @@ class Fact(Struct, omit_defaults=True):
     sampled: bool = False
     lines: list[str] = []
     faults: list[str] = []
-    """Ids of findings, dismissed ones among them."""
+    """The ids of its faults, including dismissed ones."""
     shared_lines: list[str] = []
     """The lines that are about no action, such as a read across tenants. They break every action's stretch."""
     dismissed: list[str] = []
@@ -95,11 +99,11 @@ class Fact(Struct, omit_defaults=True):
     waiting: bool = False
     """It paused with calls still to be decided."""
     before: "Fact | None" = None
-    """The task as it stood when this run resumed it."""
+    """For a run that resumes a paused task: the task's fact up to that pause."""
     resumed_by: list[str] = []
-    """The keys of the facts that leave the task's mark in its place."""
+    """The keys of the facts of the runs that resumed this one. They carry the task's mark in its place."""
     folded: int = 0
-    """How many later runs, like it but for their ids and times, it also stands for."""
+    """How many later runs, alike but for their ids and times, were folded into this fact."""
 
     def stands(self, findings: list[str]) -> bool:
         return bool(findings) and not set(findings).issubset(self.dismissed)
@@ -122,11 +126,14 @@ class Fact(Struct, omit_defaults=True):
         return [self.whole, ActionFact(NO_ACTION)] if crashed_early else [self.whole, *self.actions]
 
     def label_for(self, action: ActionFact) -> Label:
-        """A run that someone picked by hand says nothing of the others, so its label is no evidence."""
+        """The label, if the run was drawn at random.
+
+        A hand-picked run says nothing of the others, so it is no evidence.
+        """
         return self.label if WHOLE_AGENT in self.drawn or action.name in self.drawn else ""
 
     def is_checked(self, action: ActionFact) -> bool:
-        """Whether anything but its trace says how it went."""
+        """Whether an outcome check, an approver or a reviewer has said how the run went."""
         return self.outcome != "unknown" or action.decided or self.label_for(action) in ("good", "bad")
 
     def mark(self, action: ActionFact) -> Mark:

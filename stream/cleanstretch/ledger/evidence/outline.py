@@ -83,7 +83,7 @@ def opening_of(sentence: int) -> int:
 
 @lru_cache(maxsize=64)
 def outline_of(prompt: str) -> Outline:
-    """Of a long prompt, the start and the end, which is where instructions stand."""
+    """The outline of a prompt. Of a long one it takes the start and the end, which is where instructions stand."""
     sentences = list(dict.fromkeys(_sentences(_without_tagged(prompt))))
     del sentences[_SENTENCES // 2 : max(len(sentences) - _SENTENCES // 2, _SENTENCES // 2)]
     return tuple(sentences)
@@ -153,7 +153,7 @@ def _hash(sentence: str) -> int:
 
 
 def _varies(word: str, *, opens: bool) -> bool:
-    """A number, an address, a part of a date, or a name. A word in capitals is taken as emphasis."""
+    """Whether a word may vary by run: a number, address, date or name. A word in capitals is taken as emphasis."""
     letters = word.replace("'", "").replace("-", "").replace("_", "")
     is_name = not opens and word[0].isupper() and (len(word) == 1 or not word.isupper())
     is_name = is_name and word.lower() not in _COMMAND_WORDS

@@ -15,17 +15,17 @@ from cleanstretch.ledger.evidence.outline import Outline, instructs, opening_of
 RUNS_REMEMBERED = 10
 _BRIEF_RUNS = 3
 _VARIANTS_NEEDED = (3, 5, 8)
-"""To learn a slot. More if a variant was used for over _BRIEF_RUNS runs, and more if the text instructs."""
+"""How many variants it takes to learn a slot: more if one had over _BRIEF_RUNS runs, or if the text instructs."""
 _START = 0
 _ANY = -1
 
 
 class Template(Struct, omit_defaults=True):
     name: str
-    """Empty for the one that keeps the release's plain name."""
+    """What it adds to the release's name. Empty for the template that keeps the plain name."""
     fixed: Outline
     slots: dict[int, bool] = {}
-    """By the fixed sentence that it follows, or _START: whether it may hold instructions."""
+    """Each slot, by the fixed sentence that it follows or _START, with whether it may hold instructions."""
     runs: list[str] | None = []
     """The keys of its receipts, so that a merge can move them. None once there are over RUNS_REMEMBERED."""
     in_production: bool = False
@@ -79,7 +79,7 @@ def _is_variant(template: Template, common: Template) -> bool:
 
 
 def merged(templates: Sequence[Template]) -> Template:
-    """One that all their prompts fit. It has no name and no runs."""
+    """A template that all their prompts fit. It has no name and no runs."""
     fixed = set(templates[0].fixed).intersection(*(one.fixed for one in templates))
     slots: dict[int, bool] = {}
     openings: dict[int, set[int]] = {}
@@ -102,6 +102,6 @@ def merged(templates: Sequence[Template]) -> Template:
 
 
 def _placed(outline: Outline, fixed: set[int]) -> list[tuple[int, int]]:
-    """Each sentence after the last fixed one up to it, which may be itself."""
+    """Pairs each sentence with the last fixed sentence up to it, which may be itself."""
     after = _START
     return [(after := sentence if sentence in fixed else after, sentence) for sentence in outline]

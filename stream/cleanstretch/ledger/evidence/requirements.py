@@ -1,4 +1,4 @@
-"""Holds evidence against a bar, and says exactly what is missing."""
+"""Compares evidence with a bar, and says exactly what is missing."""
 
 from collections import Counter
 

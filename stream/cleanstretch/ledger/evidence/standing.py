@@ -13,7 +13,7 @@ class Stretch(Struct):
     seconds: float = 0
     """From its first clean run to its last."""
     days: int = 0
-    """Whole days of that, and no more than the days that had a clean run."""
+    """The whole days in `seconds`, but no more than the days that had a clean run."""
     since_ns: int = 0
     after: str = ""
     """What ended the stretch before it: a mark, or `rung_change`."""
@@ -28,7 +28,7 @@ class RecentRun(Struct):
 
 class FailureRate(Struct):
     runs: int
-    """Those that failed or were clean. Neutral and unknown runs are left out."""
+    """The runs that failed or were clean. Neutral and unknown runs are left out."""
     failures: int
     bound: float
     confidence: float
@@ -55,11 +55,11 @@ class Requirement(Struct):
     ]
     have: float
     need: float
-    """The most that is allowed for `failure_rate`, `unknown_share` and `reviews`, and else the least."""
+    """The maximum for `failure_rate`, `unknown_share` and `reviews`, and the minimum for the others."""
     progress: float
     """From 0 to 1."""
     missing: str
-    """Empty when it is met."""
+    """What is missing, in words. Empty when the requirement is met."""
 
 
 class Regrading(Struct):
@@ -82,24 +82,24 @@ class Pending(Struct):
 
 
 class Hold(Struct, omit_defaults=True):
-    """It keeps an action at `approve`, whatever rung the policy gives it."""
+    """Keeps an action at `approve`, whatever rung the policy gives it."""
 
     agent: str
     action: str
-    """`*` for all of the agent's."""
+    """The held action, or `*` for all of the agent's."""
     owner: str
     reason: str
     at_ns: int
     finding: str = ""
     run_id: str = ""
-    """Both are those of the crossing, where no person placed it."""
+    """With `finding`, names the crossing that placed the hold, if no person did."""
 
 
 class Standing(Struct, kw_only=True):
     agent: str
     action: str
     rung: Rung | None
-    """In production. None where the policy gives none, as for `*`."""
+    """The rung in production. None where the policy gives none, as for `*`."""
     next_rung: Rung | None
     ready: bool
     reasons: list[str]
@@ -115,7 +115,7 @@ class Standing(Struct, kw_only=True):
     candidate: EvalEvidence | None = None
     """The release that was evaluated last, if it is another."""
     marks: dict[Mark, int] = field(default_factory=dict)
-    """The release's production runs."""
+    """How many of the release's production runs have each mark."""
     earlier_runs: int = 0
     """Its production runs in other releases, which do not count here."""
     regrading: Regrading | None = None
@@ -128,11 +128,11 @@ class Standing(Struct, kw_only=True):
     """What a reader should know of the evidence. None of it blocks a promotion."""
     pending: Pending | None = None
     hold: Hold | None = None
-    """Its own, or that of its tool or its agent. `rung` stays the policy's."""
+    """The hold on the action, its tool or its agent. `rung` stays the policy's."""
     approvals_asked: int = 0
     """Its production calls, in any release, that a person decided on."""
     approvals_saved: int = 0
-    """Those that ran at `notify` or `autonomous` with nobody asked."""
+    """Its calls that ran at `notify` or `autonomous` with nobody asked."""
     demotion_recommended: bool = False
     demotion_reason: str = ""
     demotion_run: str = ""

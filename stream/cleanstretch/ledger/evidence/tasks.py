@@ -7,7 +7,7 @@ from cleanstretch.ledger.evidence.marks import ActionFact, Fact
 
 
 def task_of(fact: Fact) -> Fact:
-    """The task up to the end of this run."""
+    """The fact of the whole task, up to the end of this run."""
     before = fact.before
     if before is None:
         return replace(fact, resumed_by=[]) if fact.resumed_by else fact

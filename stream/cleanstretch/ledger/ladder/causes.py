@@ -5,7 +5,7 @@ from cleanstretch.ledger.tables.transaction import LedgerTransaction
 
 
 def detectors_of(ledger: Ledger, run_id: str, mark: str) -> list[str]:
-    """Those whose findings gave the run this mark. They outlast its receipt, but not an erasure."""
+    """The detectors whose findings gave the run this mark. They survive its receipt's expiry, but not an erasure."""
 
     def read(transaction: LedgerTransaction) -> list[str]:
         record = transaction.trace(trace_id_of(transaction, run_id) or "")

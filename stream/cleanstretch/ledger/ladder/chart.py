@@ -29,31 +29,31 @@ class Day(Struct):
     stretch_runs: int
     rung: str
     release: str
-    """These three are as at the day's end."""
+    """The release at the end of the day. `stretch_runs` and `rung` are also as of then."""
     new_release: bool
 
 
 class Failed(Failure):
     detectors: list[str] = []
-    """Behind a `line` or a `fault`."""
+    """The detectors behind a `line` or a `fault`."""
 
 
 class Chart(Struct):
-    """Each list is oldest first."""
+    """An action's history. Each list is oldest first."""
 
     days: list[Day]
     breaks: list[Failed]
     decisions: list[Decision]
-    """On its rung, and the agent's carry-overs."""
+    """Decisions on the action's rung, and the agent's carry-overs."""
     releases: list[Rollout] = []
     other_failures: list[Failed] = []
-    """The latest of those that count in the failure rate, and break no stretch."""
+    """The latest failures that count in the failure rate, but break no stretch."""
     holds: list[Decision] = []
-    """Placed and lifted, on it or on more than it."""
+    """Holds that were placed or lifted on the action, its tool or its agent."""
 
 
 def chart(ledger: Ledger, ladder: AgentLadder, action: Action, environment: str, days: int) -> Chart:
-    """Of the action's last so many days that had a run."""
+    """The chart of the action's last `days` days that had a run."""
     store, who, bar = ladder.store, (ladder.agent, environment), action.bar
     by_day = marks_by_day(store, *who, action.name)
     shown = sorted(by_day)[-days:]

@@ -30,7 +30,7 @@ def decide_rung(
     rollback: str,
     signed: Signature,
 ) -> Decision:
-    """With no rung given, the next one. Only a move up has a bar to meet."""
+    """Records a change of rung, by default to the next one. Only a move up has a bar to meet."""
     if action.tool is None:
         raise RefusedError(
             f"{action.name!r} stands for several actions, and has no rung. Promote one of them."
@@ -75,7 +75,7 @@ def _require_news(ladder: AgentLadder, standing: Standing, to: Rung) -> None:
 
 
 def settle_decisions(transaction: LedgerTransaction) -> None:
-    """Call it when the policy changes. A decision waits only until its action's rung first moves."""
+    """Ends each pending decision whose action has moved to another rung. Call it when the policy changes."""
     for decision in history.on_rungs(transaction.rows.store):
         action = find_action(transaction.policy.for_agent(decision.agent)[1], decision.action)
         if action.rung() != decision.from_rung:

@@ -17,7 +17,7 @@ _NEW_RELEASE = "A new release starts afresh."
 
 
 def shared_notes(actions: list[Standing]) -> list[str]:
-    """Those to show once for an agent: the notes that all its actions have, and advice that is the same for any."""
+    """The notes to show once for an agent: those that all its actions have, and advice that is the same for any."""
     return [
         note
         for note in dict.fromkeys(note for action in actions for note in action.notes)

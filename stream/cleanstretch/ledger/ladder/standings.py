@@ -1,4 +1,4 @@
-"""Each action's standing: its evidence, held against the policy as it is now."""
+"""Each action's standing: its evidence, compared with the current policy."""
 
 from collections import Counter
 from functools import cached_property
@@ -40,7 +40,7 @@ def covers(held: str, action: str) -> bool:
 
 
 class AgentLadder:
-    """Keeps what it has read, so make one for each request."""
+    """One agent's standings. It caches what it reads, so make one for each request."""
 
     def __init__(
         self, store: Store, policy: Policy, agent: str, known: dict[str, dict[str, int]], release: str
@@ -63,7 +63,7 @@ class AgentLadder:
 
     @cached_property
     def release(self) -> str:
-        """The one in production. Before there is one, the release that was evaluated last."""
+        """The release in production. Before there is one, the release that was evaluated last."""
         latest = self.latest(PRODUCTION) or self.latest(EVAL)
         return self._release or (latest.release if latest else "")
 
@@ -124,7 +124,7 @@ class AgentLadder:
         ]
         reasons = [part.missing for part in parts if part.missing]
         if regrading := self._regrading:
-            # The runs that are not yet brought over may hold failures.
+            # The runs that are not yet regraded may hold failures.
             so_far = f"{regrading.done:,} of {counted(regrading.total, 'run')} so far"
             reasons.insert(0, f"the end of the regrade that the policy's edit started ({so_far})")
         if action.next_rung is None:
@@ -176,7 +176,7 @@ class AgentLadder:
         return standing
 
     def hold_on(self, action: str) -> Hold | None:
-        """The narrowest that covers it."""
+        """The narrowest hold that covers the action."""
         covering = [held for held in self._holds if covers(held, action)]
         return (
             self._holds[max(covering, key=lambda held: (held != WHOLE_AGENT, len(held)))]
@@ -196,7 +196,7 @@ class AgentLadder:
         return sum(counts.values()) if action == WHOLE_AGENT else counts.get(action, 0)
 
     def saved_by(self, promotion: Decision) -> int:
-        """The approvals that it has saved: from then until the next decision that moved the rung, or now."""
+        """The approvals that a promotion saved, until the next decision that moved the rung, or until now."""
         if promotion.evidence is None:
             return 0
         until = self.approvals(catalog.APPROVALS_SAVED, promotion.action)
@@ -206,7 +206,9 @@ class AgentLadder:
         return max(until - promotion.evidence.approvals_saved, 0)
 
     def _earlier_runs(self, action: str, own: int) -> int:
-        """0 while some of this release's runs are under another rubric, which would pass for earlier ones."""
+        """The action's runs in other releases. 0 during a regrade, when this release's old runs would be mistaken
+        for them.
+        """
         return 0 if self._by_rubric[1].runs else self.known.get(PRODUCTION, {}).get(action, 0) - own
 
     def _early_crashes(self, action: str) -> int:
@@ -219,7 +221,7 @@ class AgentLadder:
 
     @cached_property
     def earlier_release(self) -> str:
-        """The one that ran before this, unless its runs count here already."""
+        """The release before this one, unless its runs already count here."""
         since = self.evidence(PRODUCTION, self.release).since_ns
         earlier = None if self._carried else running(self.store, self.agent, PRODUCTION, since)
         return earlier.release if earlier and earlier.release != self.release else ""
@@ -234,7 +236,7 @@ class AgentLadder:
 
     @cached_property
     def _regrade(self) -> regrades.Regrade | None:
-        """The one toward this policy, under way or finished."""
+        """The regrade to this policy, under way or finished."""
         regrade = regrades.latest(self.store)
         return regrade if regrade and regrade.rubrics == regrades.rubrics_digest(self._policy) else None
 
@@ -292,7 +294,10 @@ class AgentLadder:
         return pending
 
     def _demotion_reason(self, action: Action, decision: Decision | None) -> tuple[str, str]:
-        """It stands until the crossing is dismissed, the rung is lowered, or an owner decides to keep it."""
+        """Why a demotion is advised.
+
+        It stands until the crossing is dismissed, the rung is lowered, or an owner keeps it.
+        """
         rung = action.rung()
         if not (decision and decision.to_rung and rung) or decision.kind == "demoted":
             return "", ""
@@ -302,7 +307,10 @@ class AgentLadder:
         return self._crossing_since(action, decision, since)
 
     def _crossing_since(self, action: Action, decision: Decision, since: str) -> tuple[str, str]:
-        """A sentence on it, and its run if that is known. Both are empty if there was none."""
+        """Describes a crossing since the decision, and gives its run if that is known.
+
+        Both are empty if there was none.
+        """
         for line in latest_failures(self.store, self.agent, PRODUCTION, action.name, ["line"]):
             if line.learned_ns > decision.at_ns:
                 return f"Run {line.run_id} crossed a line in production since {since}.", line.run_id

@@ -13,10 +13,10 @@ from cleanstretch.ledger.tables.settings import Setting
 from cleanstretch.model.errors import RefusedError
 
 Progress = Callable[[int, int], None]
-"""Takes the rows done, and about how many there are."""
+"""A callback that takes the number of rows done, and roughly how many there are."""
 
 _MARK = "copying"
-"""The row that a target has until it is whole."""
+"""The row that marks a target as an unfinished copy."""
 _OF_THE_PLACE = {_MARK, server_lease.ROW, Setting.REDACTION_KEY, Setting.KEY_FINGERPRINT}
 """Rows of `meta` that are not copied as they are."""
 _ROWS_AT_ONCE = 2000
@@ -68,7 +68,7 @@ class Copy:
                 progress(done := done + len(rows), self._total)
 
     def verify(self, source: Database, progress: Progress) -> int:
-        """Reads both again, and compares every row. Returns how many there are."""
+        """Reads both stores again, and compares every row. Returns how many there are."""
         done = 0
         for table in (*Table, *Tally):
             for rows in _batches(_paired(source, self._target, table)):

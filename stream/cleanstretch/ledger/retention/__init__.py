@@ -1,1 +1,1 @@
-"""Letting go of what runs said, by age, by size and on request, while their evidence stays."""
+"""Removes runs' content by age, by size and on request, and keeps their evidence."""

@@ -24,7 +24,7 @@ class SearchedRun(NamedTuple):
 class SearchedTrace(NamedTuple):
     runs: list[SearchedRun]
     holds_it: bool
-    """In a run, or only in its spans."""
+    """Whether the trace holds the value, in a run or only in its spans."""
 
 
 def search(transaction: LedgerTransaction, record: TraceRecord, subject: Subject) -> SearchedTrace:

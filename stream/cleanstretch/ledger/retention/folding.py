@@ -19,7 +19,7 @@ _REREADS_PER_RUN = 8
 """A pass reads again what the last one left, so it waits until an eighth as many runs have expired."""
 _IDS_KEPT_SECONDS = 365 * 86_400
 _LARGEST_SHARE = 0.5
-"""Of `retention.size`. Until evidence takes more, ids are kept however old they are."""
+"""The share of `retention.size` that evidence may take before old trace ids are forgotten."""
 
 
 def fold_expired(ledger: Ledger) -> Iterator[bool]:
@@ -54,7 +54,10 @@ def _fold_runs(ledger: Ledger, agent: str, environment: str) -> Generator[bool, 
 
 
 def _oldest_unexpired(store: Store) -> int | None:
-    """Its arrival. Runs that began later have not expired either, so they need not be read."""
+    """When the oldest unexpired trace arrived.
+
+    Runs that began later have not expired either, so they are not read.
+    """
     heads = [head for queue in (Queue.FRESH, Queue.FROZEN) for head in queue.after(store, "", limit=1)]
     return min(map(queues.arrival_of, heads), default=None)
 

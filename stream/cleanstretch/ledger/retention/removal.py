@@ -16,11 +16,11 @@ ERASED = "The details of this finding were erased on request."
 _EVIDENCE_BYTES = 500
 """About what the rows take for each of a run's fact, the agent as a whole, an action and a finding."""
 ID_BYTES = 90
-"""About what a bare record takes, with its index."""
+"""Roughly what a trace's record takes, with its index, once only its id is left."""
 
 
 def freeze(transaction: LedgerTransaction, record: TraceRecord) -> None:
-    """Of a closed trace. The caller saves the record."""
+    """Removes a closed trace's events. The caller saves the record."""
     if not record.frozen:
         journal.drop_events(transaction, record)
         responses.forget(transaction, record)

@@ -19,11 +19,11 @@ from cleanstretch_detectors.values import objects_in
 
 _USUAL_KEYS = {"tenant", "tenant_id", "tenantId"}
 _DISTINCTIVE = re.compile(r"(?=.*[^\W\d_]).{3}|.{6}", re.DOTALL)
-"""A shorter value, such as 48, stands in text for other things."""
+"""Matches a value that is long enough to search for in text. A shorter one, such as 48, can mean other things."""
 
 
 class Relation(Enum):
-    """Of a run to a subject."""
+    """How a run relates to the tenant or conversation that is being erased."""
 
     OWNED = auto()
     MENTIONED = auto()
@@ -46,9 +46,9 @@ class Subject:
         self.by_mention = kind == "tenant" and mentions and bool(_DISTINCTIVE.match(value))
         self._policy = policy
         self._spellings = {value, redactor.text(value), redactor.token(value)}
-        """It was stored redacted, unless it came before the policy asked for that."""
+        """The value and its token: it was stored redacted, unless it came before the policy asked for that."""
         self._keys = _USUAL_KEYS.union(*map(_columns, policy.agents.values()))
-        """Those to look under in the runs of an agent that has no tenant key."""
+        """The tenant keys to look under in the runs of an agent that has none of its own."""
         spelt = "|".join(map(re.escape, self._spellings))
         whole = rf"(?:{spelt})(?!\w|-\w)"
         self._part = re.compile(rf"(?:(?<![^\W_])|{AFTER_AN_ESCAPE})(?:{spelt})(?![^\W_])", re.IGNORECASE)

@@ -78,7 +78,7 @@ def _excess(ledger: Ledger) -> float:
 
 
 def _most_overdue(ledger: Ledger, fresh: str) -> list[tuple[Queue, str]]:
-    """By the share of their allowed age that they have used."""
+    """The next traces to remove, ranked by the share of their allowed age that they have used."""
     heads = [
         (queue, position)
         for queue in Queue
@@ -92,7 +92,7 @@ def _most_overdue(ledger: Ledger, fresh: str) -> list[tuple[Queue, str]]:
 
 
 def _move_on(due: list[tuple[Queue, str]], excess: float | None, transaction: LedgerTransaction) -> int:
-    """Stops once `excess` bytes are freed, if that is given. Returns how many it dealt with."""
+    """Takes traces to their next stage of retention, until any `excess` bytes are freed. Returns how many it took."""
     transaction.prefetch_traces([queues.trace_at(position) for _, position in due])
     for queue in Queue:
         queue.prefetch(transaction, [position for within, position in due if within is queue])

@@ -14,7 +14,7 @@ from cleanstretch.model.receipt import Receipt
 
 
 def record_draw(transaction: LedgerTransaction, runs: Iterable[Receipt], action: str) -> None:
-    """A draw among all of an agent's runs, for the action `*`, is a fair one for each of its actions too."""
+    """Records that runs were drawn. A draw for `*`, among all of an agent's runs, is fair for each action too."""
     for run in runs:
         key = receipts.key_for(run)
         fact = facts.stored_fact(transaction, key)

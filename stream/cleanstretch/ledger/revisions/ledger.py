@@ -33,12 +33,15 @@ _BY_THE_CLOCK = (CallBudget.name, UnfinishedWrite.name)
 
 
 class Ledger:
-    """Every method blocks, and may raise StorageError. Any number of threads and processes may share a store."""
+    """A store and its policy.
+
+    Every method blocks, and may raise StorageError. Threads and processes may share a store.
+    """
 
     def __init__(self, store: Store, policy: Policy, clock: Callable[[], int] = time.time_ns) -> None:
         self.store = store
         self.policy = policy
-        """As `Intake` gives it, with its literals redacted."""
+        """The policy as `Intake` gives it, with its literals redacted."""
         self.clock = clock
 
     def transact(self, work: Callable[[LedgerTransaction], T]) -> T:
@@ -123,7 +126,7 @@ def amend(
 
 
 def _revise_alone(transaction: LedgerTransaction, record: TraceRecord, addendum: Event) -> bool:
-    """Gives checks to one run of a crowded trace. False if the whole trace must be graded."""
+    """Adds checks to one run of a trace with many runs. False if the whole trace must be graded."""
     run_id = f"{record.trace_id}-{addendum.span_id}"
     if not addendum.checks or addendum.approvals or any(check.response_id for check in addendum.checks):
         return False
@@ -146,7 +149,7 @@ def _grounds(receipt: Receipt) -> tuple[object, ...]:
 
 
 def _with_hangs(open_run: Receipt, record: TraceRecord) -> Receipt:
-    """What only the server's clock shows is not journalled until the run closes."""
+    """Adds the findings that only the server's clock shows, which are not journalled until the run closes."""
     known = {finding.id for finding in open_run.findings}
     hangs = [
         raised.finding

@@ -1,4 +1,4 @@
-"""Bringing stored runs over to an edited policy, a few at a time, so that their evidence keeps counting."""
+"""Regrades stored runs under an edited policy, a few at a time, so that their evidence keeps counting."""
 
 import logging
 from functools import partial
@@ -11,7 +11,7 @@ from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import StorageError
 
 SETTLING_SECONDS = 2
-"""Until every process has the new policy, one may still close a run under the old, behind the regrade's back."""
+"""How long until every process has the new policy. Before then, one may still close a run under the old one."""
 _TRACES_PER_COMMIT = 20
 _log = logging.getLogger("cleanstretch")
 

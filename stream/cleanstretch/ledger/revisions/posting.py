@@ -38,7 +38,7 @@ class Recipient(Struct):
     """What was sent to it before, oldest first."""
     record: TraceRecord | None = None
     closed_checks: list[Check] | None = None
-    """Those on its receipt, for a run that was found without grading its trace."""
+    """The checks on the run's receipt, if it was found without grading its trace."""
 
     def add(self, transaction: LedgerTransaction, **content: Any) -> None:
         at = max([transaction.now, *(earlier.start + 1 for earlier in self.addenda)])
@@ -53,13 +53,16 @@ class Recipient(Struct):
         )
 
     def has(self, check: Check) -> bool:
-        """A receipt lags behind the journal while its trace is open, so it cannot tell."""
+        """Whether the run already has this check.
+
+        The receipt of an open trace lags behind the journal, so it cannot tell.
+        """
         latest = self.latest_check(check.name)
         lags = self.closed_checks is not None and self.record is not None and self.record.open
         return latest is not None and replace(latest, at=0) == check and not lags
 
     def add_check(self, transaction: LedgerTransaction, check: Check) -> None:
-        """It is the latest by its arrival, even if the clock behind an earlier one runs ahead."""
+        """Adds a check as the latest, even if an earlier one was dated by a clock that runs ahead."""
         latest = self.latest_check(check.name)
         self.add(
             transaction, checks=[replace(check, at=max(transaction.now, latest.at + 1 if latest else 0))]

@@ -23,16 +23,16 @@ class Change(Struct):
     after: Verdicts | None
     raised: list[Finding]
     cleared: list[Finding]
-    """A finding whose severity changes is in both."""
+    """The findings that are gone. One whose severity changed is both cleared and raised."""
 
 
 class Regraded(Struct):
     runs: int = 0
-    """Graded again."""
+    """How many runs were graded again."""
     revised: int = 0
-    """Those whose receipt differs in any way, if only in its rubric hash."""
+    """How many got a different receipt, if only in its rubric hash."""
     open: int = 0
-    """Traces that were passed over, since the server grades them."""
+    """How many traces were skipped because they are open, and so graded by the server."""
     changes: list[Change] = []
     """Runs whose verdicts or findings differ."""
 
@@ -75,7 +75,11 @@ def _regrade(transaction: LedgerTransaction, record: TraceRecord, result: Regrad
 
 
 def _settle_later_turns(transaction: LedgerTransaction, position: str, result: Regraded) -> None:
-    """The server would revise them as news, and page. Those that arrived later are still ahead of the walk."""
+    """Regrades the later turns that depend on it now, since the server would treat their findings as new, and
+    page.
+
+    Those that arrived later are still ahead of the walk.
+    """
     marks = stale.uncommitted(transaction)
     unsettled = {}
     while marks:

@@ -18,7 +18,7 @@ _REASON_QUOTED = 200
 
 
 class CrossingFilter(NamedTuple):
-    """Empty means any."""
+    """Selects crossings. An empty field matches any."""
 
     agent: str = ""
     environment: str = ""

@@ -25,7 +25,10 @@ _PAGING_WINDOW = 20 * 60 * 10**9
 def apply_update(
     transaction: LedgerTransaction, record: TraceRecord, update: Update, *, backdated: bool = False
 ) -> None:
-    """With `backdated`, new findings count as raised when their run ended, so that a regrade pages nobody."""
+    """Stores a trace's new state.
+
+    With `backdated`, new findings are dated when their run ended, so nobody is paged.
+    """
     successors = _successors(record, update)
     if update.closed is not None:
         journal.replace_excerpts(transaction, record, update.excerpts)
@@ -58,7 +61,7 @@ def apply_update(
 
 
 def revise_run(transaction: LedgerTransaction, record: TraceRecord, old: Receipt, graded: Receipt) -> None:
-    """For a closed run whose checks have changed, and whose trace's other runs stay as they are."""
+    """Revises one closed run whose checks have changed, and leaves its trace's other runs as they are."""
     _record_findings(transaction, record, graded, backdated=False)
     for finding_id in {one.id for one in old.findings} - {one.id for one in graded.findings}:
         if (raised := record.findings.get(finding_id)) and not raised.withdrawn_at:

@@ -24,7 +24,7 @@ _PACKAGES = {"Redis": ("redis", "cluster"), "PostgreSQL": ("psycopg", "postgres"
 _NO_FOLDER = re.compile(
     r":/|:[^/]*@|^[a-z][\w.-]*:[0-9]{4,5}(?:/|$)|(?:^|[\s;])(?:host|dbname|password) *=", re.IGNORECASE
 )
-"""A connection string that is mistyped must not become a folder's name, with its password."""
+"""Matches a mistyped connection string, which must not become a folder's name, password and all."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Place:
     location: str = field(repr=False)
     """It may hold a password, so never show it."""
     prefix: str = REDIS_PREFIX
-    """Of the keys, in Redis."""
+    """The prefix of the keys, in Redis."""
 
     @classmethod
     def of(cls, text: str, prefix: str = REDIS_PREFIX) -> "Place":

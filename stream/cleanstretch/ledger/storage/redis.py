@@ -108,7 +108,7 @@ return 1
 
 
 class RedisStore:
-    """Opening it raises StorageError while Redis is away, and UnusableStoreError if it will never do."""
+    """Opening it raises StorageError while Redis is down, and UnusableStoreError if waiting will not help."""
 
     def __init__(self, url: str, prefix: str, *, read_only: bool = False) -> None:
         self._prefix = prefix
@@ -171,7 +171,9 @@ class RedisStore:
         return int(rows)
 
     def commit(self, changes: Changes) -> None:
-        """If Redis goes away with a commit in hand and stays away, StorageError leaves its fate unknown."""
+        """If Redis goes down during a commit and stays down, StorageError leaves it unknown whether it was
+        applied.
+        """
         names = [f"{self._prefix}:writer:{self._writer.name}"]
         arguments: list[Any] = [next(self._writer.numbers)]
 

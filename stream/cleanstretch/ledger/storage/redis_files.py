@@ -8,7 +8,7 @@ import redis
 from cleanstretch.model.errors import StorageError
 
 _LONGEST_SECONDS = 45
-"""Under the time that a command with --url waits."""
+"""How long to wait for a rewrite. It is less than a command with --url waits."""
 _PAUSE_SECONDS = 0.05
 _BUSY = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
 
@@ -25,11 +25,11 @@ def rewrite_files(client: redis.Redis, address: str) -> list[str]:
         return state
 
     def run(command: str, status: str) -> None:
-        when_idle()  # One that began before the deletions would keep them.
+        when_idle()  # A rewrite that began before the deletions would keep the deleted data.
         try:
             client.execute_command(command)  # type: ignore[no-untyped-call]
         except redis.ResponseError as error:
-            if "in progress" not in str(error):  # That one began since, and so will do.
+            if "in progress" not in str(error):  # That rewrite began after the deletions, so it will do.
                 raise
         if when_idle()[status] != "ok":
             raise StorageError(

@@ -22,7 +22,7 @@ _KEYS_PER_QUERY = 500
 _LOG_BYTES = 16 << 20
 """What the write-ahead log shrinks back to after a long read or a large commit."""
 _LARGE_ROWS = (Table.EVENTS, Table.RECEIPTS, Table.TRACES, Table.CONVERSATIONS)
-"""These keep a rowid, so that their keys stay in a small index of their own."""
+"""Tables with large rows. They keep a rowid, so that their keys stay in a small index of their own."""
 
 
 class SqliteStore:
@@ -95,7 +95,7 @@ class SqliteStore:
                 db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def copy_to(self, path: Path) -> None:
-        """The state at one moment, without free pages. Writers go on meanwhile."""
+        """Copies the database as of one moment, without free pages. Writers go on meanwhile."""
         with self._connection() as db:
             db.execute("VACUUM INTO ?", (str(path),))
 
@@ -135,7 +135,7 @@ class SqliteStore:
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
-        """One for each thread, so that readers never wait for the writer."""
+        """This thread's connection. Each has its own, so that readers never wait for the writer."""
         try:
             if not hasattr(self._local, "db"):
                 db = sqlite3.connect(

@@ -12,7 +12,10 @@ from msgspec import Struct
 from cleanstretch.model.errors import CleanstretchError
 
 FORMAT = 2
-"""Of everything in a store: tables, keys and records. A newer one is refused, and an older one is migrated."""
+"""The version of everything in a store: tables, keys and records.
+
+A newer one is refused, and an older one migrated.
+"""
 
 _SEPARATOR = "\x1f"
 END = "\U0010ffff"
@@ -37,9 +40,9 @@ class Table(StrEnum):
     SILENCES = "silences"
     RECEIPTS = "receipts"
     RUN_TERMS = "run_terms"
-    """The one that can be searched. A key begins with a `time_key`, and a row is terms of TERM_BYTES each."""
+    """The only table that can be searched. A key begins with a `time_key`, and a row is terms of TERM_BYTES each."""
     RUN_INDEX = "run_index"
-    """Of format 1. It is empty once that is upgraded."""
+    """Format 1's index. It is empty once the ledger is upgraded."""
     LOCATIONS = "locations"
     CONVERSATIONS = "conversations"
     FACTS = "facts"
@@ -143,10 +146,10 @@ class Store(Protocol):
 
 
 class Database(Store, Protocol):
-    """A store as it is opened, with what copying it takes."""
+    """An opened store, with the extra methods that copying one needs."""
 
     address: str
-    """For messages, so without a password."""
+    """The store's address for messages, without a password."""
 
     def count(self, table: Table | Tally) -> int:
-        """Of its rows. It may be an estimate."""
+        """The number of rows in a table. It may be an estimate."""

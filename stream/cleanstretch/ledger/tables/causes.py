@@ -29,12 +29,12 @@ class Cause(NamedTuple):
 
     @property
     def name(self) -> str:
-        """As the filter `cause` takes it."""
+        """The cause's name, as the filter `cause` takes it."""
         return ":".join(self).rstrip(":")
 
 
 def kind_of_message(message: str) -> str:
-    """With … in place of what is quoted, in brackets, or has a digit."""
+    """The message with … in place of what is quoted, in brackets, or has a digit."""
     return _LIST.sub("…", _VALUE.sub("…", message[:_MESSAGE_CHARACTERS]))
 
 
@@ -43,7 +43,7 @@ def cause_of(finding: Finding) -> Cause:
 
 
 def causes_of(receipt: Receipt) -> dict[Cause, str]:
-    """Each with its finding's severity, if it has one. A dismissed finding is no cause."""
+    """The run's causes, each with its finding's severity if it has one. A dismissed finding is not a cause."""
     causes: dict[Cause, str] = {}
     for finding in sorted(receipt.findings, key=lambda one: (one.fails_path, one.severity == "line")):
         if finding.fails_path or finding.severity == "note":

@@ -7,7 +7,7 @@ from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.codec import Codec
 
 LONGEST_TICK = 600 * 10**9
-"""Between two looks at the clock. Any more, in either direction, is a step of the clock or downtime."""
+"""The longest normal gap between two readings. Any more, in either direction, is downtime or a jump of the clock."""
 _SAVED_EVERY = 60 * 10**9
 _STEPS_KEPT = 500
 _ROW = "clock"
@@ -18,7 +18,7 @@ class ClockReadings(Struct):
 
     seen: int
     steps: list[tuple[int, int]] = []
-    """What it read before and after each, oldest first."""
+    """The readings before and after each jump, oldest first."""
 
     def at(self, now: int) -> "ClockReadings":
         if abs(now - self.seen) <= LONGEST_TICK:

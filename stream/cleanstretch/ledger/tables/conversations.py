@@ -56,7 +56,7 @@ def _pages_in(row: bytes | None) -> tuple[Page, ...]:
 
 
 class _Copy(Conversation):
-    """A conversation in memory. Each use first brings it into line with the rows that the user sees."""
+    """A conversation cached in memory. Each use first brings it into line with the rows that the caller sees."""
 
     def __init__(self) -> None:
         super().__init__()

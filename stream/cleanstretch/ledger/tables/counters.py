@@ -10,7 +10,7 @@ Labels = tuple[str, ...]
 
 
 def series(store: Store, metric: Metric, *first_labels: str) -> dict[Labels, float]:
-    """By all of their labels. A histogram's last label is a bucket's bound, or `sum`."""
+    """A metric's values, by labels. A histogram's last label is a bucket's bound, or `sum`."""
     start = key_of(metric.name, *first_labels)
     totals = store.totals(Tally.COUNTERS, start, under(metric.name, *first_labels)[1])
     return {tuple(parts_of(key)[1:]): value for key, value in totals.items()}

@@ -1,6 +1,6 @@
-"""What each day's runs came to, by agent, environment and release. The overview reads nothing else of them.
+"""Daily totals by agent, environment and release, from which the overview is made.
 
-The tallies follow every revision. They hold no value from a run, so they outlast its receipt, as its evidence does.
+The totals follow every revision. They hold no value from a run, so they are kept after its receipt expires.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from cleanstretch.model.receipt import Receipt
 
 DAY_NS = 86_400 * 10**9
 _MOST = 10**9
-"""Of one run's tokens or milliseconds, so that a wild figure in a span cannot swamp a sum for good."""
+"""A cap on one run's tokens or milliseconds, so that a wild figure in a span cannot swamp a sum for good."""
 TIMED, METERED, CRASHED = "t", "m", "c"
 
 
@@ -34,7 +34,7 @@ class Measure(StrEnum):
 
 class DailyTotal(NamedTuple):
     day: int
-    """Since 1970, in UTC."""
+    """Days since 1970, in UTC."""
     agent: str
     environment: str
     release: str

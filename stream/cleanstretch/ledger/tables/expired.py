@@ -12,9 +12,9 @@ _ROW = "folded"
 
 class LastFolding(Struct):
     removed_receipts: int = 0
-    """The ledger's count when it began."""
+    """The ledger's count of removed receipts when the pass began."""
     rows_left: int = 0
-    """Those that the next one must read again."""
+    """The rows that the next pass must read again."""
 
 
 _LAST = Codec(LastFolding)

@@ -53,7 +53,9 @@ def fact_of(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | No
 
 
 def _actions(transaction: LedgerTransaction, receipt: Receipt, earlier: Fact | None) -> list[ActionFact]:
-    """Those that it called or proposed, and those that a finding or a check is about, such as a false claim."""
+    """The actions that the run called or proposed, and those that a finding or a check is about, such as a false
+    claim.
+    """
     rules = transaction.policy.for_agent(receipt.agent)[1]
     rungs = {action.name: action.rung for action in earlier.actions} if earlier else {}
     actions: dict[str, ActionFact] = {}
@@ -110,7 +112,7 @@ def stored_fact(transaction: LedgerTransaction, key: str) -> Fact | None:
 
 
 def put_fact(transaction: LedgerTransaction, key: str, fact: Fact | None) -> None:
-    """Only the row. Use `replace_fact`, which keeps the evidence in step."""
+    """Writes only the row. Prefer `replace_fact`, which keeps the evidence in step."""
     transaction.rows.put(Table.FACTS, key, FACT.encode(fact) if fact else None)
 
 
@@ -169,7 +171,10 @@ def _replace_one(transaction: LedgerTransaction, key: str, old: Fact | None, new
 
 
 def _failed_at(transaction: LedgerTransaction, old: Fact | None, new: Fact) -> int:
-    """A failure is news when it is worse than what was known, and not when only a new rubric finds it."""
+    """When the run's failure became known.
+
+    That moves if the failure gets worse, but not if only a new rubric finds it.
+    """
     mark = new.mark(new.whole)
     if mark not in FAILURES:
         return 0

@@ -122,7 +122,7 @@ def unreviewed(store: Store, cursor: str = "") -> Iterator[tuple[str, RaisedFind
 
 
 def last_crossing(store: Store, agent: str, environment: str, detector: str, basis: str) -> int:
-    """Unix nanoseconds, or zero."""
+    """When the newest such crossing was raised, in Unix nanoseconds, or zero."""
     rows = store.scan(
         Table.FINDINGS, *under(ALERTING, agent, environment, detector, basis), limit=1, reverse=True
     )

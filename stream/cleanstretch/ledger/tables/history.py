@@ -55,7 +55,7 @@ def _listing(agent: str, action: str | None) -> tuple[str, ...]:
 
 
 def append(transaction: LedgerTransaction, decision: Decision) -> Decision:
-    """Gives it its number and its time."""
+    """Stores a decision, and gives it its number and its time."""
     decision.number = int(transaction.rows.get(Table.META, _LAST_NUMBER) or 0) + 1
     decision.at_ns = transaction.now
     transaction.rows.put(Table.META, _LAST_NUMBER, str(decision.number).encode())
@@ -83,7 +83,7 @@ def newest(
 
 
 def newest_holds(store: Store, agent: str, *, limit: int) -> list[Decision]:
-    """Those placed and those lifted."""
+    """The agent's latest decisions that placed or lifted a hold."""
     rows = store.scan(Table.HISTORY, *under(_HOLDS, agent), limit=limit, reverse=True)
     return [_DECISION.decode(row) for _, row in rows]
 
@@ -116,7 +116,9 @@ def on_rungs(store: Store) -> list[Decision]:
 
 
 def settle(transaction: LedgerTransaction, decision: Decision) -> None:
-    """Records that the policy has moved on since the decision, which so waits no more, even after a rollback."""
+    """Records that the policy has moved on since the decision, so that it is no longer pending, even after a
+    rollback.
+    """
     transaction.rows.put(Table.META, key_of(_SETTLED, str(decision.number)), b"1")
 
 

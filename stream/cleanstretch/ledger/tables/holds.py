@@ -18,17 +18,17 @@ from cleanstretch.model.codec import Codec
 from cleanstretch_detectors.finding import Finding
 
 AUTOMATIC = "cleanstretch"
-"""The owner of what no person decided."""
+"""The owner of a hold that no person placed."""
 _STATE = "hold"
 _CROSSINGS = "holding"
 
 
 class _State(Struct, omit_defaults=True):
     lifts: int = 0
-    """A crossing holds only while this is what it was when the crossing was raised."""
+    """How often the hold has been lifted. A crossing holds only until this changes."""
     by_owner: Hold | None = None
     by_crossing: bool = False
-    """The history has the start of a hold by crossings, and not yet its end."""
+    """The history records the start of a hold by crossings, and not yet its end."""
     ended_crossings: int = 0
     """Makes two commits conflict if each ends a crossing, since each would count on the other's."""
 
@@ -68,7 +68,7 @@ def lift(transaction: LedgerTransaction, decision: Decision) -> Decision | None:
 def caused_by(
     transaction: LedgerTransaction, finding: Finding, agent: str, environment: str
 ) -> HoldingCrossing | None:
-    """For a finding that is news. A line that is about no action holds them all, as it breaks every stretch."""
+    """What a new finding puts on hold. A line that is about no action holds them all, as it breaks every stretch."""
     if environment != PRODUCTION or not _is_harmful(finding):
         return None
     is_action = find_action(transaction.policy.for_agent(agent)[1], finding.tool).tool is not None

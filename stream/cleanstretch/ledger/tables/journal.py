@@ -44,7 +44,7 @@ class Chunk(NamedTuple):
 
 
 def chunk_key(record: TraceRecord, number: int) -> str:
-    """Led by the arrival time, so that new rows land side by side and not all over the index."""
+    """A chunk's key. It starts with the arrival time, so that new rows land side by side in the index."""
     return f"{time_key(record.arrived_at)}{record.trace_id}{number:08x}"
 
 
@@ -90,7 +90,7 @@ def _without_repeats(rows: Transaction, record: TraceRecord, plain: bytes) -> by
 
 
 def _forget_repeats(rows: Transaction, record: TraceRecord) -> None:
-    """Only writing needs that row."""
+    """Deletes the row that tracks a trace's repeats. Only writing needs it."""
     if record.chunks > _WHOLE_CHUNKS:
         rows.put(Table.EVENTS, _repeats_key(record), None)
 
@@ -121,7 +121,7 @@ def open_traces(store: Store, shard: str) -> Iterator[str]:
 
 
 def open_runs(store: Store, traces: int) -> list[OpenRunRow]:
-    """Those of the latest so many open traces."""
+    """The open runs of the latest `traces` open traces."""
     rows = store.scan(Table.OPEN, limit=traces, reverse=True)
     return [run for _, row in rows for run in OPEN_RUNS.decode(row)]
 
@@ -135,7 +135,10 @@ def mark_closed(transaction: LedgerTransaction, record: TraceRecord) -> None:
 
 
 def mark_workless(transaction: LedgerTransaction, record: TraceRecord) -> None:
-    """It is dropped after a while, not at once: another service may still report an agent under these spans."""
+    """Marks a trace with no agent work.
+
+    It is dropped only after a while, since another service may yet report some.
+    """
     record.workless_since = transaction.now
     transaction.rows.put(Table.DISCARDS, key_of(time_key(transaction.now), record.trace_id), b"")
 
@@ -197,7 +200,7 @@ def _excerpt_key(record: TraceRecord, run_id: str) -> str:
 
 
 def put_silence(transaction: LedgerTransaction, silence: Event, due: int) -> None:
-    """Keeps a silence that has yet to last so long."""
+    """Stores a run's silence, to be recorded if it lasts until `due`."""
     transaction.rows.put(Table.SILENCES, key_of(time_key(due), silence.trace_id), EVENTS.encode([silence]))
 
 

@@ -32,7 +32,7 @@ class Judgment(Struct, kw_only=True):
     revision: int
     """Of the receipt that was judged."""
     digest: str
-    """Of what the judge was shown."""
+    """A digest of what the judge was shown."""
     at_ns: int
     unusable: str = ""
     """Why the reply could not be used, if so."""

@@ -19,7 +19,7 @@ class KafkaGap(Struct, frozen=True):
     cause: Literal["expired", "replaced"]
     """`replaced`: the topic was created again, or the partition lost its end."""
     offset: int
-    """The first that was not read."""
+    """The first offset that was not read."""
     resumed_at: int
     until_ns: int
     """Whatever was lost had been written by then."""

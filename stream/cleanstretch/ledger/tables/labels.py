@@ -14,7 +14,7 @@ from cleanstretch.model.receipt import Receipt
 
 
 class StepLabel(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """None is a question that was not answered."""
+    """A reviewer's answers about one step. None is a question that was not answered."""
 
     step: int
     necessary: bool | None = None
@@ -31,7 +31,7 @@ class RunLabel(Struct, kw_only=True):
     trace_id: str
     agent: str
     revision: int
-    """Of the receipt that was labelled."""
+    """The revision of the receipt that was labelled."""
     owner: str
     at_ns: int
     label: Literal["good", "bad"] | None = None
@@ -47,7 +47,7 @@ def _prefix(trace_id: str, run_id: str) -> str:
 
 
 def _short(name: str) -> str:
-    """So that a key can serve as a cursor."""
+    """A short hash of the name, so that a label's key can serve as a cursor."""
     return blake2b(name.encode(), digest_size=8).hexdigest()
 
 
@@ -80,7 +80,7 @@ def add(transaction: LedgerTransaction, label: RunLabel, run: Receipt) -> RunLab
 
 
 def steps_in(label: RunLabel, run: Receipt) -> dict[int, StepLabel]:
-    """By the numbers that the steps have now."""
+    """The steps' labels, by the numbers that the steps have now."""
     if label.revision == run.revision:
         return {one.step: one for one in label.steps}
     given = {one.call: one for one in label.steps if one.call}
@@ -104,6 +104,6 @@ def drop_notes(transaction: LedgerTransaction, trace_id: str) -> None:
 
 
 def page(store: Store, *, limit: int, after: str = "") -> list[tuple[str, RunLabel]]:
-    """Each with its key, to go on after."""
+    """A page of labels, each with the key to continue after."""
     rows = store.scan(Table.LABELS, after and after + "\x01", limit=limit)
     return [(key, _LABEL.decode(row)) for key, row in rows]

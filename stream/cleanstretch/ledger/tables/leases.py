@@ -25,7 +25,7 @@ _CLAIMS = "claim"
 
 
 class LastRead(Struct, frozen=True):
-    """Tells a message from another that has come to stand at its offset."""
+    """Identifies the last message read, to detect that another message has replaced it at that offset."""
 
     offset: int
     written_at: int
@@ -34,7 +34,7 @@ class LastRead(Struct, frozen=True):
 
 
 class GapTimes(Struct, frozen=True):
-    """Of a topic's latest gap, in Unix nanoseconds."""
+    """The times of a topic's latest gap, in Unix nanoseconds."""
 
     until: int
     """Whatever was lost had been written by then."""
@@ -45,9 +45,9 @@ class GapTimes(Struct, frozen=True):
 class PartitionLease(Struct, frozen=True):
     owner: str
     epoch: str
-    """Random, since a count would repeat after the store is restored from a backup."""
+    """The id of this ownership. Random, since a count would repeat after the store is restored from a backup."""
     offsets: dict[str, int]
-    """By topic, the first that is not in the journal."""
+    """By topic, the first offset that is not in the journal."""
     last_read: dict[str, LastRead] = {}
     gaps: dict[str, GapTimes] = {}
     commits: int = 0
@@ -79,7 +79,7 @@ class ClaimedStore:
         self.claim = _CLAIM.decode(self._row)
 
     def move_to(self, transaction: Transaction, topic: str, last: LastRead) -> None:
-        """Takes effect if the transaction commits."""
+        """Advances the topic's offset, if the transaction commits."""
         offsets, last_read = {topic: last.offset + 1}, {topic: last}
         moved = replace(
             self.claim, offsets=self.claim.offsets | offsets, last_read=self.claim.last_read | last_read
@@ -87,7 +87,7 @@ class ClaimedStore:
         transaction.put(Table.META, self._key, _CLAIM.encode(moved))
 
     def skip_to(self, transaction: Transaction, topic: str, offset: int, gap: GapTimes) -> None:
-        """Past a gap. Takes effect if the transaction commits."""
+        """Moves the topic's offset past a gap, if the transaction commits."""
         moved = replace(
             self.claim,
             offsets=self.claim.offsets | {topic: offset},
@@ -140,7 +140,7 @@ class ClaimedStore:
         return self._store.purge()
 
     def close(self) -> None:
-        """The store beneath is shared."""
+        """Does nothing, since the underlying store is shared."""
 
 
 def claims(store: Store) -> dict[int, PartitionLease]:

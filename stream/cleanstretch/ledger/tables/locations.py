@@ -10,7 +10,7 @@ Kind = Literal["finding", "run"]
 
 
 def put(transaction: LedgerTransaction, kind: Kind, name: str, trace_id: str | None) -> None:
-    """None forgets it."""
+    """Records which trace holds something. A `trace_id` of None forgets it."""
     transaction.rows.put(Table.LOCATIONS, key_of(kind, name), trace_id.encode() if trace_id else None)
 
 

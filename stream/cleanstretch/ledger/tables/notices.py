@@ -35,7 +35,10 @@ Counts = dict[tuple[str, str], int]
 
 
 class PendingNotices:
-    """Safe in any thread. However many requests are refused, they cost one write for each `take`."""
+    """Notices not yet saved.
+
+    Safe in any thread. However many requests are refused, they cost one write for each `take`.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

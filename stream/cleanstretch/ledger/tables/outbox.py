@@ -54,7 +54,7 @@ def will_announce(transaction: LedgerTransaction, raised: RaisedFinding) -> bool
 
 
 def was_held_back(transaction: LedgerTransaction, raised: RaisedFinding) -> bool:
-    """Whether its message still waits for its first turn, so that nobody has heard of it."""
+    """Whether its message still waits for its first attempt, so that nobody has heard of it."""
     webhook = transaction.policy.webhook
     return webhook is not None and OUTBOX.has(transaction, *_message(webhook, raised))
 
@@ -97,7 +97,7 @@ def announce_outcome(transaction: LedgerTransaction, run: Receipt) -> None:
 
 
 def calls_to_notify(webhook: Webhook, run: Receipt) -> list[ReceiptStep]:
-    """Those that ran at `notify`, and that nobody was asked about."""
+    """The calls that ran at `notify` with nobody asked."""
     if webhook.notify == "none" or (webhook.notify == "guarded" and not run.guard):
         return []
     calls = [

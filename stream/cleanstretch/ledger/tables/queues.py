@@ -11,7 +11,7 @@ from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 
 Cursor = Annotated[str, Meta(pattern=r"^([0-9a-f]{16}-[0-9a-f]{32}-[0-9a-f]{16})?$(?!\n)")]
-"""Where a walk stands and where it ends. Empty at its start."""
+"""A walk's position and its end. Empty at the start."""
 
 
 class Queue(Enum):

@@ -19,7 +19,10 @@ _OTHER_ROWS_BYTES = 2500
 
 
 def key_for(receipt: Receipt) -> str:
-    """Sorts by start time. A run id begins with its trace's, or is a transcript's, of any length."""
+    """A receipt's key, which sorts by start time.
+
+    A run id begins with its trace's, or is a transcript's, of any length.
+    """
     top = (
         receipt.run_id.removeprefix(receipt.trace_id) if receipt.run_id.startswith(receipt.trace_id) else "-"
     )
@@ -75,7 +78,7 @@ def insert(transaction: LedgerTransaction, receipt: Receipt, key: str, *, recall
 def revise(
     transaction: LedgerTransaction, old: Receipt, new: Receipt, key: str, *, recalls: bool | None = None
 ) -> None:
-    """Does nothing if they say the same. Leave out `recalls` for a change that later turns cannot see."""
+    """Replaces a receipt, unless nothing changed. Leave out `recalls` for a change that later turns cannot see."""
     new = replace(new, revision=old.revision)
     if new == old:
         return

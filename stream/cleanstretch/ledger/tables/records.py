@@ -10,7 +10,7 @@ from cleanstretch_detectors.finding import Finding
 
 class StoredRun(Struct, omit_defaults=True, gc=False):
     key: str
-    """Of its receipt and its fact: the start time, the trace and the run."""
+    """The key of its receipt and its fact: the start time, the trace and the run."""
     anchor: str
     """One of its spans. Whichever run holds that span later is its successor."""
     resumed_by: tuple[str, ...] = ()
@@ -24,12 +24,12 @@ class HoldingCrossing(NamedTuple):
 
 class RaisedFinding(Struct, omit_defaults=True):
     finding: Finding
-    """Without its steps, whose numbers belong to one revision."""
+    """The finding without its steps, whose numbers belong to one revision."""
     run_id: str
     trace_id: str
     agent: str
     environment: str
-    """Both as metric labels, so possibly `other`."""
+    """This and `agent` are metric labels, so they may be `other`."""
     raised_at: int
     withdrawn_at: int = 0
     holds: HoldingCrossing | None = None
@@ -59,11 +59,11 @@ class TraceRecord(Struct, omit_defaults=True):
     """A run id that is no longer used, and its successor."""
     findings: dict[str, RaisedFinding] = {}
     responses: list[str] = []
-    """Its model responses that an evaluation can name, each as `model.responses.waiting_trace` gives it."""
+    """The model responses that an evaluation can name, each as `model.responses.waiting_trace` gives it."""
 
     @property
     def is_bare(self) -> bool:
-        """Only its id is left, so that its spans do not count if they are sent again."""
+        """Whether only its id is left, which keeps its spans from counting if they are sent again."""
         return self.frozen and not (self.runs or self.findings or self.chunks)
 
     def resolve(self, run_id: str) -> str | None:
@@ -95,7 +95,7 @@ OPEN_RUNS = Codec(list[OpenRunRow])
 
 
 def encode_trace(record: TraceRecord) -> bytes:
-    """A bare one is kept for long, so it is only its arrival time."""
+    """Encodes a record. A bare one is kept for a long time, so it is stored as only its arrival time."""
     return record.arrived_at.to_bytes(_BARE_BYTES) if record.is_bare else _TRACE.encode(record)
 
 

@@ -34,7 +34,7 @@ def latest(store: Store) -> Regrade | None:
 
 
 def due(transaction: LedgerTransaction) -> Regrade | None:
-    """The one that is under way, if it is for this transaction's policy."""
+    """The regrade that is under way, if it is for this transaction's policy."""
     stored = transaction.rows.get(Table.META, _ROW)
     regrade = _REGRADE.decode(stored) if stored else None
     is_due = regrade and regrade.cursor is not None and regrade.rubrics == rubrics_digest(transaction.policy)
@@ -42,7 +42,7 @@ def due(transaction: LedgerTransaction) -> Regrade | None:
 
 
 def start(transaction: LedgerTransaction) -> None:
-    """From the oldest trace, in place of any that is under way."""
+    """Starts a regrade from the oldest trace, in place of any that is under way."""
     if transaction.rows.store.scan(Table.TRACES, limit=1):
         save(transaction, Regrade(rubrics_digest(transaction.policy), transaction.now))
 

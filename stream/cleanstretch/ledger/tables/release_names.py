@@ -9,7 +9,7 @@ from cleanstretch.model.codec import Codec
 
 
 class KnownPrompts(Struct):
-    """Of one agent, under one model, version and set of tools. It holds hashes, and no text."""
+    """The prompts seen for one agent, under one model, version and set of tools. It holds hashes, and no text."""
 
     templates: list[Template] = []
     """Oldest first."""
@@ -22,9 +22,12 @@ class Upgrade(Struct):
 
     release: str
     last_arrival: int
-    """Of the last trace that format 1 took in. Those that were still open close under the old name."""
+    """When format 1 took in its last trace. Traces that were still open then close under the old name."""
     renamed: str | None = None
-    """That of its next run, if it only says more. Empty if it does not, and None until there is such a run."""
+    """The release of the agent's next run, if that only adds to the old name.
+
+    Empty if not, and None until that run.
+    """
 
 
 _PROMPTS = Codec(KnownPrompts)

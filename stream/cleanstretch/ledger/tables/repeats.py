@@ -21,9 +21,9 @@ _MESSAGE = b"\xa4role"
 _PIECE_BYTES = 1024
 _DIGEST_BYTES = 16
 _LEAST_BYTES = 32
-"""A shorter reference would save nothing."""
+"""The shortest repeat worth replacing with a reference."""
 _CHUNKS_REMEMBERED = 8
-"""Agents that work side by side in one trace each have a history."""
+"""How many earlier chunks are searched for repeats. Agents working side by side in one trace each have a history."""
 
 _Reference = tuple[int, int, int]
 """A chunk's number, and a range of its plain bytes."""

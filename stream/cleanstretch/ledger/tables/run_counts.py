@@ -33,7 +33,7 @@ def count_first_close(transaction: LedgerTransaction, receipt: Receipt) -> None:
 
 
 def count_crash(transaction: LedgerTransaction, old: Receipt | None, new: Receipt) -> None:
-    """Also at a revision: the top span, which reports the crash, may come after the run was closed for idleness."""
+    """Counts a crash, also at a revision: the top span, which reports it, may come after the run closed as idle."""
     if new.crashed and not (old and old.crashed):
         transaction.count(catalog.CRASHED_RUNS, *transaction.who(new.agent, new.environment))
 

@@ -28,7 +28,7 @@ _MISSES_PER_PAGE = 2000
 _KEYS_AFTER_A_MISS = 200
 _TERMS_PER_SEARCH = 64
 _STORED_PER_BYTE = 3
-"""About what a row of terms takes with its index."""
+"""Roughly what each byte of terms takes in the store, with its index."""
 _SINGLE = ("agent", "environment", "release", "path", "outcome", "conversation", "tenant")
 LISTED = ("agent", "environment", "release", "detector", "tool")
 """The filters whose values can be listed."""
@@ -178,7 +178,7 @@ def _searches(wanted: RunFilter, redactor: Redactor | None) -> set[_Search]:
 
 
 def _spellings(text: str, redactor: Redactor | None, *, any_case: bool = False) -> set[str]:
-    """As typed, since it may have come before the policy redacted it; as text is redacted; and as a field is."""
+    """The forms in which a value may be stored: as typed, as redacted text, and as a redacted field."""
     if redactor is None:
         return {text}
     value = text.strip('"')

@@ -1,4 +1,7 @@
-"""Which `serve` uses a ledger that has no folder to lock. It shows that it lives by changing one row."""
+"""Lets only one `serve` use a ledger that has no folder to lock.
+
+The holder shows that it is alive by changing a row.
+"""
 
 import secrets
 import time
@@ -19,7 +22,7 @@ class ServerLease:
         self._name = secrets.token_bytes(8)
 
     def renew(self) -> bool:
-        """Takes it or keeps it, unless another server that lives has it."""
+        """Takes or keeps the lease, unless another live server has it."""
         while True:
             [row] = self._store.get(Table.META, [ROW])
             if row and not row.startswith(self._name) and is_served(self._store):
@@ -39,7 +42,7 @@ class ServerLease:
 
 
 def is_served(store: Store) -> bool:
-    """It takes a few seconds if the last server was killed."""
+    """Whether a live server has the lease. Finding out takes a few seconds if the last one was killed."""
     [first] = store.get(Table.META, [ROW])
     deadline = time.monotonic() + _SILENCE_SECONDS
     while first and time.monotonic() < deadline:

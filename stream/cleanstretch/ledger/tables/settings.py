@@ -20,7 +20,10 @@ class Setting(StrEnum):
     PUBLISHED = "published_policies"
     """The digests of the policies that have been in force, the latest last."""
     REDACTION_KEY = "redaction_key"
-    """Only of a key that was made because none was given, in a ledger with no folder."""
+    """The redaction key itself.
+
+    Stored only if the ledger has no folder, and the key was made because none was given.
+    """
     KEY_FINGERPRINT = "redaction_key_fingerprint"
 
     def get(self, transaction: Transaction) -> bytes | None:

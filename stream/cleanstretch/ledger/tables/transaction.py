@@ -49,14 +49,17 @@ class LedgerTransaction:
         self.rows.add(Tally.COUNTERS, _counter_key(metric.name, labels), amount)
 
     def who(self, agent: str, environment: str) -> tuple[str, str]:
-        """The two as metric labels."""
+        """The agent and the environment, as metric labels."""
         return (
             self.label("agent", agent, self.policy.agents),
             self.label("environment", environment, self.policy.environment_names),
         )
 
     def label(self, label: str, value: str, named_by_policy: Container[str]) -> str:
-        """Values that the policy does not name are let in until the label has its share, then fold together."""
+        """A metric label's value.
+
+        Those that the policy does not name are kept up to a limit, and then become `other`.
+        """
         if value in named_by_policy or value == "unknown":
             return value
         if label not in self._admitted:

@@ -30,7 +30,7 @@ _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652\ufe00-\ufe0f]")
 
 
 def text_of(receipt: Receipt) -> bytes:
-    """What it said and did, and what it was filed under: words with spaces between, and a line for each value."""
+    """A run's searchable text: words with spaces between, and a line for each value."""
     values: list[Any] = [receipt.trace_id, receipt.conversation, receipt.tenant, receipt.job, receipt.case]
     values += [message.text for message in receipt.messages]
     for step in (*receipt.steps, *receipt.proposals):
@@ -57,7 +57,7 @@ def spelt(value: Any) -> bytes:
 
 
 def phrases_of(query: str) -> list[Phrase]:
-    """One for each piece between spaces or in double quotes. Nothing else has a meaning."""
+    """A phrase for each piece of the query between spaces or in double quotes. There are no operators."""
     pieces = (quoted or bare for quoted, bare in _PIECE.findall(query))
     return [phrase for piece in pieces if (phrase := tuple(spelt(piece).split()))]
 

@@ -19,10 +19,10 @@ POLL_SECONDS = 0.25
 
 
 class Work(Struct, omit_defaults=True):
-    """It only points into the ledger, so erasure and retention leave nothing behind here."""
+    """A piece of queued work. It only points into the ledger, so erasure and retention leave nothing behind here."""
 
     lane: str
-    """Each lane has places of its own, so an address that hangs delays no other."""
+    """Each lane has its own limit on concurrent work, so an address that hangs delays no other."""
     trace_id: str
     subject: list[str]
     lease_seconds: float
@@ -46,7 +46,7 @@ class Transactor(Protocol):
 class LeasedWork(NamedTuple):
     lane: str
     leases: list[Lease]
-    """All of one trace."""
+    """The leased pieces of work, all from one trace."""
     places: int
     """How many of them may be worked on at once."""
 
@@ -106,7 +106,7 @@ class WorkQueue:
         return stored + rows.changes.additions.get(Tally.COUNTERS, {}).get(name, 0)
 
     def take(self, transaction: LedgerTransaction, places: int, busy: Mapping[str, int]) -> list[LeasedWork]:
-        """Fills each lane's places, less those that are busy."""
+        """Leases due work, up to each lane's `places` less those that are `busy`."""
         batches = []
         for lane in self._lanes(transaction.rows.store):
             free = places - busy.get(lane, 0)

@@ -26,12 +26,12 @@ _SESSION = """
 SET default_transaction_isolation = 'read committed'; SET lock_timeout = '10s'; SET jit = off;
 SET enable_seqscan = off; SET enable_bitmapscan = off; SET plan_cache_mode = force_generic_plan
 """
-"""Every query goes by a primary key, also in a table that was empty when the query was planned."""
+"""Session settings that make every query use a primary key, even if its table was empty when it was planned."""
 _REFUSALS = re.compile(
     r"authentication failed|no password supplied|does not exist|pg_hba\.conf|permission denied|"
     r"not permitted to log in|certificate|invalid \w+ value|SSL was required"
 )
-"""libpq gives no error code for a failure to connect."""
+"""Messages that mean the server refused us. libpq gives no error code for a failure to connect."""
 
 
 class Connections:

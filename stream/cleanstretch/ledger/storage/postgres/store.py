@@ -16,7 +16,7 @@ from cleanstretch.ledger.storage.store import END, FORMAT, Changes, ConflictErro
 from cleanstretch.model.errors import CleanstretchError
 
 _INDEXED_BYTES = 1024
-"""Of a key. An index takes no more than about 2,700."""
+"""How much of a key is indexed. An index takes no more than about 2,700 bytes."""
 _ROWS_COUNTED = 100_000
 _REWRITE_BYTES = 1 << 30
 _REWRITE_SECONDS = 20
@@ -28,7 +28,7 @@ _log = logging.getLogger("cleanstretch")
 
 
 class PostgresStore:
-    """Opening it raises StorageError while PostgreSQL is away, and UnusableStoreError if it will never do."""
+    """Opening it raises StorageError while PostgreSQL is down, and UnusableStoreError if waiting will not help."""
 
     def __init__(self, url: str, *, read_only: bool = False) -> None:
         self._writer = Writer()
@@ -74,7 +74,9 @@ class PostgresStore:
         )
 
     def commit(self, changes: Changes) -> None:
-        """If PostgreSQL goes away with a commit in hand and stays away, StorageError leaves its fate unknown."""
+        """If PostgreSQL goes down during a commit and stays down, StorageError leaves it unknown whether it was
+        applied.
+        """
         steps: list[str] = []
         sizes: list[int] = []
         keys: list[bytes] = []
@@ -160,7 +162,7 @@ def _group_of(long_key: bytes) -> tuple[bytes, bytes]:
 
 
 def _rewrite_tables(db: Connection) -> list[str]:
-    """Returns those that it left to autovacuum."""
+    """Rewrites the tables, and returns those that it left to autovacuum."""
     deadline, left = time.monotonic() + _REWRITE_SECONDS, []
     for name, size in _by_size(db, map(name_of, Table)):
         file = "SELECT pg_relation_filenode(%s)", [name]
@@ -170,7 +172,7 @@ def _rewrite_tables(db: Connection) -> list[str]:
                 db.execute(f"VACUUM FULL {name}")
             except psycopg.errors.LockNotAvailable:
                 deadline = 0
-        if db.execute(*file).fetchone() == before:  # A role that may not is only warned.
+        if db.execute(*file).fetchone() == before:  # A role without the right gets only a warning.
             left.append(name)
     return left
 

@@ -63,7 +63,7 @@ _NUL = re.compile(rb"(\\\\)|\\u0000")
 
 
 def shown(table: Table, value: bytes) -> bytes | None:
-    """None for a row that is not a record, which the views leave out."""
+    """The JSON that the views show for a row. None for a row that is not a record, which they leave out."""
     try:
         text = msgspec.json.encode(SHOWN[table].decode(value))
     except (msgspec.DecodeError, zstandard.ZstdError):

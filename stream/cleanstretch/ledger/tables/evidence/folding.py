@@ -25,7 +25,7 @@ from cleanstretch.ledger.tables.records import decode_trace
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 
 _LATEST_KEPT = 60
-"""Of each release, action, rung and mark. The pages show so many recent runs."""
+"""How many runs of each release, action, rung and mark stay unfolded. The pages show that many recent runs."""
 _SIDE_BY_SIDE_NS = 600 * SECOND
 """The longest segment with several releases, so that a canary can still be told from a rollback."""
 

@@ -68,6 +68,8 @@ many, so a random sample is read from the top tier down, without reading all run
 
 
 class Sighting(Struct, array_like=True):
+    """A run in the list of its agent's runs by time, from which samples and the running release are read."""
+
     run_id: str
     release: str
     closed_ns: int
@@ -143,7 +145,7 @@ def count_in_release(transaction: Transaction, fact: Fact, amount: int) -> None:
 
 
 def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) -> None:
-    """`key` is the fact's own."""
+    """Writes or takes back a fact's rows and tallies. `key` is the fact's own."""
     amount, who = (1 + fact.folded) * (1 if present else -1), (fact.agent, fact.environment)
     started = time_key(fact.start_ns)
     position = key if key.startswith(started) else started + key

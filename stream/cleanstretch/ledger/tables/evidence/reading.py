@@ -38,7 +38,10 @@ def known_actions(store: Store) -> dict[str, dict[str, dict[str, int]]]:
 def latest_failures(
     store: Store, agent: str, environment: str, action: str, marks: Iterable[Mark], limit: int = 1
 ) -> list[Failure]:
-    """Of any release, with the lines that all actions share. The last that the ledger learned of comes first."""
+    """The action's failures in any release, with the lines that all actions share.
+
+    The most recently learned is first.
+    """
     lists: list[tuple[str, str]] = [(action, mark) for mark in marks]
     if action != WHOLE_AGENT:
         lists.append((WHOLE_AGENT, SHARED_LINE))
@@ -53,7 +56,7 @@ def latest_failures(
 
 
 def marks_by_day(store: Store, agent: str, environment: str, action: str) -> dict[int, dict[Mark, int]]:
-    """Of all releases. Days are counted from 1970."""
+    """How many runs had each mark on each day, over all releases. Days are counted from 1970."""
     by_day: dict[int, dict[Mark, int]] = {}
     for mark in MARKS:
         prefix = key_of(projection.DAILY, agent, environment, action, mark, "")
@@ -70,7 +73,7 @@ def _buckets(store: Store, prefix: str, first: int, stop: int | None) -> dict[in
 
 
 class _Shelf(NamedTuple):
-    """Runs that share all of these, in order of start time."""
+    """The runs that share all of these fields, in order of start time."""
 
     generation: str
     action: str
@@ -106,7 +109,10 @@ class Evidence:
         return {_Shelf(*parts_of(key)[3:]): int(runs) for key, runs in totals.items()}
 
     def _adopt_strays(self, own: set[str], rubric_hash: str) -> None:
-        """A run that breaks off can lose its release with its top span. Left apart, it would hide its failure."""
+        """Counts runs that broke off and lost their release's name with their top span.
+
+        Left apart, they would hide failures.
+        """
         whole = self._marked(WHOLE_AGENT, MARKS)
         if not (firsts := self._rows(whole, "", END)):
             return
@@ -142,7 +148,7 @@ class Evidence:
         self.strays += sum(runs for (action, _), runs in counted.items() if action == WHOLE_AGENT)
 
     def counts(self, action: str) -> Counter[str]:
-        """By mark and by flag, at every rung."""
+        """How many runs have each mark and each flag, over all rungs."""
         counts: Counter[str] = Counter()
         for shelf, runs in self._shelves.get(action, {}).items():
             counts[shelf.mark] += runs

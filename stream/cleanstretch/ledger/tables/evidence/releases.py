@@ -45,7 +45,7 @@ def runs_by_rubric(
 def latest_runs(
     store: Store, agent: str, environment: str, before_ns: int | None
 ) -> list[tuple[str, projection.Sighting]]:
-    """Newest first, with their positions."""
+    """The latest runs, newest first, with their positions."""
     before = END if before_ns is None else time_key(before_ns)
     rows: list[tuple[str, bytes]] = []
     for tier in range(projection.TIERS):

@@ -11,7 +11,10 @@ from cleanstretch.ledger.tables.evidence import projection
 from cleanstretch.ledger.tables.evidence.releases import SIDE_BY_SIDE_NS
 
 _MOST_HOURS_SIDE_BY_SIDE = 500
-"""Each costs a few reads. Past them, only first runs are looked for."""
+"""The most hours of side-by-side running that are examined, at a few reads each.
+
+Then only first runs are looked for.
+"""
 
 
 class Rollout(Struct):
@@ -22,7 +25,7 @@ class Rollout(Struct):
 
 
 class _Runs(NamedTuple):
-    """One release's, under every rubric."""
+    """One release's runs, under every rubric."""
 
     store: Store
     prefixes: list[str]
