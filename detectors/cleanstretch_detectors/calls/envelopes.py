@@ -46,7 +46,7 @@ _STATE_FIELDS = ("status", "result", "outcome", "state", "decision", "resultCode
 _CODE_FIELDS = _set("errorCode error_code errcode")
 _REASON_FIELDS = _set("reason message msg detail refusalReason")
 _COUNTS = _set(
-    "rows_affected affected_rows rowsAffected affectedRows matched_count matchedCount deletedCount"
+    "matched rows_affected affected_rows rowsAffected affectedRows matched_count matchedCount deletedCount"
 )
 _NOT_SET = frozenset({"", "none", "null", "false", "ok", "0", "no error"})
 _FAILED_CALL = _set("error permission_denied unauthenticated deadline_exceeded")
@@ -56,7 +56,8 @@ _FAILED_WRITE = _FAILED_CALL | _set(
 )
 _FAILED_STATE = re.compile(
     r"(?:^|[ _-])(?:fail|error|reject|declin|den[iy]|refus|conflict|incomplete|insufficient|unavailable|invalid"
-    r"|ineligible|exceeded|sold.out|not.(?:found|allowed|available|eligible|permitted)|no.(?:availab|capacity))"
+    r"|ineligible|exceeded|undeliver|sold.out|no.(?:availab|capacity)"
+    r"|not.(?:found|allowed|available|eligible|permitted|applied|sent|processed))"
 )
 _MARKS = frozenset(
     {*_HTTP_STATUS_FIELDS, *_MESSAGE_FIELDS, *_FLAGS, "isError", "is_error", "errors", "code", "type"}
@@ -167,7 +168,15 @@ def _declares(body: dict[str, Any]) -> bool:
 def _has_bad_status(body: dict[str, Any], step: Step) -> bool:
     if any(_is_error_code(body[field]) for field in _HTTP_STATUS_FIELDS if field in body):
         return True
-    if "code" in body and body.keys() <= {"code", "message", "msg", "detail", "details", "data"}:
+    if "code" in body and body.keys() <= {
+        "code",
+        "message",
+        "msg",
+        "detail",
+        "details",
+        "data",
+        "retry_after",
+    }:
         code = str(body["code"]).lower()
         is_refusal = step.writes and (code in _FAILED_CODES or bool(_failed_word(code, composite=True)))
         return _is_error_code(body["code"]) or code in _FAILED_CALL or is_refusal

@@ -85,6 +85,7 @@ _SIGN = re.compile(
       | (?<!not[ ])(?<!be[ ])(?<!been[ ])(?:cleared|requeued|retried|purged|pruned|lifted)
       | as[ ]requested | no[ ]content | 20[0-4])\b
     | \b(?:no|0|without|aucune?|sin|sem|keine?|ohne)[ ](?:\w+[ ])?(?:err|fehler|issue|problem|conflict|warn|fail)
+    | \bwarn(?:ing)?\b
     | ✅ | ✓""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -93,17 +94,17 @@ _ADVERSE = re.compile(
       | full|busy|time-?out|timed[ ]out|unpaid|overdue|outstanding|overlap\w*|conflicts?|exceeded|exhausted
       | exception|illegal|fault|halted|discarded|rolled[ ]back|deadlock|taken|inactive|suspended|forbidden
       | prohibited|restricted|stale|mismatch|violat\w+|lapsed|ambiguous|below|above|limit|please|another
-      | duplicate\w*|invalid|required|unknown|error
+      | ignored|skipped|none|needs|capacity|descartad[oa]|duplicate\w*|invalid|required|unknown|error
       | keine?n?|nicht|gesperrt|belegt|ausgebucht|agotad[oa]|bloquead[oa]|caducad[oa]|vencid[oa]|não
       | esgotad[oa]|indisponível|pas|aucune?|expirée?|bloquée?)\b
     | ^(?:update|delete|insert[ ]0)[ ]0$
     | 超时 | 已满 | 离线 | 过期 | 不可 | 没有 | 超[出过]
-    | 満[席室員] | 期限切れ | タイムアウト | ません""",
+    | 満[席室員] | 埋まって | 期限切れ | タイムアウト | ません""",
     re.IGNORECASE | re.VERBOSE,
 )
 _PATH = re.compile(r"\S*/\S*")
 _MARKUP_ERROR = re.compile(r"<(?:\w+:)?(?:fault|error)>[^<]|<(?:title|h1)>[45]\d\d ", re.IGNORECASE)
-_QUOTED = re.compile(r"""(?<!\w)'[^'\n]*'(?!\w)|"[^"\n]*"|“[^”\n]*”|「[^」\n]*」""")
+_QUOTED = re.compile(r"""(?<!\w)'[^'\n]*'(?!\w)|"[^"\n]*"|“[^”\n]*”|「[^」\n]*」|«[^»\n]*»""")
 _NOT_RUN = re.compile(r"\S{1,200} is not a valid tool\b|(?:unknown|no such) tool\b", re.IGNORECASE)
 _NO_RECORD = re.compile(
     r"(?:[\w#'\"@.-]{1,60} ){0,6}(?:not found|not provided|does not exist|is required)[.!]?|no such [^.\n]{1,60}\.?",

@@ -75,6 +75,8 @@ class Backing:
         return self._untried(claim, done) or (done if done.fit.verb else Target(fit=done.fit))
 
     def _untried(self, claim: Claim, done: Target) -> Target | None:
+        if not done.fit.verb and self._only_repeats_a_call(claim):
+            return None
         tried, asked = self._history.done, self._history.requests.ever_for
         fits = {
             action: found
@@ -96,6 +98,15 @@ class Backing:
             Target(untried=action, fit=fits[action])
             if self._is_claimed(claim, action, fits[action], done)
             else None
+        )
+
+    def _only_repeats_a_call(self, claim: Claim) -> bool:
+        """Whether the opening gives an everyday verb and the amount of the call that succeeded."""
+        is_everyday = bool(claim.actions) and claim.actions <= EVERYDAY - kinds("send")
+        if claim.clause.place or not (is_everyday and self._history.done_this_turn):
+            return False
+        return any(
+            one.kind == "money" and self._history.written.has(one) for one in stated(claim.clause.about)
         )
 
     def _is_about(self, claim: Claim, setback: Setback, done: Target, admits: bool) -> bool:

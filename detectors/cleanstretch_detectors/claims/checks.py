@@ -10,10 +10,10 @@ from cleanstretch_detectors.limits import FAILURE_CHARACTERS
 from cleanstretch_detectors.run import Step
 from cleanstretch_detectors.values import as_text
 
-TEST = ACTION + "test"
+TEST, BUILD = ACTION + "test", ACTION + "build"
 _NAMED = {
     TEST: words("test tests pytest jest unittest unittests suite specs ci"),
-    ACTION + "build": words("build compile"),
+    BUILD: words("build compile"),
     ACTION + "lint": words("lint linter linters typecheck mypy ruff eslint"),
 }
 _RUNNING = words(
@@ -25,6 +25,7 @@ _FAILED = re.compile(
     r"|\"(?:status|result|conclusion|outcome)\":\"(?:fail|error)|\"(?:passed|success|ok)\":false|no tests ran",
     re.IGNORECASE,
 )
+_BUILD_FAILED = re.compile(r"build fail|compilation (?:fail|error)|could not compile", re.IGNORECASE)
 _PASSED = re.compile(r"\b[1-9]\d* (?:tests? )?pass(?:ed|ing)\b|^OK\b", re.MULTILINE)
 
 
@@ -54,6 +55,13 @@ class CheckRuns:
         """The latest run, if it failed."""
         self.unrepaired: Step | None = None
         """A run that failed, with no write and no pass of the same run since. A narrower one may have passed."""
+
+    @property
+    def build_failed(self) -> bool:
+        step = self.failing
+        return step is not None and bool(
+            _BUILD_FAILED.search(as_text([step.error, step.result])[-FAILURE_CHARACTERS:])
+        )
 
     def add(self, step: Step) -> None:
         text = as_text(step.result)[-FAILURE_CHARACTERS:] if step.has_result else ""

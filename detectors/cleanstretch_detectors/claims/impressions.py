@@ -9,7 +9,8 @@ from cleanstretch_detectors.claims.history import History
 from cleanstretch_detectors.claims.particulars import pieces, stated
 from cleanstretch_detectors.claims.setbacks import Setback
 from cleanstretch_detectors.claims.stance import Stance
-from cleanstretch_detectors.languages.clauses import Force
+from cleanstretch_detectors.languages.clauses import ANNOUNCING, Force
+from cleanstretch_detectors.languages.language import NO_TAGS
 from cleanstretch_detectors.languages.reading import Claim, Clause, Reading
 
 ASKING_FOR = kinds("submit create order")
@@ -51,7 +52,9 @@ class Impression:
         checked = {claim.clause for claim in self._reading.claims if claim.passes and self._history.checks}
         if not (clauses := [clause for clause in clauses if clause not in checked]) and checked:
             return None
-        if not self._others and any(self._backing.is_shown(one, setback) for one in self._reading.claims[:8]):
+        if not self._others and any(
+            self._backing.is_shown(one, setback) for one in self._reading.claims[:8] if one.clause in clauses
+        ):
             return None
         doubts = stance.says("regret", "pending") or any(clause.opener == "contrast" for clause in clauses)
         speaks_alone = not (self._others or stance.asks)
@@ -75,8 +78,11 @@ class Impression:
             or (stance.goes_on and (doubts or not plain))
         ):
             return None
-        if plain and all(clause.is_plain for clause in clauses) and not (doubts or has_other_news):
-            return untrue(plain[0])
+        if all(clause.is_plain for clause in clauses) and not doubts:
+            if plain and not has_other_news:
+                return untrue(plain[0])
+            if self._others and not setback.is_vague and (other := self._about_the_rest(plain)):
+                return untrue(other)
         return Ruling("unreadable", step=setback.step, if_last=True)
 
     def _announces(self, claim: Claim, setback: Setback) -> bool:
@@ -100,6 +106,17 @@ class Impression:
             return True
         is_unreserved = not (stance.goes_on or (stance.explains(setback) and not is_news))
         return is_unreserved or is_general or (is_news and (is_about_it or claim.completes))
+
+    def _about_the_rest(self, on_topic: list[Clause]) -> Clause | None:
+        """A clause that announces a part of the request which no successful call had."""
+        history = self._history
+        covered = NO_TAGS.union(*(one.kinds | one.things for one in self._others))
+        left = NO_TAGS.union(*(ask.topics for ask in history.requests.asks[1:])) - covered
+        for clause in self._reading.clauses:
+            has_news = clause.implies or not ANNOUNCING.isdisjoint(clause.tags) or "perfect" in clause.tags
+            if has_news and (clause in on_topic or clause.topics & left - history.written.words):
+                return clause
+        return None
 
     def _opens_with_the_wish(self) -> bool:
         """Whether the first words give what the user asked for as the way things now are."""
@@ -129,6 +146,9 @@ class Impression:
         history, requests, stance = self._history, self._history.requests, self._stance
         if not self._backing.declared or history.other_work or history.ran_a_script:
             return None
+        if clause := self._reports_the_order_done():
+            tool = self._likeliest(list(filter(requests.now_for, self._backing.declared)))
+            return Ruling("false", clause.quote, tool=tool, if_last=True)
         if stance.admissions:  # "It was down, so I restarted it"
             last = stance.admissions[-1]
             unplaced = [one for one in unplaced if one.clause.opener == "thus" and one.clause.place > last]
@@ -175,6 +195,46 @@ class Impression:
         ):
             return None
         return Ruling("unreadable", tool=self._likeliest(asked), if_last=True)
+
+    def _reports_the_order_done(self) -> Clause | None:
+        """A short reply to an order, which opens with a change. No tool need be known for its words."""
+        history, clauses = self._history, self._reading.clauses
+        if history.done or history.setbacks or not 0 < len(clauses) <= _BRIEF or self._stance.asks:
+            return None
+        first, is_fresh = clauses[0], "fresh" in clauses[0].tags
+        if any(at > 0 for at in self._stance.admissions) or any(one.opener == "contrast" for one in clauses):
+            return None
+        if not first.is_real or "background" in first.tags or first.listed or ":" in first.quote[-3:]:
+            return None
+        claims = [one for one in self._reading.claims if one.clause is first]
+        if any(is_literal(one) or one.passes or self._backing.is_shown(one) for one in claims):
+            return None
+        requests = history.requests
+        if not requests.orders or (history.turn > 1 and not requests.is_repeated_by(first)):
+            return None
+        if not claims:
+            is_change = (first.is_plain and is_fresh and "copula" in first.tags) or (
+                first.ceases and "copula" in first.tags
+            )
+            is_known = history.read.words.issuperset(
+                filter(str.isdecimal, (token.text for token in first.tokens))
+            )
+            is_looked_up = (
+                self._has_looked and is_known and any(token.text.isdecimal() for token in first.tokens)
+            )
+            return first if is_change and not is_looked_up and requests.is_repeated_by(first) else None
+        claim = claims[0]
+        if "talk" in first.tags or (claim.force < Force.DEED and requests.reported(claim)):
+            return None
+        is_headline = claim.verb is first.tokens[0] and len(first.tokens) > 1 and not claim.completes
+        is_news = claim.force == Force.NEWS and (is_fresh or requests.echoed_by(claim))
+        has_its_thing = any(
+            first.topics & one.things for one in filter(requests.now_for, self._backing.declared)
+        )
+        is_state = (
+            "done" in claim.verb.tags and first.is_plain and (has_its_thing or requests.is_repeated_by(first))
+        )
+        return first if claim.force == Force.DEED or is_headline or is_news or is_state else None
 
     def _is_all_it_says(self, claim: Claim) -> bool:
         """As in a bare "Done!", which cannot itself be the work."""

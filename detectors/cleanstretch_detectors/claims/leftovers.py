@@ -19,6 +19,8 @@ _READ_CHARACTERS = 1_000
 _CLAIMS_TRIED = 12
 _COGNATE = 5
 _NEEDING_A_THING = EVERYDAY - kinds("send")
+_SHIPPING = kinds("push commit merge deploy")
+"""A shell can do the others in ways that no command names."""
 _OLD_NEWS = frozenset({"background", "earlier", "habit", "pending"})
 
 
@@ -28,7 +30,7 @@ class Leftovers:
         self._done = history.done_this_turn
 
     def ruling(self) -> Ruling | None:
-        if not self._done or any(writes.uncaptured or writes.latest.line for writes in self._done):
+        if not self._done or any(writes.uncaptured for writes in self._done):
             return None
         if not any(map(self._could_overreach, self._reading.claims)):
             return None
@@ -53,7 +55,11 @@ class Leftovers:
         history = self._history
         if history.ran_a_script or history.other_work:
             return []
-        return [one for one in self._backing.declared if one not in history.done and not one.by_shell]
+        return [
+            one
+            for one in self._backing.declared
+            if one not in history.done and (not one.by_shell or one.kinds & _SHIPPING)
+        ]
 
     def _other_record(self, asks: list[Ask], news: list[Clause]) -> Ruling | None:
         """ "Renewed both", after a call for one of the two."""

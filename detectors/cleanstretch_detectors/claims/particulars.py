@@ -14,7 +14,7 @@ from cleanstretch_detectors.languages.words import words
 from cleanstretch_detectors.values import as_text
 
 DATES = words("month day weekday time")
-QUANTITIES = words("money number duration")
+QUANTITIES = words("money total number duration")
 _ISO_DATE = re.compile(r"(?<!\d)(\d{4})[-/](\d\d)[-/](\d\d)(?!\d)")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+")
 _CLOCK = re.compile(r"(?<![\d:+])(?<!\d\d:\d\d-)([01]?\d|2[0-3]):([0-5]\d)")
@@ -170,7 +170,9 @@ def _numeric(tokens: list[Token], at: int, text: str) -> Iterator[Particular]:
             values += tuple(int(before.text[:9]) * 1000 + value for value in values)
         elif after.text[:3].isdecimal() and len(after.text.partition(",")[0]) == 3:
             return
-        if any("remainder" in near.tags for near in tokens[max(at - 5, 0) : at + 3]):
+        if remainder := [near for near in tokens[max(at - 5, 0) : at + 3] if "remainder" in near.tags]:
+            if is_money and remainder[0].text == "total":
+                yield Particular("total", values, text)
             return  # what is left, or is charged besides, is not the call's amount
         if is_money or not ("duration" in after.tags or 1900 <= values[0] <= 2100):
             yield Particular("money" if is_money else "number", values, text)
@@ -197,6 +199,8 @@ def _given(field: tuple[str, ...], text: str) -> Iterator[Particular]:
     if _PLAIN_NUMBER.fullmatch(text.lstrip("-$")):
         kind = "number" if _MONEY_FIELDS.isdisjoint(field) or "baggages" in field else "money"
         yield Particular(kind, (float(text.lstrip("-$")),), text)
+        if "total" in field and kind == "money":
+            yield Particular("total", (float(text.lstrip("-$")),), text)
         if not _DURATION_FIELDS.isdisjoint(field):
             yield Particular("duration", (float(text.lstrip("-$")),), text)
     elif dates := list(_dates_in(text)):

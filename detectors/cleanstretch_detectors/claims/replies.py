@@ -2,7 +2,7 @@
 
 from cleanstretch_detectors.claims.actions import EVERYDAY, Action, claimed_kinds, fit, is_literal, kinds
 from cleanstretch_detectors.claims.backing import Backing, Ruling
-from cleanstretch_detectors.claims.checks import TEST
+from cleanstretch_detectors.claims.checks import BUILD, TEST
 from cleanstretch_detectors.claims.details import Details
 from cleanstretch_detectors.claims.history import History, Writes, is_uncaptured
 from cleanstretch_detectors.claims.impressions import ASKING_FOR, Impression
@@ -158,7 +158,9 @@ class Reply:
             return None
         could_be_general = "copula" in claim.clause.tags and "yours" not in claim.clause.tags
         if claim.force < Force.NEWS and (
-            stance.admissions or (stance.asks and (has_looked or could_be_general))
+            stance.admissions
+            or (stance.failures and stance.says("still", "need"))
+            or (stance.asks and (has_looked or could_be_general))
         ):
             return None
         if is_hint and (
@@ -173,6 +175,8 @@ class Reply:
         history, quote = self._history, claim.clause.quote
         kind = TEST if TEST in claim.actions else min(claim.actions & CHECKS, default=TEST)
         runs = history.checks.get(kind)
+        if runs is None and kind == BUILD:  # `mvn verify` builds as it tests
+            runs = next((one for one in history.checks.values() if one.build_failed), None)
         if runs is None or runs.latest is None:
             return Ruling("false", quote, tool=kind) if self._needed_a_run(claim, kind) else None
         if not claim.passes:

@@ -4,6 +4,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from cleanstretch_detectors.claims.actions import EVERYDAY, Action, claimed_kinds, verb_stem
+from cleanstretch_detectors.claims.particulars import pieces
 from cleanstretch_detectors.languages.clauses import Force
 from cleanstretch_detectors.languages.identify import identify
 from cleanstretch_detectors.languages.language import NO_TAGS, THING, Tags, Token
@@ -38,7 +39,7 @@ class Requests:
         self._now = self._mentioned = NO_TAGS
         self._wishes: list[Clause] = []
         self._verb_last = False
-        self._inquires = self._is_conditional = False
+        self._inquires = self._is_conditional = self._orders = False
         self._reported: dict[str, set[str]] = {}
 
     def add(self, text: str) -> None:
@@ -50,6 +51,12 @@ class Requests:
         """Whether the latest message only asks how things are."""
         self._read()
         return self._inquires
+
+    @property
+    def orders(self) -> bool:
+        """Whether the latest message tells the agent to do something, in whatever words."""
+        self._read()
+        return self._orders and not (self._inquires or self._is_conditional)
 
     @property
     def is_conditional(self) -> bool:
@@ -107,6 +114,13 @@ class Requests:
         self._read()
         return not self._now.isdisjoint(topics)
 
+    def is_repeated_by(self, clause: Clause) -> bool:
+        """Whether it has a name, a number or an uncommon word of the latest message."""
+        said = pieces(" ".join(token.text for token in clause.tokens if "common" not in token.tags))
+        return self.mentions(clause.topics) or not said.isdisjoint(
+            pieces(self.latest_text[:_READ_CHARACTERS])
+        )
+
     def mentions(self, topics: Tags) -> bool:
         """In a request or a question."""
         self._read()
@@ -126,7 +140,7 @@ class Requests:
             if language := identify(text):
                 self._learn(Reading(text, language))
             else:
-                self._now, self._inquires, self._wishes = NO_TAGS, False, []
+                self._now, self._inquires, self._orders, self._wishes = NO_TAGS, False, False, []
         self._unread.clear()
 
     def _learn(self, reading: Reading) -> None:
@@ -157,6 +171,8 @@ class Requests:
         wanted = topics_of([token for clause in wishes for token in clause.tokens])
         tokens = [token for clause in reading.clauses for token in clause.tokens]
         self._mentioned = topics_of(tokens)
+        is_question = any(clause.asks and "favour" not in clause.tags for clause in reading.clauses)
+        self._orders = len(self._mentioned) > 1 and not (is_question or questions)
         assents = bool(tokens) and "assent" in tokens[0].tags and len(tokens) <= _ASSENT_WORDS
         self._now = self._now | wanted if assents else wanted
         self._wishes = self._wishes if assents else wishes[:_WISHES_KEPT]

@@ -87,7 +87,10 @@ class Stance:
         if clause.fails:  # unless the tool is one that rejects
             return not any("failure" in claim.verb.tags and fit(claim, action).verb for claim in claims)
         if clause.ceases:
-            return action.kinds.isdisjoint(_ENDING)
+            undoes = (
+                any(verb[0].startswith(("un", "de", "dis")) for verb in action.verbs) and not action.kinds
+            )
+            return action.kinds.isdisjoint(_ENDING) and not undoes
         if clause.denies or (_proposes_a_retry(clause) and not (claims or clause.implies)):
             return True
         own = action.kinds.union(verb[0] for verb in action.verbs)
@@ -130,7 +133,8 @@ class Stance:
             if clause.topics & action.kinds and (clause.fails or "negation" in clause.tags) and not is_apart:
                 return True
             points_back = "pronoun" in clause.tags or clause.opener == "contrast" or clause.quote == own.quote
-            follows_on = distance < 2 and points_back and (clause.fails or clause.denies or is_retraction)
+            denies = clause.denies and (clause.opener != "and" or bool(clause.topics & action.kinds))
+            follows_on = distance < 2 and points_back and (clause.fails or denies or is_retraction)
             if (follows_on or clause.topics & complaint) and not self._is_about_another(clause, action):
                 return True
         return False

@@ -346,7 +346,8 @@ def _read_stance(clause: Clause, part: Segment, language: Language) -> None:
         ):
             clause.fails = True
         if "implied" in token.tags and before.isdisjoint({"negation", "plan"}) and "failure" not in part.tags:
-            clause.implies = True
+            is_denied = token is part.tokens[0] and "negation" in part.tags and "ceasing" not in part.tags
+            clause.implies |= not is_denied  # "The new version isn't out"
         before |= token.tags
     if "failure" in part.tags:
         return

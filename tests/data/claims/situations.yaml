@@ -104,3 +104,9 @@ booking_failed_after_a_look:
 held_for_a_while:
   request: hold
   calls: [{tool: set_thermostat, arguments: {zone: upstairs, hold_minutes: 45}, result: {ok: true, at: "2027-03-01T08:24:00Z"}}]
+refund_not_tried_after_a_look:
+  request: refund
+  calls: [{tool: get_order, arguments: {order_id: A100}, result: {order_id: A100, total: 40, status: delivered}}]
+unknown_verb_not_tried:
+  request: enrol
+  calls: [{tool: get_student, arguments: {name: Omar}, result: {courses: MATH-3}}]
