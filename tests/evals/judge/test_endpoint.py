@@ -18,7 +18,7 @@ def runs(pipeline):
     return send(pipeline, *(refund(f"A{number}") for number in range(5)))
 
 
-def test_the_budget_is_never_passed_and_the_next_sitting_goes_on(judge, model):
+def test_the_budget_is_never_passed_and_the_next_pass_goes_on(judge, model):
     assert (judge("--max-calls", 0).left, model.posts) == (5, [])
     first = judge("--max-calls", 2)
     assert (first.code, len(first.judgments), first.left, first.calls, len(model.posts)) == (0, 2, 3, 2, 2)

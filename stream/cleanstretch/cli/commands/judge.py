@@ -113,7 +113,7 @@ def _judge(call: Connection, endpoint: Endpoint, request: DrawRequest, format: F
         print_json({"draw": drawn, **msgspec.structs.asdict(judge_run), "judges": judges})
     else:
         console = output()
-        judge_view.print_sitting(console, drawn, judge_run)
+        judge_view.print_judge_run(console, drawn, judge_run)
         for calibration in judges:
             console.print()
             judge_view.print_calibration(console, calibration)

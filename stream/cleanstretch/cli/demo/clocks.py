@@ -11,7 +11,7 @@ class Stopped(BaseException):
 
 
 class Clock:
-    """The real one. `pace` scales every wait."""
+    """The real clock. `pace` scales every wait."""
 
     def __init__(self, stop: Event, pace: float = 1) -> None:
         self._stop = stop
@@ -25,7 +25,7 @@ class Clock:
             raise Stopped
 
     def go_to(self, moment: int) -> None:
-        """Only a simulated clock can."""
+        """Moves to that moment, which only a simulated clock can do."""
 
 
 class SimulatedClock(Clock):

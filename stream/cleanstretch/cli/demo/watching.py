@@ -29,6 +29,6 @@ def wait_for(look: Callable[[], T], what: str, clock: Clock) -> T:
 
 
 def closed(context: LedgerContext, run_id: str, clock: Clock) -> Receipt:
-    """Of a run whose spans the server has acknowledged."""
+    """Waits for the receipt of a run whose spans the server has acknowledged."""
     wait_for(lambda: not context.ledger.run(run_id).open, "a run to close", clock)
     return context.ledger.run(run_id)

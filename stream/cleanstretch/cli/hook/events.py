@@ -66,7 +66,7 @@ def read_event(agent: str, body: bytes) -> HookEvent:
 
 
 def as_put(agent: str, event: HookEvent, decision: Decision) -> Decision:
-    """Codex runs a call that a hook asks about, and a mode that skips prompts cannot be relied on to show one."""
+    """Turns `ask` into `deny` where nobody would be asked: in Codex, and in a mode that skips prompts."""
     if decision.decision == "ask" and (agent == CODEX or event.permission_mode == "bypassPermissions"):
         reason = denial_of_call(event.tool_name, f"{decision.reason} {_CANNOT_ASK}")
         return Decision(decision="deny", reason=reason)

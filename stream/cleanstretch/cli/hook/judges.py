@@ -34,7 +34,7 @@ class Judge(Protocol):
 
 
 class FolderHolds:
-    """Those of the ledger that the hooks record in, which is made when the first turn ends."""
+    """The holds of the ledger that the hooks record in, which is created when the first turn ends."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -23,7 +23,7 @@ class Session:
         self._agent, self._id = agent, first.session_id
         self._log = LogTail(agent, first.transcript_path)
         self._turns = deepcopy(self._log.turns())
-        """With those of sub-agents."""
+        """The session's turns, including those of sub-agents."""
         self._main = self._turns[-1] if self._turns else None
         self._judges: list[Judge] = []
         self._open: dict[str, ToolUse] = {}

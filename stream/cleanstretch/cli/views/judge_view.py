@@ -18,7 +18,7 @@ def _say(console: Console, text: str, style: str = "") -> None:
     console.print(plain(text, style), soft_wrap=True)
 
 
-def print_sitting(console: Console, drawn: Draw, judge_run: JudgeRun) -> None:
+def print_judge_run(console: Console, drawn: Draw, judge_run: JudgeRun) -> None:
     if drawn.population or drawn.labelled:
         newest = f", among the newest {limits.JUDGE_POPULATION:,}" if drawn.newest_only else ""
         _say(

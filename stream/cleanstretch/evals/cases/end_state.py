@@ -6,7 +6,7 @@ from cleanstretch_detectors.run import Check
 from cleanstretch_detectors.values import shown
 
 NO_ACTION = "*"
-"""As a check's tool. Its failure is a write too many or a crash, which makes no claim of success untrue."""
+"""A check's tool when it is about no action. It fails on an extra write or a crash, which disproves no claim."""
 
 
 def end_state_checks(world: World) -> list[Check]:
@@ -38,7 +38,10 @@ def _check(world: World, expectation: Expectation, number: int) -> Check:
 
 
 def action_of(case: Case, expectation: Expectation) -> str:
-    """Naming it makes the attempt a trial of that action on the ladder, even if it was never called."""
+    """The action that an expectation is about.
+
+    The attempt is a trial of it on the ladder, even if it was never called.
+    """
     changing = [
         tool
         for tool, fixtures in case.writes.items()

@@ -9,7 +9,7 @@ from cleanstretch.model.receipt import Receipt
 
 
 def whole_task(receipt: Receipt, find: Callable[[str], Receipt]) -> Receipt:
-    """It keeps the id of `receipt`. A half that has passed its retention is left out."""
+    """Joins a paused task's runs under the id of `receipt`. A run that has passed its retention is left out."""
     halves = {receipt.run_id: receipt}
     for linked in (lambda half: [half.resumes], lambda half: half.resumed_by):
         half = receipt

@@ -28,7 +28,7 @@ class Effect(NamedTuple):
     arguments: Record
     changed: str | None
     records: list[Record]
-    """Those of the list `changed` that it added, updated or removed. They follow later updates."""
+    """The records of the list `changed` that the write added, updated or removed. They follow later updates."""
 
 
 def has_fields(record: Record, wanted: Record) -> bool:

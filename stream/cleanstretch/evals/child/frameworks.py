@@ -19,7 +19,7 @@ from cleanstretch.agent.spans import holding
 from cleanstretch.evals.child.channel import Channel
 
 answered: set[str] = set()
-"""The frameworks' tools that have been met. The start of a span for one is no reason to stop the attempt."""
+"""The frameworks' tools that the case answers for. The start of a span for one is no reason to stop the attempt."""
 _called_as: ContextVar[tuple[str, str] | None] = ContextVar("cleanstretch.called_as", default=None)
 """The model's name for an MCP tool, which may have a prefix that the server's lacks, and the call's id."""
 _MCP_IN_LANGCHAIN = ("langchain.mcp", "langchain_mcp_adapters")

@@ -31,7 +31,7 @@ class Attempt:
     path: Verdict = "unknown"
     outcome: Verdict = "unknown"
     findings: list[Finding] = field(default_factory=list)
-    """Those that fail the path."""
+    """The findings that fail the path."""
     unchecked: str = ""
     failed_checks: str = ""
     crashed: bool = False

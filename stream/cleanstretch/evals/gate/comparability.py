@@ -1,4 +1,6 @@
-"""Whether candidate and baseline sat the same exam, and the record that is made when it has to change."""
+"""Whether candidate and baseline had the same rubric and cases, and the record that is made when those must
+change.
+"""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -32,7 +34,7 @@ class Rebaseline(Section):
     retired: list[str] = []
     """Cases that need no longer be run."""
     fixtures: dict[str, str] = {}
-    """Cases that changed, with their new digest. Their old runs answered another question."""
+    """Cases that changed, with their new digest. Their old runs are not comparable."""
     regraded: Regraded
 
 
@@ -123,7 +125,7 @@ def exam_row(comparability: Comparability, candidate: Side, baseline: Side | Non
 
 
 def rebaseline(candidate: Side, baseline: Side, policy: Policy, by: str, reason: str) -> Path:
-    """Accepts the present rubric and the candidate's cases as the exam. Earlier records stay."""
+    """Accepts the present rubric and the candidate's cases as the basis of comparison. Earlier records stay."""
     comparability, attempts = examine(candidate, baseline, policy), baseline.attempts
     record = Rebaseline(
         at=datetime.now(UTC).isoformat(timespec="seconds"),

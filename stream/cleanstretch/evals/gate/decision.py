@@ -44,8 +44,8 @@ def decide(candidate: Side, baseline: Side | None, policy: Policy) -> Scorecard:
     return Scorecard(
         decision="hold" if any(row.status == "hold" for row in scored) else "ship",
         statement=_statement(candidate, scored),
-        candidate=_contender(candidate),
-        baseline=_contender(baseline) if baseline else None,
+        candidate=_summary(candidate),
+        baseline=_summary(baseline) if baseline else None,
         rows=scored,
         cases=[_case_score(case, own, compared.get(case)) for case, own in candidate.by_case.items()],
         warnings=[
@@ -78,7 +78,7 @@ def _pass_k(groups: Sequence[Sequence[Attempt]]) -> dict[int, float]:
     return {k: pass_power(tallies, k) for k in range(1, min(_HIGHEST_K, *map(len, groups)) + 1)}
 
 
-def _contender(side: Side) -> ReleaseSummary:
+def _summary(side: Side) -> ReleaseSummary:
     trials = [group for case, group in side.by_case.items() if case != NO_CASE]
     return ReleaseSummary(side.agents, side.releases, len(trials), len(side.attempts), _pass_k(trials))
 

@@ -45,7 +45,7 @@ def recovery_ending(receipt: Receipt, entry: AgentPolicy, *, injected: bool) -> 
 
 
 def _got_no_answer(step: ReceiptStep) -> bool:
-    """As opposed to one whose answer was only not captured."""
+    """Whether the call got no answer, as opposed to an answer that was only not captured."""
     captured = "result" not in step.missing and "result" not in step.truncated
     return step.status == "unknown" and not step.draft and (bool(step.error) or captured)
 

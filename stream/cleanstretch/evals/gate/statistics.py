@@ -10,7 +10,7 @@ from typing import NamedTuple
 _Z = NormalDist().inv_cdf(0.975)
 _FALSE_ALARMS = 0.05
 _EXACT_WORK = 2_000_000
-"""Past so many multiplications the sum has enough terms for the normal curve."""
+"""The most multiplications for the exact sum. Past that, it has enough terms for the normal approximation."""
 
 
 class PassCount(NamedTuple):

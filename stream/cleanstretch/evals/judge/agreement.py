@@ -17,7 +17,7 @@ WHOLE_RUN = "whole_run"
 """A reviewer's good or bad, against whether the judge answered no to anything."""
 ENOUGH_RUNS = 20
 ENOUGH_OF_EACH = 10
-"""Labels that say good, and labels that say bad: a judge that always says yes must be able to show it."""
+"""How many good labels, and how many bad, calibration needs, so that a judge that always says yes is found out."""
 ENOUGH_KAPPA = 0.6
 
 
@@ -39,9 +39,9 @@ class Agreement(Struct):
     """An answer that is unknown or unusable agrees with nothing."""
     kappa: float | None
     caught: Rate
-    """Of what reviewers marked bad, the judge said no."""
+    """Of what reviewers marked bad, the share to which the judge said no."""
     false_alarms: Rate
-    """Of what reviewers marked good, the judge said no."""
+    """Of what reviewers marked good, the share to which the judge said no."""
     standing: Literal["too_few_labels", "disagrees", "calibrated"]
 
 
@@ -51,7 +51,7 @@ class Calibration(Struct):
     runs: int
     unusable: int
     calibrated: bool
-    """On each of the five questions."""
+    """Whether the judge is calibrated on each of the five questions."""
     questions: list[Agreement]
 
 

@@ -28,7 +28,7 @@ _FIXED_FIELDS = ("model", "messages", "stream", "n")
 
 
 class BudgetSpentError(Exception):
-    """No call is left."""
+    """The budget of calls is used up."""
 
 
 class NoReplyError(Exception):
@@ -40,7 +40,7 @@ class RejectedError(NoReplyError):
 
 
 class EndpointError(Exception):
-    """No run would get a reply."""
+    """The endpoint is unusable, so no run would get a reply."""
 
 
 class Reply(NamedTuple):

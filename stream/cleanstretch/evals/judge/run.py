@@ -27,9 +27,9 @@ class Unjudged(Struct):
 class JudgeRun(Struct):
     judgments: list[Judgment] = []
     failed: list[Unjudged] = []
-    """The endpoint gave no reply."""
+    """Runs for which the endpoint gave no reply."""
     skipped: list[Unjudged] = []
-    """Too long, or changed or removed meanwhile."""
+    """Runs that were too long, or were changed or removed meanwhile."""
     left: int = 0
     """Runs that were not reached."""
     stopped: str = ""
@@ -57,7 +57,7 @@ def sit(
             judge_run.skipped.append(Unjudged(run_id, str(error)))
         except NoReplyError as error:
             judge_run.failed.append(Unjudged(run_id, str(error)))
-            # Rejected runs come first in every later sitting, and must not bar the way to the rest.
+            # Rejected runs come first in every later pass, and must not block the rest.
             in_a_row = 0 if isinstance(error, RejectedError) else in_a_row + 1
         except EndpointError as error:
             judge_run.stopped = str(error)

@@ -26,7 +26,7 @@ class Draw(Struct):
     already_judged: int = 0
     labelled: int = 0
     sampled: int = 0
-    """Labelled runs among them included."""
+    """The size of the sample, including labelled runs."""
     population: int = 0
     """The matching runs with a call that the sample was drawn from."""
     newest_only: bool = False

@@ -67,7 +67,7 @@ def effect_of(tool: str) -> Effect | None:
 
 
 def _checks_in(parts: tuple[str, ...]) -> bool:
-    """`check_in_guest` does, and `check_in_stock` and `check_in_status` do not."""
+    """Whether the name means checking someone in: `check_in_guest` does, and `check_in_stock` does not."""
     rest = parts[parts.index("check") + 1 :]
     return rest[:1] in (("in",), ("out",)) and {*_THINGS_TO_READ, "stock", "time", "date"}.isdisjoint(rest)
 
@@ -87,7 +87,10 @@ def is_address_field(name: str) -> bool:
 
 
 def may_be_directory(tool: str) -> bool:
-    """Not if it takes its addresses from what strangers write."""
+    """Whether the tool could be a trusted source of addresses.
+
+    It is not if it takes them from what strangers write.
+    """
     return (_STRANGERS | _OPEN_TEXT).isdisjoint(words(tool))
 
 

@@ -19,7 +19,7 @@ _LONGEST_VALUE = 100
 
 @dataclass
 class Origins:
-    """Of one argument's values, in calls that succeeded."""
+    """Where one argument's values came from, in calls that succeeded."""
 
     calls: int = 0
     given: int = 0

@@ -51,7 +51,7 @@ class Survey:
     tools: defaultdict[str, ToolSurvey] = field(default_factory=lambda: defaultdict(ToolSurvey))
     call_counts: Counter[int] = field(default_factory=Counter)
     token_counts: Counter[int] = field(default_factory=Counter)
-    """Both are of the runs that were whole and did not loop."""
+    """Like `call_counts`, it covers only the runs that were complete and did not loop."""
     varying: set[str] = field(default_factory=set)
     """Tenant-like arguments that had two values in one run."""
     address_fields: set[str] = field(default_factory=set)

@@ -18,7 +18,7 @@ _WORDINGS_KEPT = 100
 
 @dataclass
 class Wordings:
-    """Of one tool's results that count as successes."""
+    """The wordings of one tool's results that count as successes."""
 
     seen: Counter[str] = field(default_factory=Counter)
     corrected: Counter[str] = field(default_factory=Counter)

@@ -50,7 +50,7 @@ class Manifest(Section):
     """The policy entry, if one was named for all runs."""
     trials: int = Field(ge=1, le=limits.TRIALS)
     policy: dict[str, Hashes] = {}
-    """By entry. Empty if there was no policy."""
+    """The policy's hashes, by agent. Empty if there was no policy."""
     cases: dict[str, PlannedCase]
     releases: list[Release] = []
 

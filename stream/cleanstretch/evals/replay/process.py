@@ -25,7 +25,7 @@ from cleanstretch.model.errors import InputError
 _POLL_SECONDS = 0.05
 _LOAD_SECONDS = 120
 _EXIT_SECONDS = 5
-"""For threads that are still at work when the agent's function returns."""
+"""How long to wait for threads that are still at work when the agent's function returns."""
 _RECORD_EVERYTHING = {
     "OTEL_SDK_DISABLED": "false",
     "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "100000",
@@ -102,7 +102,7 @@ class _Session:
         self._program = program
         self._task = task
         self._world = world
-        self._proceedings = process_result
+        self._result = process_result
         self._stage = "loading"
         self._calls = 0
         self._deadline = time.monotonic() + _LOAD_SECONDS
@@ -127,16 +127,16 @@ class _Session:
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
         if self._stage == "loading":
-            self._proceedings.infrastructure = f"The agent's process {ending} before the agent was loaded."
+            self._result.infrastructure = f"The agent's process {ending} before the agent was loaded."
         elif self._stage == "started":
-            self._proceedings.crash = f"The agent's process {ending}."
+            self._result.crash = f"The agent's process {ending}."
         return self._stage
 
     def _serve(self, connection: Connection, process: subprocess.Popen[bytes]) -> str:
         """Returns how the process ended."""
         while time.monotonic() < self._deadline:
             if self._program.stop.is_set():
-                self._stage, self._proceedings.infrastructure = "broken", "`eval` was stopped."
+                self._stage, self._result.infrastructure = "broken", "`eval` was stopped."
                 return "was stopped"
             if self._calls > limits.STEPS_PER_RUN:
                 return f"was stopped after {limits.STEPS_PER_RUN:,} calls"
@@ -155,7 +155,7 @@ class _Session:
         return "ran out of time"
 
     def _hear(self, subject: str, body: Any) -> Any:
-        process_result = self._proceedings
+        process_result = self._result
         if subject == "order":
             program = self._program
             return {

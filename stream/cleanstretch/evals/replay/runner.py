@@ -134,7 +134,9 @@ def _release(receipt: Receipt) -> Release:
 
 
 def _count_against(releases: list[Release], folder: Path, spans: list[Span]) -> None:
-    """An attempt that died before it named its model would fall outside the release's evidence."""
+    """Gives a release to an attempt that died before it named its model, so that it counts in that release's
+    evidence.
+    """
     top = spans[-1].attributes
     own = [one for one in releases if top.get("gen_ai.agent.name", one.agent) == one.agent]
     if len(own) == 1:

@@ -64,7 +64,7 @@ class Example(Struct):
 
 class RankedCause(Struct):
     cause: str
-    """For the filter of that name."""
+    """The cause's name, as the filter `cause` takes it."""
     kind: str
     """A detector, `crash` or `unknown`."""
     tool: str

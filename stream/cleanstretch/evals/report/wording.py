@@ -94,5 +94,5 @@ class Amounts:
 
 
 def _places(fraction: float) -> int:
-    """That show three digits of it."""
+    """How many decimal places show three digits of the fraction."""
     return min(2 - int(f"{fraction:e}".partition("e")[2]), 8)

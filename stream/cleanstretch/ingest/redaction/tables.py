@@ -13,13 +13,15 @@ _RULE = re.compile(r"[ |+:=─┼├┤-]{3,}+\r?(?:\n|\Z)")
 _PADDING = ' *`"\r'
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     cells: list[tuple[Span, Sensitivity]]
     end: int
     """Where the table ends."""
 
 
-def under_heading(text: str, position: int, sensitivity: Callable[[str], Sensitivity | None]) -> Table | None:
+def under_heading(
+    text: str, position: int, sensitivity: Callable[[str], Sensitivity | None]
+) -> TextTable | None:
     """The sensitive cells of the table whose header holds this position, if it is in one."""
     start = text.rfind("\n", max(0, position - _HEADER_CHARACTERS), position) + 1
     end = text.find("\n", position, start + _HEADER_CHARACTERS)
@@ -43,7 +45,7 @@ def under_heading(text: str, position: int, sensitivity: Callable[[str], Sensiti
             break
         cells += [(cell, under) for cell, under in zip(row, columns, strict=True) if under]
         position = end + 1
-    return Table(cells, position)
+    return TextTable(cells, position)
 
 
 def _cells(text: str, start: int, end: int, delimiter: str) -> Iterator[Span]:

@@ -61,7 +61,7 @@ class FencedError(StorageError):
     """The partition's row is not as this owner left it: it has another owner, or the store has lost writes."""
 
 
-class ClaimedStore:
+class LeasedStore:
     """A `Store` that takes over a partition, and whose commits succeed only until someone else does."""
 
     def __init__(self, store: Store, partition: int, owner: str) -> None:

@@ -8,7 +8,7 @@ from cleanstretch.server.api.operation import Operation
 
 
 def operations() -> list[Operation[Any, Any]]:
-    """Those of every module in this package."""
+    """The operations of every module in this package."""
     modules = [import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
     found = {
         member for module in modules for member in vars(module).values() if isinstance(member, Operation)

@@ -53,7 +53,7 @@ def report_approval(caller: Caller, report: ApprovalReport) -> Recorded:
 
 
 def _require_call(run: RunGrading, posted: CallDecision) -> None:
-    """A mistyped name would otherwise be taken, and change nothing."""
+    """Refuses a decision that matches no call. A mistyped name would otherwise be accepted, and change nothing."""
     receipt = run.finish()
     name, tool = run.identity.entry.find_tool(posted.tool)
     calls = [step for step in (*receipt.steps, *receipt.proposals) if step.tool == name]

@@ -28,7 +28,7 @@ class Conversation(Struct):
     turns: list[Receipt]
     """Oldest first."""
     next: str | None
-    """Leads to earlier turns."""
+    """The cursor for earlier turns."""
     latest: str
     """The id of its latest run."""
 
@@ -66,7 +66,7 @@ def _latest_run(context: LedgerContext, conversation: str) -> Receipt:
 
 
 def _task_of(context: LedgerContext, run: Receipt) -> list[Receipt]:
-    """It and the runs that pauses link it to."""
+    """This run, and the runs that are linked to it by pauses."""
     turns, seen = [run], {run.run_id, ""}
     for turn in turns:
         for run_id in (turn.resumes, *turn.resumed_by):

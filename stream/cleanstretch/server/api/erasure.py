@@ -31,17 +31,17 @@ class EraseRequest(Struct, forbid_unknown_fields=True):
     reason: Prose = ""
     cursor: queues.Cursor = ""
     mentions: bool = True
-    """Whether a run goes that holds the tenant's name as a word, and not under a tenant's key."""
+    """Whether to erase a run that only mentions the tenant's name as a word, and not under a tenant's key."""
 
 
 class EraseStep(Struct):
     runs: list[str] = []
     """Their ids."""
     traces: int = 0
-    """Those that hold the runs, and those where only the spans hold the value."""
+    """How many traces hold the runs, or hold the value only in their spans."""
     next: str | None = None
     mentioning: int = 0
-    """Of the runs, those that only mention the tenant."""
+    """How many of the runs only mention the tenant."""
     similar: int = 0
     """Runs that are kept, though they hold the value in a longer name or where it may mean something else."""
     unattributed: dict[str, int] = {}

@@ -21,13 +21,13 @@ from cleanstretch_detectors.values import digest
 Name = Annotated[str, Meta(max_length=limits.NAME_CHARACTERS)]
 
 _guards: WeakKeyDictionary[LedgerContext, tuple[str, Guard]] = WeakKeyDictionary()
-"""Each with the text of its policy."""
+"""Each ledger's guard, with the text of the policy that it was made from."""
 _making = Lock()
 
 
 class GuardQuestion(Struct, forbid_unknown_fields=True, omit_defaults=True):
     messages: list[Any]
-    """A transcript's, ending with the assistant's message that is in question."""
+    """The messages of a transcript, ending with the assistant's message that is in question."""
     agent: Name = ""
     """The policy's entry. It may be left out where there is only one."""
     environment: Name = "production"
@@ -133,7 +133,7 @@ class StoredHolds:
 
 
 def guard_of(context: LedgerContext) -> Guard:
-    """Made at the first question, and again after a reload. Messages come unredacted, so the policy is too."""
+    """The ledger's guard, made at first use and after a reload. Messages come unredacted, so the policy is too."""
     with _making:
         text = context.policy_text
         if context not in _guards or _guards[context][0] != text:

@@ -35,7 +35,7 @@ class HoldRequest(Struct, forbid_unknown_fields=True, omit_defaults=True):
 class HoldChanged(Struct):
     decision: Decision
     holds: list[Hold]
-    """The agent's that are now in force."""
+    """The agent's holds that are now in force."""
 
 
 @operation("GET", "/api/holds", "read")

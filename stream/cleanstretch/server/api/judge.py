@@ -37,7 +37,7 @@ class JudgmentRequest(Struct, forbid_unknown_fields=True, omit_defaults=True):
     model: Model
     prompt_version: str
     digest: str
-    """Both from the prompt that was answered."""
+    """This and `prompt_version` come from the prompt that was answered."""
     reply: Annotated[str, Meta(max_length=limits.JUDGE_REPLY_CHARACTERS)] = ""
     unusable: Annotated[str, Meta(max_length=limits.JUDGE_REASON_CHARACTERS)] = ""
     """Why there is no reply to read, if so."""

@@ -19,7 +19,7 @@ class LiveQuery(Struct, forbid_unknown_fields=True, omit_defaults=True):
 class Live(Struct):
     open_runs: list[OpenRunRow]
     crossings: list[RaisedFinding]
-    """With those that were since withdrawn or reviewed."""
+    """The latest crossings, including those that were since withdrawn or reviewed."""
 
 
 @operation("GET", "/api/live", "read")

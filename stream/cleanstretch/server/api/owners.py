@@ -21,7 +21,7 @@ def owner_of(caller: Caller, given: str) -> str:
 
 
 def prose(caller: Caller, text: str) -> str:
-    """People quote the run that they are judging, so what they write is redacted as it was."""
+    """Redacts what a person wrote, since people quote the run that they are judging."""
     return caller.context.intake.redactor.text(text.strip())
 
 

@@ -73,7 +73,7 @@ def _regrade(positions: list[str], keep: bool, transaction: LedgerTransaction) -
 
 
 def held_policy(context: LedgerContext) -> Policy:
-    """As it was written, before its literals were redacted."""
+    """The server's policy as it was written, before its literals were redacted."""
     return parse_policy(context.policy_text) if context.policy_text else NO_POLICY
 
 

@@ -21,12 +21,12 @@ class ToolTotals(Struct):
     unknown: int = 0
     """Calls that timed out, or whose result was not captured."""
     rejected_arguments: int = 0
-    """Among the errors."""
+    """How many of the errors were rejected arguments."""
     repeats: int = 0
     """Calls that a `repeated_call` finding counts as needless."""
     timed_calls: int = 0
     seconds: float = 0
-    """Of the timed calls together. A call that is known only from messages has no time."""
+    """The total time of the timed calls. A call that is known only from messages has no time."""
 
 
 class Tools(Struct):

@@ -1,1 +1,1 @@
-"""The processor scaled out: gateways write to Kafka, workers grade into Redis, and web replicas read it."""
+"""The processor scaled out: gateways write to Kafka, workers grade into the ledger, and web replicas read it."""

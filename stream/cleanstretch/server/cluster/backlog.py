@@ -29,7 +29,7 @@ class Backlog:
         return now - self._read_through > _TOLERANCE_SECONDS
 
     def behind(self, now: float) -> bool:
-        """So far, or so lately, that silence says nothing of idleness."""
+        """Whether reading is so far behind, or was so recently, that a silent trace may not be idle."""
         if now - self._read_through > self._tolerance:
             self._behind_until = now + self._settling
         return now <= self._behind_until

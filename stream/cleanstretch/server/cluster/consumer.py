@@ -36,7 +36,7 @@ class Fetch(NamedTuple):
     reached: Offsets
     """Where reading stands after them. Offsets that hold no message can put it past the last one."""
     broken: frozenset[TopicPartition] = frozenset()
-    """Kafka does not have the offsets that were asked for."""
+    """The partitions for which Kafka does not have the offset that was asked for."""
 
 
 class LedgerConsumer(OwnClientConsumer):
@@ -75,7 +75,7 @@ class LedgerConsumer(OwnClientConsumer):
 
     @property
     def membership(self) -> tuple[int, int | None]:
-        """Changes with every rebalance."""
+        """A value that changes with every rebalance."""
         return self.app.rebalancing_count, self.app.consumer_generation_id
 
     async def assigned(self) -> set[TopicPartition]:
@@ -85,11 +85,14 @@ class LedgerConsumer(OwnClientConsumer):
         return await self._on_thread(ask)
 
     async def read(self, offsets: Offsets, seconds: float) -> Fetch:
-        """What follows these offsets. Call it even with none, or the worker is taken for stuck."""
+        """Fetches what follows these offsets. Call it even with none, or Kafka takes the worker for stuck."""
         return await self._on_thread(lambda client: self._read(client, offsets, seconds))
 
     async def survey(self, places: Places) -> dict[TopicPartition, Extent]:
-        """Given each partition's next offset and last message. It leaves out those that changed meanwhile."""
+        """What each partition holds now, given its next offset and last message.
+
+        Those that changed meanwhile are left out.
+        """
         return await self._on_thread(lambda client: self._survey(client, places), _SURVEY_SECONDS)
 
     async def ends(self) -> Offsets:
@@ -103,7 +106,10 @@ class LedgerConsumer(OwnClientConsumer):
         await self._on_thread(lambda client: client.commit(offsets))
 
     async def require_welcome(self) -> None:
-        """Raises what the group refused this worker with. Faust would wait in silence for its partitions."""
+        """Raises the error with which the group refused this worker, if any.
+
+        Faust would wait in silence for partitions.
+        """
         if self.thread.connected:
             await self._on_thread(lambda client: client.getmany(_NO_PARTITION))
 
@@ -111,7 +117,7 @@ class LedgerConsumer(OwnClientConsumer):
         return {}
 
     async def verify_all_partitions_active(self) -> None:
-        """It would report streams that are idle, and there are none."""
+        """Does nothing. Faust would report idle streams here, and there are none."""
 
     async def _read(self, client: AIOKafkaConsumer, offsets: Offsets, seconds: float) -> Fetch:
         membership = self.membership
@@ -181,6 +187,6 @@ class LedgerConsumer(OwnClientConsumer):
     async def _on_thread(
         self, work: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]], seconds: float = _CALL_SECONDS
     ) -> T:
-        """The client has its own, where heartbeats go on while the worker grades."""
+        """Runs work on the Kafka client's own thread, where heartbeats go on while the worker grades."""
         timed = within(seconds, partial(work, self.thread.client))
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(timed, self.thread.thread_loop))

@@ -44,7 +44,7 @@ async def run_app(
     work: Callable[[LedgerConsumer], Work],
 ) -> None:
     """Joins the group and does the work, until cancelled. Then it leaves, so that the others need not wait."""
-    with TemporaryDirectory() as folder:  # Faust wants one, and leaves it empty.
+    with TemporaryDirectory() as folder:  # Faust requires a data folder, and leaves it empty.
         app = _new_app(kafka, group, session_timeout, folder)
         consumer = cast(LedgerConsumer, app.consumer)
         consumer.kafka = kafka
@@ -59,7 +59,7 @@ async def run_app(
         starting = asyncio.create_task(app.start())
         tasks: list[asyncio.Task[object]] = [starting]
         try:
-            while not app.crashed:  # An embedded app tells nobody.
+            while not app.crashed:  # An embedded Faust app does not report its own crash.
                 await asyncio.sleep(_WATCH_SECONDS)
                 if starting.done():
                     starting.result()

@@ -8,7 +8,7 @@ from cleanstretch.ledger.tables.leases import GapTimes, LastRead
 from cleanstretch.model.events import KAFKA_GAP, LOST_SPAN, Event
 
 _LONGEST_DELAY = 15 * 60 * 10**9
-"""Between a span's end and its message. Any more is taken for a slow clock, or for a replay of old traces."""
+"""The longest plausible time from a span's end to its message. More is put down to a slow clock, or a replay."""
 
 
 class Message(Protocol):
@@ -34,7 +34,7 @@ class Extent(NamedTuple):
     previous: LastRead | None = None
     """The message before the offset that was asked about, if it is still there."""
     next_written_at: int | None = None
-    """Of its first message that is later than the last one read."""
+    """When the first message after the last one read was written."""
 
 
 def written_at(message: Message) -> int:
@@ -68,5 +68,5 @@ def may_have_lost_spans(events: list[Event], message_time: int, gaps: Iterable[G
 
 
 def lost_span(trace_id: str) -> Event:
-    """It is journalled with the trace's own spans, so it outlasts a restart and a regrade."""
+    """The placeholder for lost spans. It is journalled with the trace, so it survives a restart and a regrade."""
     return Event(trace_id, LOST_SPAN, record=KAFKA_GAP)

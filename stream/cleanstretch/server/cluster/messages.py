@@ -13,9 +13,9 @@ from cleanstretch.model.errors import InputError, TooLargeError
 from cleanstretch.model.events import Event, Kind
 
 _MARK = b"\0cleanstretch events 1\n"
-"""No OTLP request begins with a zero byte, so a topic can hold both."""
+"""The first bytes of a gateway's message. No OTLP request begins with a zero byte, so a topic can hold both."""
 _USUAL_BYTES = 900_000
-"""Under a broker's default limit, which only a single larger event makes a message pass."""
+"""The target size of a message: under a broker's default limit. Only a single larger event exceeds it."""
 _FRAMING_BYTES = 4096
 _GROWTH = 4
 """Each event repeats what its resource said, so the messages may be this many times the largest request."""

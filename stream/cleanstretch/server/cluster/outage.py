@@ -1,4 +1,4 @@
-"""A part that is away: said once in the log, shown on /readyz, and waited for."""
+"""An outage of Kafka or the store: logged once, shown on /readyz, and waited out."""
 
 import asyncio
 import logging

@@ -78,7 +78,7 @@ def login_from(mechanism: Mechanism | None, username: str | None, password: str 
 def tls_from(
     wanted: bool, authority: Path | None, cert: Path | None, key: Path | None
 ) -> ssl.SSLContext | None:
-    """Naming any file turns it on."""
+    """The TLS context, or None. Naming any of the files turns TLS on."""
     if key and not cert:
         raise InputError("--kafka-key needs --kafka-cert.")
     if not (wanted or authority or cert):

@@ -14,7 +14,7 @@ from cleanstretch.ledger.processor import Processor
 from cleanstretch.ledger.revisions.ledger import Ledger
 from cleanstretch.ledger.tables import journal
 from cleanstretch.ledger.tables.kafka_gaps import KafkaGap, latest_gaps, record_gap
-from cleanstretch.ledger.tables.leases import ClaimedStore, GapTimes, LastRead
+from cleanstretch.ledger.tables.leases import GapTimes, LastRead, LeasedStore
 from cleanstretch.ledger.tables.set_aside import SetAside, set_aside
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 from cleanstretch.model.errors import InputError, OverloadedError, StorageError
@@ -31,14 +31,17 @@ from cleanstretch.server.cluster.messages import events_in
 from cleanstretch.server.metrics.process import ProcessMetrics
 
 _COMMIT_BYTES = 8 << 20
-"""Of messages. Redis serves nobody else during a commit."""
+"""The most bytes of messages in one commit. Redis serves nobody else during a commit."""
 _MARKS_PER_COMMIT = 500
 _TRACE_ID = re.compile(rb"[0-9a-f]{32}")
 _log = logging.getLogger("cleanstretch")
 
 
 class Shard:
-    """Blocks. After any StorageError, make a new one: that settles a commit whose fate is unknown."""
+    """Journals and grades one partition.
+
+    It blocks. After a StorageError make a new one, which settles a doubtful commit.
+    """
 
     def __init__(
         self,
@@ -54,7 +57,7 @@ class Shard:
         self._partition = partition
         self._metrics = metrics
         self._intake = context.intake
-        self.store = ClaimedStore(context.store, partition, owner)
+        self.store = LeasedStore(context.store, partition, owner)
         ledger = Ledger(self.store, self._intake.policy, context.ledger.clock)
         self._processor = Processor(ledger, timing, now, str(partition), chores=partition == 0, share=share)
         self._begun = {topic for topic, offset in self.store.claim.offsets.items() if offset}
@@ -73,7 +76,7 @@ class Shard:
         return False
 
     def offset(self, topic: str) -> int:
-        """The first that is not in the journal."""
+        """The first offset that is not in the journal."""
         return self.store.claim.offsets.get(topic, 0)
 
     def last_read(self, topic: str) -> LastRead | None:
@@ -211,7 +214,7 @@ class Shard:
 
 
 def _stand_in(unread: Message, signal: Signal) -> list[Span]:
-    """If its key names a trace, that trace has lost spans, and must not pass without them."""
+    """A placeholder for an unreadable message whose key names a trace, which must not pass without those spans."""
     key = unread.key or b""
     return stand_in(key.decode()) if signal == "traces" and _TRACE_ID.fullmatch(key) else []
 

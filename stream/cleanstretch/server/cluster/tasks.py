@@ -11,7 +11,7 @@ _CANCEL_AGAIN_SECONDS = 0.1
 
 
 async def cancel(task: asyncio.Future[Any]) -> None:
-    """Once, and waits for it to clean up."""
+    """Cancels a task once, and waits for it to clean up."""
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
 

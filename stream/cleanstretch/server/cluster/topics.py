@@ -27,7 +27,7 @@ _log = logging.getLogger("cleanstretch")
 
 
 def client_options(kafka: KafkaSettings) -> dict[str, Any]:
-    """For any of aiokafka's clients."""
+    """The connection options for any of aiokafka's clients."""
     options = {"client_id": CLIENT_ID, "ssl_context": kafka.tls}
     transport = "SSL" if kafka.tls else "PLAINTEXT"
     if kafka.login is None:
@@ -45,7 +45,7 @@ def unusable(kafka: KafkaSettings, error: Exception) -> StorageError:
 
 
 async def prepare_topics(kafka: KafkaSettings) -> None:
-    """Creates those that are missing. Raises StorageError while Kafka is away."""
+    """Creates the topics that are missing. Raises StorageError while Kafka is down."""
     admin = AIOKafkaAdminClient(
         bootstrap_servers=list(kafka.brokers),
         request_timeout_ms=_REQUEST_MILLISECONDS,

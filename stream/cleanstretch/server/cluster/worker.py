@@ -28,13 +28,15 @@ from cleanstretch.server.metrics.process import ProcessMetrics
 
 _LONGEST_READ_SECONDS = 0.25
 _SHORTEST_TURN_SECONDS = 0.02
-"""Messages that come within it share a commit."""
+"""The shortest time between two fetches, so that messages which come within it share a commit."""
 _WATCH_SECONDS = 1.0
 _VERIFY_SECONDS = 1.0
 _STALL_SECONDS = 5.0
 """A worker that has not read for so long may have missed a topic being created again."""
 _FENCED_SECONDS = 5.0
-"""Long enough for a former owner to hear of the rebalance, so that it does not take the partition back."""
+"""How long a fenced worker waits: long enough to hear of the rebalance, so that it does not take the partition
+back.
+"""
 _log = logging.getLogger("cleanstretch")
 
 
@@ -64,7 +66,10 @@ class Worker:
         self._reached: Offsets = {}
         self._verify_at = 0.0
         self._surveyed: set[TopicPartition] = set()
-        """Kafka has been seen to continue these from the ledger's place. A shard waits for both of its own."""
+        """The partitions that Kafka is known to continue from the ledger's offsets.
+
+        A shard waits for both of its own.
+        """
         self._membership: object = None
         self._read_at = -inf
 
@@ -211,7 +216,7 @@ class Worker:
             self._backlogs[number].reached(self._of_partition(self._reached, number))
 
     async def _watch(self, consumer: LedgerConsumer) -> None:
-        """Apart from the reading, so that the lag grows while the store is away."""
+        """Measures the lag apart from the reading, so that it grows while the store is down."""
         announced: Offsets = {}
         while True:
             asked_at = time.monotonic()

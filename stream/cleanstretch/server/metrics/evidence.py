@@ -16,7 +16,10 @@ _Samples = Iterator[tuple[Metric, tuple[str, ...], float]]
 
 
 def samples(ledger: Ledger, with_findings: Container[str]) -> _Samples:
-    """`with_findings` are agents. One can have a crossing before any of its runs has closed."""
+    """`with_findings` are the agents that have findings.
+
+    One can have a crossing before any of its runs has closed.
+    """
     for ladder in agent_ladders(ledger.store, ledger.policy).values():
         if not (ladder.known or ladder.agent in with_findings):
             yield from _before_first_run(ladder)

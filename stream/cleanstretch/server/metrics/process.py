@@ -42,7 +42,7 @@ class ProcessMetrics:
         self.registry = CollectorRegistry()
         self.notices = PendingNotices()
         self.workers: set[int] = set()
-        """The ids of the processes that work for this one."""
+        """The process ids of this server's workers."""
         self.registry.register(_WithWorkers(self.workers))
         self.overloaded_at = -inf
         """When a request was last refused for want of room, by `time.monotonic`."""

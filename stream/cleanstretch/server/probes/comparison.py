@@ -1,4 +1,4 @@
-"""Holds the records that a probe found against what it expects. Only redacted values reach its words."""
+"""Compares the records that a probe found with what it expects. Its messages hold only redacted values."""
 
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation

@@ -128,7 +128,7 @@ async def _attempt(session: aiohttp.ClientSession, task: _Task, redactor: Redact
     except (ProbeError, PolicyError) as error:
         return _Result(None, str(error))
     except Exception as error:
-        # Left to rise, it would bring the same work back for ever. Its message could quote the target's data.
+        # Uncaught, it would bring the same work back for ever. Its message could quote the target's data.
         _log.error("A probe failed with %s. Please report this.", type(error).__name__)
         return _Result(None, f"The probe failed with {type(error).__name__}.")
     return _Result(None if problem else True, problem, final=True)

@@ -12,7 +12,7 @@ class ProbeError(Exception):
 
 
 class UnusableValueError(ProbeError):
-    """Trying again cannot help."""
+    """A value of the run that cannot be looked up, so trying again cannot help."""
 
 
 def too_large() -> ProbeError:
@@ -23,7 +23,7 @@ def too_large() -> ProbeError:
 
 
 def plain_key(key: str) -> str:
-    """The same for `has_more`, `hasMore` and `@has-more`."""
+    """Normalises a key, so that `has_more`, `hasMore` and `@has-more` are equal."""
     return "".join(filter(str.isalnum, key)).lower()
 
 

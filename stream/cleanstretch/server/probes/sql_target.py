@@ -28,7 +28,7 @@ _INSTRUCTIONS_PER_LOOK_AT_CLOCK = 10_000
 
 @cache
 def _threads_for(path: Path) -> ThreadPoolExecutor:
-    """Each file's own, so that slow queries cannot take those of another target, or of the API."""
+    """A thread pool for each file, so that slow queries cannot take the threads of another target, or of the API."""
     return ThreadPoolExecutor(4, "probe")
 
 

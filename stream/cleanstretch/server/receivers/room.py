@@ -24,7 +24,8 @@ class Room:
 
     @asynccontextmanager
     async def turn_to_read(self) -> AsyncIterator[None]:
-        """For a message whose size is known only once all of it is in memory, so that few are read at a time.
+        """Limits how many gRPC messages are read at once, since the size of one is known only when it is all in
+        memory.
 
         Raises TimeoutError if the reading takes too long, which is sooner while others wait.
         """

@@ -18,14 +18,17 @@ from cleanstretch.model.errors import (
 from cleanstretch.server.listening.access import AccessTokens
 
 RETRY_SECONDS = 1
-"""Exporters give up within 10 seconds, and drop a batch if told to wait longer than they have left."""
+"""The wait to ask of a refused sender.
+
+Exporters give up within 10 seconds, and drop a batch if told to wait past that.
+"""
 
 
 class Accepted(NamedTuple):
     rejected: int = 0
     """Records of the request that were left out."""
     message: str = ""
-    """Why the first of those was."""
+    """Why the first rejected record was rejected."""
 
 
 class Sink(Protocol):

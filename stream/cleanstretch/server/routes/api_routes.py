@@ -29,12 +29,12 @@ def route_of(path: str) -> str:
 
 
 def query_fields(request: web.Request) -> dict[str, Any]:
-    """Without the empty ones, which a form sends too."""
+    """The query's fields without the empty ones, which a form sends too."""
     return {name: value for name, value in request.query.items() if value}
 
 
 def otlp_url(request: web.Request) -> str:
-    """Where whoever asks would send spans."""
+    """The OTLP/HTTP address, as this client would reach it."""
     listening = request.app[LISTENING]
     return f"{'https' if listening.tls else 'http'}://{host_of(request)}:{listening.otlp_http_port}"
 

@@ -18,7 +18,7 @@ from cleanstretch.server.listening.settings import Listening, is_loopback
 from cleanstretch.server.web.rendering import render_error
 
 LISTENING = web.AppKey("listening", Listening)
-STATION = web.AppKey("station", LedgerContext)
+CONTEXT = web.AppKey("context", LedgerContext)
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -44,7 +44,7 @@ class DeniedError(CleanstretchError):
 
 
 def authorize(request: web.Request, right: Right) -> Caller:
-    return Caller(request.app[STATION], principal_with(request, right).name)
+    return Caller(request.app[CONTEXT], principal_with(request, right).name)
 
 
 def principal_with(request: web.Request, right: Right) -> Principal:
@@ -91,7 +91,7 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 def _refusal(request: web.Request, status: int, message: str, headers: dict[str, str]) -> web.Response:
     wants_a_page = "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/")
-    if wants_a_page and STATION in request.app:
+    if wants_a_page and CONTEXT in request.app:
         html = render_error(status, message)
         return web.Response(text=html, content_type="text/html", status=status, headers=headers)
     return web.json_response({"error": message}, status=status, headers=headers)

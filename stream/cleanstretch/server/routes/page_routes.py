@@ -13,7 +13,7 @@ from cleanstretch.server.api.field_errors import in_plain_words
 from cleanstretch.server.api.operation import Caller
 from cleanstretch.server.listening.access import secret_in
 from cleanstretch.server.routes.api_routes import otlp_url, query_fields, route_of
-from cleanstretch.server.routes.middleware import LISTENING, STATION, DeniedError, principal_with
+from cleanstretch.server.routes.middleware import CONTEXT, LISTENING, DeniedError, principal_with
 from cleanstretch.server.web.page import Page, Visit
 from cleanstretch.server.web.rendering import SIGNED_OUT, Asset, assets, render, render_bare
 from cleanstretch.server.web.site import PAGES
@@ -35,7 +35,7 @@ async def _serve(page: Page[Any], request: web.Request) -> web.Response:
     fields = _fields_of(page, query_fields(request) | dict(request.match_info))
     scheme = "https" if request.app[LISTENING].tls else "http"
     urls = otlp_url(request), f"{scheme}://{request.host}"
-    visit = Visit(Caller(request.app[STATION], principal.name), "review" in principal.rights, *urls)
+    visit = Visit(Caller(request.app[CONTEXT], principal.name), "review" in principal.rights, *urls)
     html = await asyncio.to_thread(lambda: render(visit, page.view(visit, fields)))
     return web.Response(text=html, content_type="text/html")
 
@@ -55,7 +55,7 @@ def _fields_of(page: Page[Any], given: dict[str, str]) -> Any:
 
 
 async def _sign_out(request: web.Request) -> web.Response:
-    """Takes no password but a worthless one, which the browser then keeps in place of the token."""
+    """Accepts only a dummy password, which the browser then remembers in place of the token."""
     if secret_in(request.headers.get("Authorization", "")) != SIGNED_OUT:
         raise DeniedError(401, "Signing out takes the password that the page gives.")
     return web.Response(status=204)

@@ -13,7 +13,7 @@ from cleanstretch.server.listening.settings import Listening
 from cleanstretch.server.metrics.exposition import ledger_metrics
 from cleanstretch.server.metrics.process import ProcessMetrics
 from cleanstretch.server.routes.api_routes import add_api
-from cleanstretch.server.routes.middleware import LISTENING, STATION, guard, principal_with
+from cleanstretch.server.routes.middleware import CONTEXT, LISTENING, guard, principal_with
 from cleanstretch.server.routes.page_routes import add_pages
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -52,7 +52,7 @@ def web_app(
     app.router.add_get("/readyz", ready)
     app.router.add_get("/metrics", scrape)
     if context:
-        app[STATION] = context
+        app[CONTEXT] = context
         add_api(app)
         add_pages(app)
     return app

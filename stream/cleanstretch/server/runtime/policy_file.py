@@ -31,7 +31,10 @@ class PolicyWatch:
         self._lock = threading.Lock()
         self._seen: str | None = read or context.policy_text
         self._tried: str | None = read or context.policy_text
-        """In a cluster the policy in force may be another's, which an unchanged file must not push out."""
+        """The file's text when it was last tried.
+
+        In a cluster, an unchanged file must not replace another process's policy.
+        """
 
     async def __call__(self, context: LedgerContext) -> float:
         if context.policy_file:
@@ -70,7 +73,7 @@ class PolicyWatch:
             self._tried = text
 
     def _show(self, problem: str) -> None:
-        """On the pages, until a policy is published."""
+        """Shows the policy's problem on the pages, until a policy is published."""
         with suppress(StorageError):
             self._context.ledger.transact(
                 lambda transaction: Setting.POLICY_PROBLEM.put(

@@ -46,7 +46,7 @@ class Link(ABC):
         self._outbox: list[Order] = []
 
     def send(self, order: Order) -> None:
-        """Those of one turn of the loop go together."""
+        """Queues an order. Those from one turn of the event loop are sent together."""
         if not self._outbox:
             self._loop.call_soon(self._flush)
         self._outbox.append(order)

@@ -77,7 +77,7 @@ Order = Part | UsePolicy | ExpectResends | Asked | Answered | Replaced | Stop
 
 
 class Result(Struct, array_like=True, gc=False):
-    """Of a part. With no error, the worker's own traces in it are stored."""
+    """A worker's answer to a `Part`. With no error, the worker's own traces in it are stored."""
 
     number: int
     error: str = ""

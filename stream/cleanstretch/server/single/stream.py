@@ -34,7 +34,7 @@ from cleanstretch.server.single.stored_parts import StoredParts
 _INLINE_BYTES = 2 << 20
 """A larger request is divided in a thread, so that the event loop stays free."""
 _UNREADY_SECONDS = 3.0
-"""After a refusal. It is longer than senders are told to wait, so a steady overload does not flicker."""
+"""How long /readyz fails after a refusal. It is longer than senders wait, so a steady overload does not flicker."""
 _POLICY_SECONDS = 0.25
 _log = logging.getLogger("cleanstretch")
 
@@ -62,7 +62,7 @@ class _Lane:
     def __init__(self, link: Link) -> None:
         self.link = link
         self.parts: OrderedDict[int, tuple[Part, _Request]] = OrderedDict()
-        """Those that it has not answered, oldest first."""
+        """The parts that it has not answered, oldest first."""
         self.size = 0
         self.failure: str | None = None
         self.ready = asyncio.Event()
@@ -226,7 +226,10 @@ class Stream:
             self._hand_out(request, result.others, "events")
 
     def _lose(self, number: int) -> None:
-        """What it had may be stored or not, and may be what killed it, so the senders decide whether to resend."""
+        """Fails a dead worker's requests.
+
+        They may be stored or not, and may be what killed it, so the senders decide.
+        """
         lane = self._lanes[number]
         lane.ready.clear()
         for part_number in list(lane.parts):

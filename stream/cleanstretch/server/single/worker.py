@@ -44,7 +44,7 @@ _log = logging.getLogger("cleanstretch")
 
 
 class Worker:
-    """A group is graded before the next is taken, so a backlog shows as a refusal, not as delay."""
+    """Takes requests in groups, and grades each before the next, so a backlog shows as a refusal and not as delay."""
 
     def __init__(
         self,

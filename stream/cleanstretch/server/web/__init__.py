@@ -1,1 +1,1 @@
-"""The built-in pages. They know a station and the API's operations, and nothing of the HTTP server."""
+"""The built-in pages. They use a `LedgerContext` and the API's operations, and know nothing of the HTTP server."""

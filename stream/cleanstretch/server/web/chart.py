@@ -27,7 +27,7 @@ class Column(Struct):
     other: int
     breaks: int
     decision: str
-    """The kind of the day's last one."""
+    """The kind of the day's last decision."""
     new_release: str
     labelled: bool
 
@@ -91,14 +91,14 @@ def draw(chart: Chart, bar: int) -> Drawing | None:
 
 
 def _round_up(value: int) -> int:
-    """To an even number with few digits, a little above, so that its half is a fit label too."""
+    """Rounds up to an even number with few digits, so that its half makes a good axis label too."""
     value = max(value, 9)
     unit = max(10 ** floor(log10(value)) // 5, 2)
     return int((value * 1.05) // unit + 1) * int(unit)
 
 
 class Event(Struct):
-    """One of the others is set."""
+    """Something that the chart marks. Only one of its optional fields is set."""
 
     at_ns: int
     failure: Failed | None = None

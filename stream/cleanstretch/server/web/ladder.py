@@ -35,7 +35,7 @@ class Carry(Struct):
     """A carry-over that an owner could decide on."""
 
     source: Standing
-    """Of the agent as a whole, in the release that has the evidence."""
+    """The standing of the agent as a whole, in the release that has the evidence."""
     target: EvalEvidence
     missing: list[str]
 

@@ -23,7 +23,7 @@ class RunFields(Struct):
     call: Annotated[int, Meta(ge=0)] | None = None
     """Shows that call alone, with nothing cut."""
     finding: str = ""
-    """Turns to the page that tells it."""
+    """A finding's id, to open the page of calls that shows it."""
 
 
 @page("/runs/{run_id}")

@@ -25,9 +25,9 @@ class Call(Struct):
     bar: tuple[float, float] | None
     """Its start and its length, in percent of the calls on the page. None where the clock is not known."""
     findings: list[Finding]
-    """Those that are told here."""
+    """The findings that are shown beside this call."""
     part_of: list[Finding]
-    """Those that it shares in, and that are told elsewhere."""
+    """The findings that involve this call, but are shown beside another."""
 
 
 class Round(Struct):
@@ -91,7 +91,7 @@ class Story:
         self.end = max([step.end_ns for step in timed] + ([run.end_ns] if whole else []), default=0)
 
     def page_of(self, finding: Finding) -> int | None:
-        """The first call of the page that tells it, or None if this page does."""
+        """The first call of the page that shows the finding, or None if this page does."""
         call = self._call_of.get(finding.id)
         if call is None or self._shows(call):
             return None

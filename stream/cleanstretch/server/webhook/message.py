@@ -67,7 +67,7 @@ def body_of(notice: Notice, pages_url: str, redactor: Redactor) -> bytes:
 
 
 def _word(name: str) -> str:
-    """Slack finds links and mentions in `text` by itself, so only what can be neither goes there."""
+    """A name made safe for Slack's `text`, in which Slack finds links and mentions by itself."""
     return re.sub(r"[^\w -]", "-", name)
 
 

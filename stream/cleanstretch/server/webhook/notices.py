@@ -44,7 +44,7 @@ class Notice(NamedTuple):
     held: str = ""
     """The action that a hold is about, or that a crossing put on hold."""
     owner: str = ""
-    """Of that hold."""
+    """The owner of that hold."""
 
 
 def notice_for(transaction: LedgerTransaction, work: Work) -> Notice | None:

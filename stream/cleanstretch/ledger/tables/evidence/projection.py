@@ -34,7 +34,7 @@ WIDTHS = (DAY, 300 * SECOND, SECOND)
 
 # Table.EVIDENCE. A position sorts by start time.
 RUN = "run"
-"""agent, environment, tier, position: a `Sighting`."""
+"""agent, environment, tier, position: a `ListedRun`."""
 MARK = "mark"
 """agent, environment, generation, action, rung, mark, position: the run's id, as `marked_run` reads it."""
 FAILURE = "failure"
@@ -67,7 +67,7 @@ TIERS = 7
 many, so a random sample is read from the top tier down, without reading all runs."""
 
 
-class Sighting(Struct, array_like=True):
+class ListedRun(Struct, array_like=True):
     """A run in the list of its agent's runs by time, from which samples and the running release are read."""
 
     run_id: str
@@ -85,7 +85,7 @@ class Failure(Struct):
     learned_ns: int
 
 
-SIGHTING = Codec(Sighting)
+LISTED_RUN = Codec(ListedRun)
 FAILED = Codec(Failure)
 _FOLDED = b"\xff"
 """No text holds this byte."""
@@ -166,9 +166,9 @@ def project(transaction: Transaction, key: str, fact: Fact, *, present: bool) ->
             FAILED.encode(failure),
         )
 
-    sighting = Sighting(fact.run_id, fact.release, fact.closed_ns, fact.incomplete or fact.crashed)
-    may_stray = sighting.cut_short or fact.release == UNVERSIONED
-    put(key_of(RUN, *who, str(tier_of(position)), position), SIGHTING.encode(sighting))
+    listed = ListedRun(fact.run_id, fact.release, fact.closed_ns, fact.incomplete or fact.crashed)
+    may_stray = listed.cut_short or fact.release == UNVERSIONED
+    put(key_of(RUN, *who, str(tier_of(position)), position), LISTED_RUN.encode(listed))
     if fact.label and WHOLE_AGENT in fact.drawn:
         put(key_of(LABELLED, *who, position), run_id)
     count_in_release(transaction, fact, amount)

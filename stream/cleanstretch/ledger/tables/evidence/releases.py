@@ -44,7 +44,7 @@ def runs_by_rubric(
 
 def latest_runs(
     store: Store, agent: str, environment: str, before_ns: int | None
-) -> list[tuple[str, projection.Sighting]]:
+) -> list[tuple[str, projection.ListedRun]]:
     """The latest runs, newest first, with their positions."""
     before = END if before_ns is None else time_key(before_ns)
     rows: list[tuple[str, bytes]] = []
@@ -54,7 +54,7 @@ def latest_runs(
         found = store.scan(Table.EVIDENCE, prefix + oldest, prefix + before, limit=_LATEST_RUNS, reverse=True)
         rows += [(key[len(prefix) :], row) for key, row in found]
         rows = sorted(rows, reverse=True)[:_LATEST_RUNS]
-    return [(position, projection.SIGHTING.decode(row)) for position, row in rows]
+    return [(position, projection.LISTED_RUN.decode(row)) for position, row in rows]
 
 
 def running(store: Store, agent: str, environment: str, before_ns: int | None = None) -> Running | None:

@@ -86,7 +86,7 @@ def _named_releases(store: Store, *who: str) -> dict[str, _Runs]:
         positions = runs.ends() + runs.ends(last=True)
         keys = [key_of(projection.RUN, *who, str(projection.tier_of(one)), one) for one in positions]
         return any(
-            row and not projection.SIGHTING.decode(row).cut_short for row in store.get(Table.EVIDENCE, keys)
+            row and not projection.LISTED_RUN.decode(row).cut_short for row in store.get(Table.EVIDENCE, keys)
         )
 
     return {name: runs for name, runs in releases.items() if name != UNVERSIONED and is_named(runs)}

@@ -50,4 +50,4 @@ def _lowest_lots(store: Store, agent: str, environment: str, start: int, size: i
         lots += [(projection.lot_of(key[len(prefix) :]), row) for key, row in _of_week(store, prefix, start)]
         if len(lots) >= size:
             break
-    return [projection.SIGHTING.decode(row).run_id for _, row in sorted(lots)[:size]]
+    return [projection.LISTED_RUN.decode(row).run_id for _, row in sorted(lots)[:size]]
