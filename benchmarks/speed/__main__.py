@@ -25,6 +25,7 @@ from benchmarks.speed import (
     memory,
     neighbours,
     scrape,
+    start_up,
     throughput,
 )
 from benchmarks.speed.checks import WorkNotDoneError
@@ -43,6 +44,7 @@ BENCHMARKS = {
     "neighbours": neighbours.neighbours,
     "guard": guard.beside_peers,
     "hook": hook.hook,
+    "start-up": start_up.start_up,
     "latency": latency.latency,
     "open-runs": memory.open_runs,
     "long-run": memory.long_run,

@@ -1,9 +1,11 @@
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
 from cleanstretch_detectors.limits import RULE_CALLS
+from cleanstretch_detectors.rubric import expressions
 from cleanstretch_detectors.rubric.expressions import VARIABLES
 from tests.support.scenario import ABSENT, call, grade, reply, spent, together
 
@@ -84,3 +86,10 @@ def test_the_documented_precondition(booking, insured, expected):
     read = call("get_booking", {"booking_id": booking}, {"cabin": "economy", "insured": insured})
     graded = grade(policy, read, call("cancel_booking", {"booking_id": "B1"}))
     assert graded.verdict("cancelled_without_cover") == expected
+
+
+def test_a_python_with_no_runtime_for_cel_refuses_the_rule_and_says_why(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cel_expr_python", None)
+    expressions._environment.cache_clear()
+    with pytest.raises(ValueError, match="needs the package cel-expr-python"):
+        grade(rule("step.tool == 'compiled by no other test'"), READ)
