@@ -46,6 +46,14 @@ def test_jobs_keep_the_order_and_the_affinity_and_leave_what_raises_to_the_calle
 
 
 @forks
+def test_by_default_jobs_begin_once_the_input_has_proved_large(monkeypatch):
+    monkeypatch.setattr("cleanstretch.grading.jobs.usual_count", lambda: 2)
+    with closing(Jobs(str, None)) as jobs:
+        places = [job for _, job, _ in jobs.ahead(range(8), lambda number: Task(number, 500))]
+    assert (places[:3], set(places[3:])) == ([HERE] * 3, {0, 1})
+
+
+@forks
 def test_a_job_that_is_killed_is_an_error():
     jobs = Jobs(lambda _: os.kill(os.getpid(), signal.SIGKILL), 2)
     with closing(jobs), pytest.raises(CleanstretchError, match="job was killed"):

@@ -6,11 +6,11 @@ import queue
 import signal
 import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from cleanstretch.grading.processes import follow_parent, usual_count
@@ -23,8 +23,8 @@ T = TypeVar("T")
 
 HERE = -1
 """A job number that means the calling process."""
-_ALONE_SECONDS = 0.25
-"""Work that is over sooner is not worth forking for. No progress bar has started its thread by then."""
+_ALONE_WEIGHT = 2000
+"""Less work than this is not worth forking for."""
 _MESSAGE_WEIGHT = 500
 _MESSAGES_AHEAD = 8
 
@@ -59,9 +59,9 @@ class _Job:
 
 class Jobs:
     def __init__(self, work: Callable[[Any], object], count: int | None) -> None:
-        """With no `count`, there is a job for each core once the work has proved long. Jobs inherit `work`."""
+        """With no `count`, there is a job for each core once the work has proved large. Jobs inherit `work`."""
         self._work, self._count = work, count
-        self._start_at = time.monotonic() + (0 if count else _ALONE_SECONDS)
+        self._alone_for = 0 if count else _ALONE_WEIGHT
         self._jobs: list[_Job] = []
 
     def ahead(self, items: Iterable[T], task_of: Callable[[T], Task]) -> Iterator[tuple[T, int, Any]]:
@@ -70,15 +70,15 @@ class Jobs:
         With HERE and no result, the caller does the work: there are no jobs, or the work raised an error.
         """
         rest = iter(items)
-        while not self._started():
-            for item in rest:
-                yield item, HERE, None
+        for item in rest:
+            if self._started(task_of(item).weight):
                 break
-            else:
-                return
+            yield item, HERE, None
+        else:
+            return
         window: deque[tuple[T, _Job, int]] = deque()
         try:
-            yield from self._spread(rest, task_of, window)
+            yield from self._spread(chain([item], rest), task_of, window)
         except (EOFError, ConnectionError):
             raise CleanstretchError(
                 "A job was killed, perhaps for want of memory. Try fewer --jobs."
@@ -126,8 +126,9 @@ class Jobs:
         result = job.next_result()
         return item, HERE if result is None else job.number, result
 
-    def _started(self) -> bool:
-        if not self._jobs and self._count != 1 and time.monotonic() >= self._start_at:
+    def _started(self, weight: int) -> bool:
+        self._alone_for -= weight
+        if not self._jobs and self._count != 1 and self._alone_for <= 0:
             self._count = (self._count or usual_count()) if hasattr(os, "fork") else 1
             with suppress(OSError):  # At a limit on processes, those that could be started do the work.
                 while self._count > max(len(self._jobs), 1):
