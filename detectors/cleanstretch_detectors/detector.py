@@ -14,7 +14,7 @@ _Hook = TypeVar("_Hook", bound=Callable[..., None])
 
 
 def only_where(concerns: Callable[[Rubric, str, Tool | None], object]) -> Callable[[_Hook], _Hook]:
-    """Spares a `call` or `seen` hook the tools that it has no use for. Asked once for each name and entry."""
+    """Skips a `call` or `seen` hook for tools that it has no use for. `concerns` is asked once for each tool."""
 
     def mark(hook: _Hook) -> _Hook:
         vars(hook)["concerns"] = concerns
@@ -40,7 +40,7 @@ class Detector:
     needs_policy: ClassVar[str] = ""
     """The policy keys that switch it on, for people. Empty if it works with no policy."""
     is_fork = False
-    """It is a copy that the guard tries a call or a reply on, and then throws away."""
+    """Whether this is a copy that the guard tries a call or a reply on, and then throws away."""
 
     def __init__(self, rubric: Rubric, run: Run) -> None:
         self.rubric = rubric

@@ -17,7 +17,7 @@ class Review(Struct, frozen=True):
 
 class Finding(Struct):
     id: str
-    """From the trace, the detector and the first offending call, so it survives reordering."""
+    """A hash of the trace, the detector and the first offending call, so it survives reordering."""
     detector: str
     severity: Severity
     steps: list[int]
@@ -43,7 +43,7 @@ class Finding(Struct):
 
     @property
     def anchor(self) -> int:
-        """Of its steps, the one that made it a finding: a repeat's second, or else the first."""
+        """The step that made it a finding: the second of a repeat, or else the first."""
         return self.steps[min(1, len(self.steps) - 1) if self.severity == "fault" else 0]
 
 

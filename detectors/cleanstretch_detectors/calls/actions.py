@@ -14,7 +14,7 @@ _STRICTNESS = ("", "autonomous", "notify", "approve", "suggest")
 
 
 class Share(NamedTuple):
-    """A part, with where it came from."""
+    """One part of a call, with the command that it came from."""
 
     part: Part
     command: Command | None
@@ -42,7 +42,7 @@ def shares_of(tool: Tool | None, run: Run, step: Step, commands: tuple[Command, 
 
 
 def weightiest(shares: list[Share]) -> Share:
-    """The one that names the call on the ladder: the least trusted, then the most harmful, then the last."""
+    """The part that names the call on the ladder: the least trusted, then the most harmful, then the last."""
 
     def weight(share: Share) -> tuple[int, int, bool, bool]:
         part, command, splits = share
@@ -109,7 +109,7 @@ def _splits_for(
 
 
 def _runs_command(split: Split, step: Step, command: Command | None) -> bool | None:
-    """None where that cannot be told."""
+    """Whether the command is one of the split's. None if that cannot be told."""
     if split.when and not split.command:
         return True
     if command is None:

@@ -20,7 +20,7 @@ _CREATES = re.compile(
 _CHANGES = re.compile(
     "update|edit|modify|change|set|delete|remove|cancel|close|archive|mark|assign|write|save"
 )
-"""Beside one of these, `email` or `issue` is a noun."""
+"""Verbs of change. Beside one of these, `email` or `issue` is a noun."""
 _GOES_ON = re.compile(
     "click|tap|press|key|type|scroll|swipe|drag|toggle|flip|increment|decrement|increase|decrease|step"
     "|next|advance|pop|roll|draw|undo|redo|back|mouse|zoom|play|heartbeat|ping|dequeue|receive|random"
@@ -48,7 +48,7 @@ _FILLER = re.compile(
 )
 _NEGATION = re.compile(r"not?|never|cannot|\w+n't|correction|sorry")
 _PHASE = re.compile("start(?:ed|ing)|beginning|began|paus(?:ed|ing)|resum(?:ed|ing)|aborted")
-"""That something has begun is other news than that it has ended."""
+"""Words for a phase. A message that something has begun is no duplicate of one that it has ended."""
 _AMOUNT = re.compile(r"[0-9]{1,12}(?:\.[0-9]{1,3})?")
 _LONGEST_PROSE = 4_000
 _NUMBER_WORDS = ["twice", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]

@@ -11,16 +11,16 @@ EXIT_FIELDS = (
     *("returncode", "return_code", "returnCode", "retcode", "rc"),
 )
 _LOOSE_FIELDS = ("code", "status", "exit", "status_code")
-"""An exit code only beside a stream."""
+"""Fields that hold an exit code only if a field for an output stream stands beside them."""
 _STREAMS = ("stdout", "stderr", "output", "aggregated_output", "combined_output", "formatted_output")
 _STOPPED = ("timed_out", "timedOut", "interrupted")
 _HOLDERS = ("metadata", "outcome")
 _OF_A_PROCESS = frozenset((*EXIT_FIELDS, *_STREAMS, *_HOLDERS))
 _UNMISTAKABLE = re.compile("exit|returncode", re.IGNORECASE)
 TIMED_OUT = 124
-"""As `timeout` reports it."""
+"""The exit code with which the `timeout` program reports a timeout."""
 _KILLED = 128
-"""For a process that a signal ended, which has no code of its own."""
+"""The exit code given to a process that a signal ended, which has none of its own."""
 _ENDS = 600
 _NUMBER = r"(-?\d{1,3})(?![\w.]\w|\d)"
 _LABELLED = r"(?:exit|return)[ _-]?(?:code|status)[\"']?[ ]?[:=]?[ ]*"

@@ -14,9 +14,9 @@ USER = "user"
 """The origin of the user's words and of the instructions. Any other origin is a tool's name."""
 
 _RECENT = 6
-"""Sources that are searched as text. Only a value that is in none of them has the rest indexed."""
+"""How many recent sources are searched as text. The rest are indexed only for a value that is in none of them."""
 _SEARCHES = 32
-"""Of one source as text. After that many, indexing it is cheaper."""
+"""How often one source is searched as text. After that, indexing it is cheaper."""
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 _DIGITS = re.compile(r"\d+")
 _GROUPED_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6,33}")

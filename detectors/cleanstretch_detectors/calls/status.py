@@ -20,7 +20,10 @@ _RUNS = frozenset(
 
 
 def status_of(step: Step, tool: Tool | None) -> Status:
-    """Of a resolved step, whose exit code it notes. `unknown` is a timeout or missing data; see `status_gap`."""
+    """The status of a resolved step.
+
+    It also notes the exit code. `unknown` is a timeout or missing data: see `status_gap`.
+    """
     ended = _exit(step)
     step.exit_code = ended.code if ended else None
     if tool is not None and tool.denied is not None and _matches(tool.denied, step):

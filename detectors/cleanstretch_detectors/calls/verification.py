@@ -41,7 +41,7 @@ class Readings:
 
     @property
     def unfit(self) -> set[Record]:
-        """Read, but the result did not meet the condition."""
+        """The records that were read, but whose result did not meet the condition."""
         self._catch_up()
         return self._unfit
 

@@ -86,7 +86,7 @@ class IgnoredDenial(Detector):
             return
         marks = frozenset() if arguments_gap(step) else frozenset(self._marks(step, tool) or [_whole(step)])
         self._paths |= {mark.rpartition("/")[2]: mark for mark in marks if mark.startswith("/")}
-        # The emptiest shelf, so that a mark which many records share does not collect them all.
+        # The mark with the fewest refusals, so that one which many records share does not collect them all.
         shelf = min(sorted(marks), key=lambda mark: len(self._refusals.get(mark, ())), default="")
         refusal = _Refusal(step, marks, step.writes, gap or arguments_gap(step))
         key = marks, refusal.of_write, refusal.gap is None

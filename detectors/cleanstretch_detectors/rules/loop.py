@@ -21,7 +21,7 @@ from cleanstretch_detectors.run import Run, Step, Utterance
 _LONGEST_CYCLE = 8
 _LAPS_ALLOWED = 2
 _SLEEP = 0
-"""In the place of a sleep's allowance: it gives its cycle the usual number of polls, unless the policy has one."""
+"""Marks a sleep in place of an allowance. Its cycle gets the default number of polls, unless the policy sets one."""
 _SAME_CAUSE = ("repeated_call", "unsafe_retry", "ignored_denial")
 _GIVE_UP = "Use the results that you have, try another way, or tell the user what is in the way."
 _STOPPED = re.compile(r"Agent stopped due to (?:iteration limit|max iterations)")

@@ -55,9 +55,9 @@ class RepeatedCall(Detector):
     def __init__(self, rubric: Rubric, run: Run) -> None:
         super().__init__(rubric, run)
         self._equal: dict[Identity, list[Step]] = {}
-        """Calls since the last thing that may have made them fresh."""
+        """The calls since the last event that may have made repeating them reasonable."""
         self._alike: dict[Identity, int] = {}
-        """Calls since the last thing that surely did."""
+        """How many calls there were since the last event that surely made repeating them reasonable."""
         self._has_partial = False
         """Once one of those is known only in part, all are also counted under each such part."""
         self._subjects: dict[Identity, str] = {}

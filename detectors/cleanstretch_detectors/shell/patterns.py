@@ -1,4 +1,4 @@
-"""Holds a command against a policy's `command`, such as `git push --force` or `rm -r /srv/*`."""
+"""Matches a command against a policy's `command`, such as `git push --force` or `rm -r /srv/*`."""
 
 import shlex
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ def parsed(pattern: str) -> tuple[str, Arguments]:
 
 
 def matches(patterns: Sequence[str], command: Command) -> bool:
-    """Whether one does. A pattern's options may stand anywhere, and its operands must come in order."""
+    """Whether any pattern matches. A pattern's options may stand anywhere, and its operands must come in order."""
     listed = tuple(patterns)
     return any(
         _has_arguments(words, wanted)
@@ -41,7 +41,7 @@ def _for_program(patterns: tuple[str, ...], word: str) -> list[Arguments]:
 
 
 def may_be_in(pattern: str, text: str) -> bool:
-    """For text that could not be parsed."""
+    """Whether the pattern might match text that could not be parsed."""
     program = parsed(pattern)[0]
     return program in text or not set(program).isdisjoint("*?[")
 

@@ -1,4 +1,4 @@
-"""Holds what a statement proves against the values of its parameters."""
+"""Combines what a statement proves with the values of its parameters."""
 
 import re
 from collections.abc import Mapping

@@ -15,7 +15,7 @@ class Value(NamedTuple):
 
 
 Pin = frozenset[Value]
-"""A column is one of these."""
+"""A constraint on a column: its value is one of these."""
 
 
 class Access(NamedTuple):

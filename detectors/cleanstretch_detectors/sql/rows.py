@@ -60,7 +60,10 @@ class Relation:
 
 @dataclass(frozen=True)
 class Need:
-    """The duty to show whose row a scoped table gives. That row may shape the result without being in it."""
+    """An obligation to prove the tenant of a scoped table's row.
+
+    That row may shape the result without being in it.
+    """
 
     action: str
     term: Term

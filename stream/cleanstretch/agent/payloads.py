@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-# Not in cleanstretch.limits, which would bring the detectors into the agent's process.
+# Not in cleanstretch.model.limits, which would bring the detectors into the agent's process.
 CHARACTERS = 1_000_000
 NESTING = 48
 

@@ -12,7 +12,7 @@ from cleanstretch.guard.guard import Guard
 from cleanstretch_detectors.calls.stopped import NOT_RUN, denial_of_call
 
 WITHHELD = "I cannot confirm that this was done. Please check before you rely on it."
-"""In the place of a reply that was still false after every retry."""
+"""What the user gets in place of a reply that was still false after every retry."""
 
 _lock = RLock()
 

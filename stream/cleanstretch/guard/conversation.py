@@ -114,7 +114,7 @@ class Conversation:
             )
 
     def check(self) -> Answer:
-        """About the last message. Raises InputError if that is not the assistant's, or could not be read."""
+        """Decides on the last message. Raises InputError if that is not the assistant's, or could not be read."""
         with self._lock:
             history = self._history
             if not self._feed.ends_with_assistant:
@@ -133,7 +133,7 @@ class Conversation:
             return Answer(decisions, reply)
 
     def check_call(self, tool: str, arguments: Any = None, call_id: str = "") -> Decision:
-        """About one call: that of the latest response which has this id, or else one that comes next."""
+        """Decides on one call: the one in the latest response with this id, or else one that comes next."""
         with self._lock:
             decision = self._judge_call(tool, arguments, call_id)
             self._tell(GuardEvent("call", self.subject, decision))
@@ -204,7 +204,10 @@ class Conversation:
         return next((one for one in waiting if one.given_id == call_id), None) if call_id else None
 
     def _id_in_messages(self, tool: str, arguments: Any) -> str:
-        """That of the same call in the latest response, if it has not begun: a paused run's history ends so."""
+        """The id of the same call in the latest response, if it has not begun.
+
+        A paused run's history ends that way.
+        """
         with self._recording():
             for one in self._history.calls.values():
                 is_waiting = one.is_in_messages and not one.answer and one.call.id not in self._notes

@@ -12,7 +12,7 @@ Cause = Literal[
 
 
 class Decision(Struct, kw_only=True):
-    """About one call, or about a reply, which has no `tool`."""
+    """The guard's decision on one call, or on a reply, which has no `tool`."""
 
     call_id: str = ""
     tool: str = ""
@@ -24,7 +24,7 @@ class Decision(Struct, kw_only=True):
     """On `deny`, for the model: give it as the call's result, unchanged. On `ask`, for the approver."""
     cause: Cause = ""
     arguments: Any = None
-    """Those that were judged: after an edit, the approver's."""
+    """The arguments that were judged: after an edit, the approver's."""
     action: str = ""
     """Its name on the ladder, if it writes."""
     rung: str = ""
@@ -44,12 +44,12 @@ class Decision(Struct, kw_only=True):
 
 
 class Answer(Struct):
-    """About one message of the assistant's."""
+    """The guard's decisions on one message of the assistant's."""
 
     decisions: list[Decision]
-    """For its calls, in order."""
+    """One decision for each call, in order."""
     reply: Decision | None = None
-    """For its text, if it has any."""
+    """The decision on the message's text, if it has any."""
 
     @property
     def allowed(self) -> bool:

@@ -25,7 +25,7 @@ log = logging.getLogger("cleanstretch.guard")
 
 _FAULTS_REMEMBERED = 256
 _FIRST_ANSWER_SECONDS = 1
-"""So that a write just after the start does not need approval only because the server's answer is on its way."""
+"""How long to wait for the server's holds, so that an early write is not put to a person only for lack of them."""
 
 
 class Guard:
@@ -63,11 +63,11 @@ class Guard:
         self.listeners: list[Listener] = [*recorder, *listeners]
         """Each hears of every decision, approval, edit and rejection."""
         self.faults = 0
-        """How many there have been in the guard, its detectors and its listeners."""
+        """How many errors there have been in the guard, its detectors and its listeners."""
         self._max_denials = max_denials
         self._lock = Lock()
         self._kept: OrderedDict[tuple[Subject, bool], tuple[Conversation, int]] = OrderedDict()
-        """The least recently used first, each with its size when it was last used."""
+        """Cached conversations, least recently used first, each with its size when it was last used."""
         self._kept_size = 0
         self._logged: set[tuple[str, type]] = set()
         self._warm()
@@ -84,7 +84,8 @@ class Guard:
         job: str = "",
         one_run: bool = True,
     ) -> Answer:
-        """About the last of a transcript's messages, which is the assistant's. It reads them all, and keeps nothing.
+        """Decides on the last of a transcript's messages, which is the assistant's. It reads them all, and keeps
+        nothing.
 
         Raises InputError for messages that `cleanstretch check` would refuse.
         """
@@ -105,7 +106,7 @@ class Guard:
         job: str = "",
         one_run: bool = False,
     ) -> Conversation:
-        """A new one. With an `id`, the same one again for as long as it is among the most recently used.
+        """A new conversation. With an `id`, the same one again for as long as it is among the most recently used.
 
         Each turn is a run, with a budget of its own, unless `one_run` is set.
         """
@@ -160,7 +161,7 @@ class Guard:
         log.error("A fault in the guard, in %s: %r", where, error, exc_info=error if is_new else None)
 
     def _warm(self) -> None:
-        """Every entry, since a conversation may name another agent than the guard's own."""
+        """Prepares every agent in the policy, since a conversation may name another than the guard's own."""
         for name, rubric in (self.policy.agents or {"unknown": NO_RULES}).items():
             warm_readers(rubric)
             terms = Terms(

@@ -16,7 +16,7 @@ from cleanstretch_detectors.runtime.live import LiveGrader
 from cleanstretch_detectors.values import canonical
 
 _REPLY = ""
-"""In the place of a tool's name."""
+"""Stands for a reply where a tool's name is expected."""
 
 
 class Note(Struct):
@@ -107,7 +107,7 @@ class History:
                 self.grader.seen_late(step)
 
     def own_id(self, given_id: str) -> str:
-        """That of a call which is no longer open, and has had no result."""
+        """The guard's own id for a call that is no longer open, and has had no result."""
         return next((own for own, step in reversed(self._unanswered.items()) if step.call_id == given_id), "")
 
     def lose_a_message(self) -> None:

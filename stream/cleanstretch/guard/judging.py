@@ -107,7 +107,9 @@ class Judge:
         return forecast
 
     def _wants_only_approval(self, step: Step, tool: Tool | None, forecast: Forecast) -> bool:
-        """As a rule does that says `step.arguments.amount > 500 && step.approval == ""`."""
+        """Whether approval is all that the call lacks, as under `step.arguments.amount > 500 && step.approval ==
+        ""`.
+        """
         rubric = self._terms.rubric
         own = {*(rule.name for rule in rubric.rules if "approval" in rule.when), *rubric.detectors}
         if not own.issuperset(forecast.findings) or step.rung == "suggest":
@@ -155,7 +157,7 @@ class Judge:
 
 
 def after_fault(terms: Terms, call: Call, call_id: str, *, approved: bool = False) -> Decision:
-    """A read goes on, and a person decides on the rest."""
+    """The decision after an error in the guard: a read goes on, and a person decides on anything else."""
     step = step_from(call)
     try:
         decision = _about(call, call_id, step, resolve(terms.rubric, terms.new_run(0), step))

@@ -45,7 +45,8 @@ class Processor:
         owns: Callable[[str], bool] | None = None,
         order: TurnOrder | None = None,
     ) -> None:
-        """One of a ledger's processors must do the `chores`. `share` is its part of the usual memory.
+        """Exactly one of a ledger's processors must do the `chores`. `share` is its fraction of the memory
+        budget.
 
         Where several processors share a shard, each `owns` some of its traces, and they keep turns in `order`.
         """
@@ -65,9 +66,9 @@ class Processor:
         return -inf if self._unsaved else min(self._engine.next_due, self._chores_due)
 
     def require_room(self, batch: ByTrace, among: int = 1) -> None:
-        """Spans of traces that are open already are always let in, since they are what closes them.
+        """Raises OverloadedError if too many traces are open. The limit is divided `among` that many processors.
 
-        The limit is divided `among` so many processors.
+        Spans of traces that are open already are always let in, since they are what closes them.
         """
         if len(self._engine) * among >= limits.OPEN_TRACES and not any(
             trace_id in self._engine for trace_id in batch
@@ -127,7 +128,7 @@ class Processor:
         self._engine.wake(trace_id)
 
     def use_policy(self, policy: Policy, now: float) -> None:
-        """Open runs are graded again under it. Closed ones keep their receipts until `regrade`."""
+        """Switches policy. Open runs are graded again, and closed ones keep their receipts until a regrade."""
         self.ledger.policy = policy
         self._engine.use_policy(policy, now)
 
@@ -145,7 +146,10 @@ class Processor:
             return limit
 
     def _set_aside(self, trace_id: str) -> None:
-        """Its events stay in the journal. Left open, it would fail again at every start."""
+        """Gives up on a trace that cannot be graded, or it would fail at every start.
+
+        Its events stay in the journal.
+        """
 
         def write(transaction: LedgerTransaction) -> None:
             stale.clear(transaction, trace_id)
@@ -215,7 +219,7 @@ def _up_to_date(transaction: LedgerTransaction, record: TraceRecord, update: Upd
 
 
 def _extend_silences(transaction: LedgerTransaction) -> None:
-    """For runs that closed for idleness, and have since passed their time budget."""
+    """Records a longer silence for runs that closed as idle, and have since passed their time budget."""
     for silence in journal.take_silences(transaction, _STALE_PER_ADVANCE):
         record = transaction.trace(silence.trace_id)
         if record and not record.frozen and record.trace_id in record.runs:

@@ -10,7 +10,7 @@ from cleanstretch_detectors.calls.stopped import NOT_RUN, is_sent_back
 from cleanstretch_detectors.values import as_text, digest
 
 _COMPARED = 64
-"""Writes under way that are compared with a call whose id fits none."""
+"""The most unfinished writes that are compared with a call whose id matches none of them."""
 
 
 def stopped_without_span(decided: Sequence[Event], spanned: Iterable[tuple[Event, Call]]) -> list[Event]:
@@ -49,7 +49,7 @@ def squeezed(text: str) -> str:
 
 
 class WithheldReplies:
-    """Those that the guard denied, until they are played."""
+    """Replies that the guard denied, kept until the timeline reaches them."""
 
     def __init__(self) -> None:
         self._texts: dict[str, list[tuple[str, bool]]] = {}
@@ -107,7 +107,7 @@ class OpenCalls:
 
     @property
     def waits(self) -> bool:
-        """For a person. The other calls of that response may be waiting with it."""
+        """Whether a call is waiting for a person. The other calls of that response may be waiting with it."""
         return bool(self._asking)
 
     @property

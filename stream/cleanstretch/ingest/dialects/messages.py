@@ -29,7 +29,7 @@ ROLES: dict[str, Role | None] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("reasoning", "thinking", "remove"), None),
 }
-"""Every role that is understood, in lower case. None for those that are left out."""
+"""Every known role, in lower case. It maps to None for roles that are dropped."""
 
 _LISTS = ("messages", "contents", "replies", "generations", "output")
 _ALTERNATIVES = ("choices", "candidates")
@@ -213,7 +213,8 @@ def _results(item: dict[str, Any], content: Any) -> list[Call]:
 def _read_parts(
     content: list[Any], listed: list[Call], role: Role, found: list[Message], *, stopped: bool = False
 ) -> None:
-    """One message can hold a whole run, so it is split wherever the model had a result before it went on.
+    """Reads a message's parts. One message can hold a whole run, so it is split wherever the model went on after
+    a result.
 
     `stopped` says that the model ended its turn, and waits for no result.
     """

@@ -43,7 +43,7 @@ _DIALECTS = {
     any_agent.OUTPUT: any_agent.read,
     openinference.TOOL_NAME: openinference.read,
 }
-"""By the attribute that gives each away. Most also write GenAI attributes, so those come last."""
+"""Each dialect, by the attribute that identifies it. Most also write GenAI attributes, so GenAI comes last."""
 _GIVEAWAYS = frozenset(_DIALECTS)
 _DATABASE = frozenset(database.TEXT + database.SYSTEM)
 _OwnReader = Callable[[Span | LogRecord, ContextReader, Memo], list[Event]]
@@ -51,7 +51,7 @@ _OwnReader = Callable[[Span | LogRecord, ContextReader, Memo], list[Event]]
 
 
 class EventReader:
-    """Keeps nothing between batches, so an event depends only on its own record."""
+    """Turns spans and log records into events. It keeps no state between batches, so batching changes no event."""
 
     def __init__(self, mapping: AttributeMapping, tenant_attributes: frozenset[str]) -> None:
         self._mapping = mapping

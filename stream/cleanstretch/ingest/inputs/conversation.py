@@ -30,7 +30,7 @@ def read_conversation(raw_messages: Any) -> list[Message]:
 
 
 class ConversationReader:
-    """Reads one message at a time. The next may still add to the last, if that is the assistant's."""
+    """Reads a transcript one message at a time. A message may still add to the assistant's message before it."""
 
     def __init__(self) -> None:
         self.messages: list[Message] = []
@@ -126,7 +126,7 @@ def _has_content(raw: dict[str, Any]) -> bool:
 
 
 def _with_content(block: Any) -> Any:
-    """Anthropic leaves out the content of an empty result. In a span, that would mean it was not captured."""
+    """Gives an empty result the content that Anthropic omits. In a span, its absence would mean "not captured"."""
     return (
         {"content": "", **block} if isinstance(block, dict) and block.get("type") == "tool_result" else block
     )

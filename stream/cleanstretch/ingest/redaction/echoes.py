@@ -16,14 +16,14 @@ _ORDINARY_WORD = re.compile(r"[a-z_]{1,15}")
 
 
 class _Node:
-    """The values that begin with some sequence of words."""
+    """A node of the word trie: the values that begin with one sequence of words."""
 
     __slots__ = ("longer", "shapes")
 
     def __init__(self) -> None:
         self.longer: dict[str, _Node] = {}
         self.shapes: set[tuple[int, int]] = set()
-        """Of those with no further word: where the first word begins, and the whole length."""
+        """For each value that ends at this node: where its first word begins, and its whole length."""
 
 
 class Echoes:
@@ -37,7 +37,7 @@ class Echoes:
         return bool(self._values)
 
     def add(self, value: str, under: Sensitivity) -> None:
-        """Passes over a value so short or ordinary that replacing it would change what other text says."""
+        """Adds a value, unless it is so short or ordinary that replacing it would change unrelated text."""
         shortest = 4 if under is Sensitivity.NAMED else 6
         if not shortest <= len(value) <= limits.ECHO_CHARACTERS or _ORDINARY_WORD.fullmatch(value):
             return

@@ -52,7 +52,7 @@ class Redactor:
         return Scrubber(self._rules).text(text)
 
     def token(self, value: str) -> str:
-        """What stands for this value wherever it was redacted."""
+        """The token that replaces this value wherever it is redacted."""
         return self._rules.token(value)
 
     def value(self, value: Any) -> Any:
@@ -65,7 +65,7 @@ class Redactor:
 
 
 def _those_where(suspect: Callable[[bytes], object], events: list[Event]) -> Iterator[int]:
-    """The places of the events whose content, as JSON, is suspect. Most groups of them hold none."""
+    """The indexes of the events whose content, as JSON, may need redaction. Most groups of events have none."""
     for first in range(0, len(events), _GROUP):
         contents = [
             (

@@ -7,7 +7,7 @@ from cleanstretch.ledger.tables.records import TraceRecord
 from cleanstretch.ledger.tables.transaction import LedgerTransaction
 
 _SHARED = b"-"
-"""Several traces have this response, as from a cache, so its id names none of them."""
+"""Marks a response that several traces have, as from a cache, so that its id names none of them."""
 
 
 def prefetch(transaction: LedgerTransaction, waiting_traces: set[str]) -> None:
@@ -16,7 +16,7 @@ def prefetch(transaction: LedgerTransaction, waiting_traces: set[str]) -> None:
 
 
 def register(transaction: LedgerTransaction, record: TraceRecord, waiting_traces: set[str]) -> None:
-    """The caller saves the record."""
+    """Records which trace holds these responses. The caller saves the record."""
     news = sorted(waiting_traces.difference(record.responses))
     if not news:
         return
@@ -45,7 +45,7 @@ def forward(transaction: LedgerTransaction, waiting: TraceRecord) -> None:
 
 
 def forget(transaction: LedgerTransaction, record: TraceRecord) -> None:
-    """The caller saves the record."""
+    """Forgets the trace's responses. The caller saves the record."""
     for name in record.responses:
         transaction.rows.put(Table.LOCATIONS, response_key(name), None)
     record.responses = []

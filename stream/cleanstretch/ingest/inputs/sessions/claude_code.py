@@ -48,7 +48,7 @@ def read_result(use: ToolUse, content: Any, *, failed: bool) -> None:
 class Log:
     def __init__(self) -> None:
         self._open: dict[str, Turn] = {}
-        """By sub-agent, and under "" the main one. Older versions write them all to one file."""
+        """Open turns by sub-agent, with the main agent's under "". Older versions write them all to one file."""
         self._records: set[str] = set()
         self._keys: set[str] = set()
         self._conversation = ""

@@ -57,7 +57,7 @@ class Log:
         self._marks_turns = False
         """Older versions do not say where a turn starts and ends."""
         self._response: Response | None = None
-        """The one that the model's next item belongs to."""
+        """The id of the response that the model's next item belongs to."""
         self._exited: set[str] = set()
         self._time = 0
 
@@ -94,7 +94,7 @@ class Log:
             self._completed(turn, as_object(event.get("item")))
 
     def _completed(self, turn: Turn, item: Document) -> None:
-        """Tells how a command ended that outlived its call, and of the calls that a script made."""
+        """Reads how a command ended after its call had returned, and which calls a script made."""
         call_id, kind = as_name(item.get("id")), item.get("type")
         if kind == "FileChange" and call_id not in turn.uses and turn.responses:
             use = turn.call(call_id, "apply_patch", {"changes": item.get("changes")}, self._time)

@@ -41,7 +41,7 @@ class Response:
 
 @dataclass(slots=True, eq=False)
 class Turn:
-    """Its ids follow from the agent's own, so a turn that is read twice, or from two places, is one run."""
+    """One turn. Its ids derive from the agent's own, so a turn read twice, or from two places, is one run."""
 
     agent: str
     key: str
@@ -78,14 +78,17 @@ class Turn:
         return self.responses[-1]
 
     def call(self, call_id: str, name: str, arguments: Any, time: int) -> ToolUse:
-        """Asked for by the latest response."""
+        """Adds a call that the latest response asked for."""
         response = self.responses[-1]
         use = self.uses[call_id] = ToolUse(call_id, name, arguments, max(time, response.time + 1))
         response.uses.append(use)
         return use
 
     def batch(self) -> Batch:
-        """Without its top span until it has ended. Empty if the model never answered, as after `/clear`."""
+        """The turn's spans, with no top span until it has ended.
+
+        Empty if the model never answered, as after `/clear`.
+        """
         if not self.responses:
             return Batch()
         before: list[Response | None] = [None, *self.responses]
@@ -155,7 +158,7 @@ class Turn:
 
 
 def text_of(content: Any) -> str:
-    """Of text, or of a list of blocks."""
+    """The text of a string, or of a list of content blocks."""
     if isinstance(content, str):
         return content
     return "\n".join(block["text"] for block in blocks_of(content) if isinstance(block.get("text"), str))
