@@ -2,25 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from heapq import heappop, heappush
 
 from cleanstretch.grading.assembly.decisions import Decisions
-from cleanstretch.grading.assembly.guarded import WithheldReplies, squeezed
-from cleanstretch.grading.assembly.history import Said, says_more, step_from
+from cleanstretch.grading.assembly.dialogue import Dialogue
+from cleanstretch.grading.assembly.history import Said, step_from
 from cleanstretch.grading.assembly.pauses import Resumption, WaitingCalls
 from cleanstretch.grading.assembly.requests import Requests
 from cleanstretch.grading.assembly.text_results import Reported, reported_in_text
+from cleanstretch.grading.assembly.unseen import UnseenSteps
 from cleanstretch.grading.assembly.work import ModelWork, RunWork, ToolWork
 from cleanstretch.model import limits
-from cleanstretch.model.events import UNSEEN_PROMPT, Call, Context, Event, Message
-from cleanstretch.model.model_inputs import instructions_of, latest, newest_first
-from cleanstretch.model.receipt import ReceiptMessage, Tokens
+from cleanstretch.model.events import Call, Context, Event, Message
+from cleanstretch.model.model_inputs import instructions_of, latest
 from cleanstretch_detectors.calls.resolution import resolve
 from cleanstretch_detectors.rubric import Rubric
 from cleanstretch_detectors.run import Step, Utterance
 from cleanstretch_detectors.runtime.grader import Grader
-
-_MILLISECOND = 1_000_000
 
 
 def _agent_key(name: str) -> str:
@@ -35,8 +32,7 @@ class Timeline:
     ) -> None:
         self.grader = grader
         self.decisions = decisions
-        self.messages: list[ReceiptMessage] = []
-        self.tokens: dict[str, Tokens] = {}
+        self.dialogue = Dialogue(grader, spans)
         self.unanswered: list[Step] = []
         """Calls that the last response asked for, and that did not run."""
         self.last_request_id = ""
@@ -50,34 +46,23 @@ class Timeline:
         self._opening_model: ModelWork | None = None
         self._resumption = Resumption([], WaitingCalls())
         self._agent_names: set[str] = set()
-        self._instructions: set[str | None] = set()
         self._has_tool_spans = False
         self._spanned_calls: set[str] = set()
         self._spanned_tools: set[str] = set()
         self._round = 0
         self._requests: dict[str, Requests] = {}
         self._last_model: dict[str, ModelWork] = {}
-        self._unseen: dict[int, Step] = {}
-        self._unseen_by_end: list[tuple[int, int]] = []
+        self._unseen = UnseenSteps(grader)
         self._awaited: dict[str, list[int]] = {}
         """By lane: the unseen steps that its last model call asked for."""
-        self._withheld = WithheldReplies()
 
     def open(self, resumption: Resumption, model: ModelWork | None) -> None:
         self._opening_model, self._resumption = model, resumption
         for moment in resumption.moments:
             if isinstance(moment, Said):
-                self._say(moment.by_user, moment.utterance)
+                self.dialogue.say(moment.by_user, moment.utterance)
             else:
                 self.grader.seen(moment)
-
-    def instruct(self, instructions: list[Message], at: int) -> None:
-        """Tells each part of a system prompt once, however many model calls repeat it."""
-        for message in instructions:
-            for text in (message.text, None) if message.truncated else (message.text,):
-                if text != "" and text not in self._instructions:
-                    self._instructions.add(text)
-                    self.grader.instructions(Utterance(text, at))
 
     def extend(self, work: RunWork) -> None:
         self._agent_names.update(_agent_key(agent.span.name) for agent in work.agents if agent.span.name)
@@ -85,7 +70,7 @@ class Timeline:
         self._spanned_calls.update([tool.call.id for tool in work.tools])
         self._spanned_tools.update([tool.call.name for tool in work.tools])
         if work.decided or len(work.models) > 1:
-            self._withheld.note(work.decided, [model.exchange for model in work.models])
+            self.dialogue.withheld.note(work.decided, [model.exchange for model in work.models])
         for item in work.sequence:
             if isinstance(item, ToolWork):
                 self._tool(item)
@@ -112,7 +97,7 @@ class Timeline:
             # A hosted agent reports one span, and its calls show only in its output.
             self._play_output(top, top.context, "", exchange.output or [])
         self._close_requests(work, paused=paused, died=died, begun=begun)
-        self._show(list(self._unseen))
+        self._unseen.show_all()
 
         outputs = [
             agent.span.exchange.output
@@ -124,10 +109,10 @@ class Timeline:
         last_model = self._last_model.get("")
         model_output = last_model.exchange.output if last_model else None
         answer = _last_reply(next(filter(None, outputs), []))
-        for text in self._withheld.left():  # No model span reported these.
-            self._reply(Message("assistant", text), end)
-        if answer and not self._already_said(answer.text):
-            self._reply(answer, end)
+        for text in self.dialogue.withheld.left():  # No model span reported these.
+            self.dialogue.reply(Message("assistant", text), end)
+        if answer and not self.dialogue.already_said(answer.text):
+            self.dialogue.reply(answer, end)
         elif not outputs and model_output is None and not crashed and not paused:
             self.grader.reply(Utterance(None, end))
 
@@ -144,7 +129,7 @@ class Timeline:
         requested = {step.tool for _, step in asked}
         for span in begun:
             if span.call and span.call.name not in requested:
-                self._show(self._ended_by(span.start))
+                self._unseen.show(self._unseen.ended_by(span.start))
                 step = step_from(span.call, span.start, span.end)
                 step.recovered, step.round = True, self._round + 1
                 asked.append(("", step))
@@ -172,15 +157,10 @@ class Timeline:
                 self.grader.seen(step)
             resumption.withheld, resumption.ran_unseen = [], []
 
-    def _already_said(self, text: str) -> bool:
-        """Frameworks repeat the last reply on the agent span, sometimes joined to the ones before."""
-        said = [message.text.strip() for message in self.messages if message.role == "assistant"]
-        return bool(said) and (text.strip() == said[-1] or squeezed(text) == squeezed("".join(said)))
-
     def _model(self, model: ModelWork) -> None:
         span, exchange, lane = model.span, model.exchange, model.lane
         output = exchange.output
-        self.instruct(instructions_of(exchange, self._spans), span.start)
+        self.dialogue.instruct(instructions_of(exchange, self._spans), span.start)
         converses = not model.within or model.within.delegates
         if model.grant:
             self.decisions.spent.add(model.grant.source)
@@ -195,12 +175,12 @@ class Timeline:
                 self.unread = self.unread or ("" if reported.calls else "free text")
             if requests and requests.open:
                 self._recover_calls(model, requests, reported)
-            self._show(self._awaited.pop(lane, []) + self._ended_by(span.start))
+            self._unseen.show(self._awaited.pop(lane, []) + self._unseen.ended_by(span.start))
             self._round += 1
             if not lane and exchange.input is not None and model is not self._opening_model and not reported:
-                self._hear_user(model)
+                self.dialogue.hear_user(model)
             self._last_model[lane] = model
-        self._count_tokens(model)
+        self.dialogue.count_tokens(model)
         if converses and output:
             self._play_output(span, model.context, lane, output)
         elif not lane and output is None and span.lossy:
@@ -223,7 +203,7 @@ class Timeline:
                 if hosted := [call for call in message.calls if call.hosted]:
                     results = self._untold_results(hosted, output)
                 if not lane and (message.text or (message.truncated and not message.calls)):
-                    self._reply(message, span.end)
+                    self.dialogue.reply(message, span.end)
         if results:
             asked = self._play_results(Requests(span, context, asked, self._round), results)
         if asked:
@@ -246,21 +226,10 @@ class Timeline:
         """Returns the requests that a span of their own, or a later input, must account for."""
         ran = [call for call in requests.answered_in(results) if call.id not in self._spanned_calls]
         steps = [self._recovered(call, requests, requests.asker.end, bounced=False) for call in ran]
-        self._show([index for step in steps for index in self._call(step)])
+        self._unseen.show([index for step in steps for index in self._call(step)])
         self._round += bool(ran)
         done = {(call.id, call.name) for call in ran}
         return [call for call in requests.open.values() if (call.id, call.name) not in done]
-
-    def _count_tokens(self, model: ModelWork) -> None:
-        exchange = model.exchange
-        if exchange.input_tokens is None and exchange.output_tokens is None:
-            self.grader.spent(0 if model.span.failed else None, model.span.end)
-            return
-        read, written = exchange.input_tokens or 0, exchange.output_tokens or 0
-        total = self.tokens.get(exchange.model) or self.tokens.setdefault(exchange.model, Tokens())
-        total.input += read
-        total.output += written
-        self.grader.spent(read + written, model.span.end)
 
     def _recover_calls(self, model: ModelWork, requests: Requests, reported: Reported | None) -> None:
         """Calls that have no span of their own show in the next input."""
@@ -285,19 +254,6 @@ class Timeline:
             step.draft = context.draft
         return step
 
-    def _hear_user(self, model: ModelWork) -> None:
-        """New words follow the agent's last reply. An input with no reply in it is some helper's prompt."""
-        words: list[str] = []
-        for message in newest_first(model.exchange, self._spans):
-            if message.role == "assistant":
-                for text in reversed(words):
-                    self._say(True, Utterance(text, model.span.start))
-                return
-            if says_more(message):
-                self.instruct([UNSEEN_PROMPT], model.span.start)
-            if message.role == "user" and message.text:
-                words.append(message.text)
-
     def _tool(self, tool: ToolWork) -> None:
         span, lane = tool.span, tool.lane
         requests = self._requests.get(lane)
@@ -321,8 +277,8 @@ class Timeline:
             or resumed
             or (model and model.exchange.output is None and model.exchange.asked_for_tools)
         )
-        if not asked and (ended := self._ended_by(span.start)):
-            self._show(ended)
+        if not asked and (ended := self._unseen.ended_by(span.start)):
+            self._unseen.show(ended)
             self._round += 1
         step.round = requests.round if requests and requested else self._round
         request = (requests.claimed or Call(step.tool)) if requests and requested else None
@@ -343,39 +299,8 @@ class Timeline:
             return []
         self.decisions.decide(step, tool, request)
         self.grader.call(step)
-        self._unseen[step.index] = step
-        # JavaScript rounds start times down to a millisecond, so only whole ones can be compared.
-        end = step.end - step.end % _MILLISECOND if step.start and not step.start % _MILLISECOND else step.end
-        heappush(self._unseen_by_end, (end, step.index))
+        self._unseen.add(step)
         return [step.index]
-
-    def _ended_by(self, moment: int) -> list[int]:
-        ended = []
-        while self._unseen_by_end and self._unseen_by_end[0][0] <= moment:
-            ended.append(heappop(self._unseen_by_end)[1])
-        return ended
-
-    def _show(self, indexes: list[int]) -> None:
-        for index in sorted(indexes):
-            if step := self._unseen.pop(index, None):
-                self.grader.seen(step)
-
-    def _reply(self, message: Message, at: int) -> None:
-        if message.text:
-            self._say(False, Utterance(message.text, at, withheld=self._withheld.take(message.text)))
-        if message.truncated:
-            self.grader.reply(Utterance(None, at))
-
-    def _say(self, by_user: bool, utterance: Utterance) -> None:
-        if utterance.text and not utterance.earlier:
-            before, withheld = len(self.grader.steps), utterance.withheld
-            self.messages.append(
-                ReceiptMessage("user" if by_user else "assistant", utterance.text, before, withheld)
-            )
-        if by_user:
-            self.grader.user(utterance)
-        else:
-            self.grader.reply(utterance)
 
 
 def _last_reply(messages: list[Message]) -> Message | None:

@@ -128,7 +128,7 @@ class RunGrading:
         self.extensible = bool(work.models) or resumption.turn is None
         self.timeline = Timeline(Grader(entry, run, trace.occurrences), entry, trace.spans, decisions)
         # Instrumentations and datasets often leave the system prompt out, so its absence shows nothing.
-        self.timeline.instruct(self.opening.instructions or [UNSEEN_PROMPT], self.start)
+        self.timeline.dialogue.instruct(self.opening.instructions or [UNSEEN_PROMPT], self.start)
         self.timeline.open(resumption, self.opening.model)
         self.timeline.extend(work)
         if self.tree.top is None and self.start:
@@ -217,9 +217,11 @@ class RunGrading:
         identity, context = self.identity, self.identity.context
         exchange = main_exchange(work)
         tools = tools_digest(work, exchange)
-        used = timeline.tokens.values()
+        used = timeline.dialogue.tokens.values()
         sent = (
-            said for said in reversed(timeline.messages) if said.role == "assistant" and not said.withheld
+            said
+            for said in reversed(timeline.dialogue.messages)
+            if said.role == "assistant" and not said.withheld
         )
         last = next(sent, None)
         receipt = Receipt(
@@ -235,7 +237,7 @@ class RunGrading:
             unchecked=unchecked,
             proposals=proposals,
             guard=_worth_keeping(work.decided) if work.decided else [],
-            messages=timeline.messages,
+            messages=timeline.dialogue.messages,
             answer=last.text if last else None,
             crashed=run.crashed,
             crashed_with=self.tree.top.error_type if run.crashed and self.tree.top else "",
@@ -263,7 +265,7 @@ class RunGrading:
             start_ns=self.start,
             end_ns=run.end if self.start else 0,
             tokens=Tokens(sum(one.input for one in used), sum(one.output for one in used)) if used else None,
-            tokens_by_model=timeline.tokens,
+            tokens_by_model=timeline.dialogue.tokens,
         )
         return (
             give_outcome(receipt, run.checks, identity.entry.outcomes.checkpoints) if run.checks else receipt
