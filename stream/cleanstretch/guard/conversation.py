@@ -140,7 +140,7 @@ class Conversation:
             return decision
 
     def check_reply(self, text: str, *, streamed: bool = False) -> Decision:
-        """About a final reply that has not been added. A `streamed` one has reached the user already."""
+        """Decides on a final reply that has not been added. A `streamed` one has reached the user already."""
         with self._lock:
             with self._recording():
                 self._see_results()
