@@ -1,4 +1,4 @@
-"""Plays a run's work to a grader in the order in which the agent lived it."""
+"""Feeds ("plays") a run's calls and messages to a grader, in the order in which the agent saw them."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -36,11 +36,11 @@ class Timeline:
         self.unanswered: list[Step] = []
         """Calls that the last response asked for, and that did not run."""
         self.last_request_id = ""
-        """Of the first call in the last response that asked for any."""
+        """The id of the first call in the last response that asked for any."""
         self.overflowed = False
         self.lost_a_reply = False
         self.unread = ""
-        """The name of the first shape in an output that could be a call, and is not read."""
+        """The name of the first part of an output that could be a call, but that we cannot parse."""
         self._rubric = rubric
         self._spans = spans
         self._opening_model: ModelWork | None = None
@@ -54,7 +54,7 @@ class Timeline:
         self._last_model: dict[str, ModelWork] = {}
         self._unseen = UnseenSteps(grader)
         self._awaited: dict[str, list[int]] = {}
-        """By lane: the unseen steps that its last model call asked for."""
+        """By lane: the steps that its last model call asked for, and whose results the model has not yet seen."""
 
     def open(self, resumption: Resumption, model: ModelWork | None) -> None:
         self._opening_model, self._resumption = model, resumption
@@ -78,7 +78,10 @@ class Timeline:
                 self._model(item)
 
     def waited(self, until: int, begun: Sequence[Event]) -> None:
-        """`begun` are the guard's decisions on the writes that have not ended."""
+        """Tells the grader that time has passed.
+
+        `begun` are the guard's decisions on the writes that have not ended.
+        """
         self.grader.run.unfinished = [step_from(span.call, span.start) for span in begun if span.call]
         for step in self.grader.run.unfinished:
             resolve(self._rubric, self.grader.run, step)
@@ -211,7 +214,7 @@ class Timeline:
             self.last_request_id = self.last_request_id if lane else asked[0].id
 
     def _untold_results(self, hosted: list[Call], output: list[Message]) -> list[Message]:
-        """Stands in for the results of calls that the provider ran, and of which nothing else will tell."""
+        """Adds placeholder results for calls that the provider ran, and that nothing else will report."""
         told = {call.id for message in output if message.role == "tool" for call in message.calls}
         untold = [call for call in hosted if call.id not in told and call.name not in self._spanned_tools]
         return [Message("tool", calls=[Call(call.name, call.id)]) for call in untold]
@@ -232,7 +235,7 @@ class Timeline:
         return [call for call in requests.open.values() if (call.id, call.name) not in done]
 
     def _recover_calls(self, model: ModelWork, requests: Requests, reported: Reported | None) -> None:
-        """Calls that have no span of their own show in the next input."""
+        """Recovers calls that have no span of their own from the next model input."""
         if reported:
             recent = [Message("tool", calls=reported.results)]
         else:
