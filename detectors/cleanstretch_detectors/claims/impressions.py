@@ -217,7 +217,7 @@ class Impression:
                 first.ceases and "copula" in first.tags
             )
             is_known = history.read.words.issuperset(
-                filter(str.isdecimal, (token.text for token in first.tokens))
+                token.text for token in first.tokens if token.text.isdecimal()
             )
             is_looked_up = (
                 self._has_looked and is_known and any(token.text.isdecimal() for token in first.tokens)
