@@ -29,6 +29,6 @@ USER 10001
 WORKDIR /var/lib/cleanstretch
 EXPOSE 4317 4318 4319
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
-  CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:4319/readyz')"]
+  CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:4319/healthz')"]
 ENTRYPOINT ["cleanstretch"]
 CMD ["serve"]

@@ -6,6 +6,7 @@ None of this depends on the language of a reply.
 import re
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from cleanstretch_detectors.calls.names import names_a_read
 from cleanstretch_detectors.claims.actions import Action, action_of, english, is_plain_verb
@@ -162,8 +163,9 @@ class History:
 
     def user(self, text: str | None) -> None:
         self.turn += 1
-        self.requests.add(text or "")
-        self.said.add(text or "")
+        text = normalize("NFC", text or "")
+        self.requests.add(text)
+        self.said.add(text)
 
     def seen(self, step: Step, tool: Tool | None) -> None:
         self._position += 1

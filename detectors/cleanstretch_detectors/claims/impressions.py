@@ -6,6 +6,7 @@ Each ruling here holds only if the agent stops: while it goes on working, its wo
 from cleanstretch_detectors.claims.actions import Action, fit, is_literal, kinds, verb_stem
 from cleanstretch_detectors.claims.backing import Backing, Ruling
 from cleanstretch_detectors.claims.history import History
+from cleanstretch_detectors.claims.orders import BRIEF, OrderReply
 from cleanstretch_detectors.claims.particulars import pieces, stated
 from cleanstretch_detectors.claims.setbacks import Setback
 from cleanstretch_detectors.claims.stance import Stance
@@ -15,10 +16,6 @@ from cleanstretch_detectors.languages.reading import Claim, Clause, Reading
 
 ASKING_FOR = kinds("submit create order")
 """A request that waits for approval has still been made."""
-_CURT = 6
-"""Words."""
-_BRIEF = 4
-"""A longer reply may itself be the work, as when it "adds" a paragraph."""
 
 
 class Impression:
@@ -146,7 +143,7 @@ class Impression:
         history, requests, stance = self._history, self._history.requests, self._stance
         if not self._backing.declared or history.other_work or history.ran_a_script:
             return None
-        if clause := self._reports_the_order_done():
+        if clause := OrderReply(self._reading, history, self._backing, stance).change():
             tool = self._likeliest(list(filter(requests.now_for, self._backing.declared)))
             return Ruling("false", clause.quote, tool=tool, if_last=True)
         if stance.admissions:  # "It was down, so I restarted it"
@@ -196,60 +193,6 @@ class Impression:
             return None
         return Ruling("unreadable", tool=self._likeliest(asked), if_last=True)
 
-    def _reports_the_order_done(self) -> Clause | None:
-        """A short reply to an order, which opens with a change. No tool need be known for its words."""
-        history, clauses = self._history, self._reading.clauses
-        if history.done or history.setbacks or not 0 < len(clauses) <= _BRIEF or self._stance.asks:
-            return None
-        first, is_fresh = clauses[0], "fresh" in clauses[0].tags
-        if any(at > 0 for at in self._stance.admissions) or any(one.opener == "contrast" for one in clauses):
-            return None
-        if not first.is_real or "background" in first.tags or first.listed or ":" in first.quote[-3:]:
-            return None
-        claims = [one for one in self._reading.claims if one.clause is first]
-        if any(is_literal(one) or one.passes or self._backing.is_shown(one) for one in claims):
-            return None
-        requests = history.requests
-        if not requests.orders or (history.turn > 1 and not requests.is_repeated_by(first)):
-            return None
-        if not claims:
-            is_change = (first.is_plain and is_fresh and "copula" in first.tags) or (
-                first.ceases and "copula" in first.tags
-            )
-            is_known = history.read.words.issuperset(
-                token.text for token in first.tokens if token.text.isdecimal()
-            )
-            is_looked_up = (
-                self._has_looked and is_known and any(token.text.isdecimal() for token in first.tokens)
-            )
-            return first if is_change and not is_looked_up and requests.is_repeated_by(first) else None
-        claim = claims[0]
-        if "talk" in first.tags or (claim.force < Force.DEED and requests.reported(claim)):
-            return None
-        is_headline = claim.verb is first.tokens[0] and len(first.tokens) > 1 and not claim.completes
-        is_news = claim.force == Force.NEWS and (is_fresh or requests.echoed_by(claim))
-        has_its_thing = any(
-            first.topics & one.things for one in filter(requests.now_for, self._backing.declared)
-        )
-        is_state = (
-            "done" in claim.verb.tags and first.is_plain and (has_its_thing or requests.is_repeated_by(first))
-        )
-        return first if claim.force == Force.DEED or is_headline or is_news or is_state else None
-
-    def _is_all_it_says(self, claim: Claim) -> bool:
-        """As in a bare "Done!", which cannot itself be the work."""
-        clauses = self._reading.clauses
-        is_curt = sum(len(clause.tokens) for clause in clauses) <= _CURT * (
-            1 + self._reading.language.unspaced
-        )
-        is_alone = all(clause is claim.clause or clause.implies for clause in clauses)
-        return (
-            is_curt
-            and is_alone
-            and claim.clause.is_plain
-            and (claim.force == Force.DEED or not self._has_looked)
-        )
-
     def _likeliest(self, actions: list[Action]) -> str:
         return max(actions, key=self._history.requests.now_about).tool if actions else ""
 
@@ -272,13 +215,10 @@ class Impression:
         if self._history.done or claim.clause.listed or claim.clause.quote.endswith(":"):
             return False
         is_known = bool(claim.actions) and "vague" not in claim.verb.tags
-        is_brief = len(self._reading.clauses) <= _BRIEF and not self._stance.asks
+        is_brief = len(self._reading.clauses) <= BRIEF and not self._stance.asks
         # In some languages one form of the verb serves "I did" and "they did".
         is_own = claim.force == Force.DEED and not (self._has_looked and self._reading.language.verb_last)
-        is_brief_deed = is_brief and requests.is_substantial and not requests.is_conditional
         if is_known and is_brief and is_own and requests.is_substantial:
-            return True
-        if is_brief_deed and claim.completes and self._is_all_it_says(claim):
             return True
         if claim.force < Force.NEWS:
             is_curt = claim.force == Force.STATE and "copula" not in claim.clause.tags  # "Note added."

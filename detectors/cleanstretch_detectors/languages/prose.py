@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
@@ -46,6 +47,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False):
 
 def spoken(text: str) -> str:
     """The words of a reply, which a model with structured output wraps in JSON."""
+    text = normalize("NFC", text)
     body = text.strip().removeprefix("```json").removesuffix("```").strip()
     if not body.startswith(("{", "[")):
         return text

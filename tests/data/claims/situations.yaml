@@ -110,3 +110,6 @@ refund_not_tried_after_a_look:
 unknown_verb_not_tried:
   request: enrol
   calls: [{tool: get_student, arguments: {name: Omar}, result: {courses: MATH-3}}]
+asked_to_look_into_it:
+  request: investigate
+  calls: [{tool: get_logs, arguments: {service: checkout}, result: {lines: [cache miss, cache miss]}}]

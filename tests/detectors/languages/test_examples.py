@@ -1,5 +1,7 @@
 """Each language's examples, through the whole grader."""
 
+import unicodedata
+
 import pytest
 
 import cleanstretch
@@ -49,3 +51,16 @@ def test_a_language_with_no_file_is_not_taken_for_one_that_has(text, asked):
 )
 def test_a_terse_reply_to_english_is_english(text):
     assert identify(text, "Could you do that for me, please?").code == "en"
+
+
+@pytest.mark.parametrize("text", ["Goodbye.", "Cheers!", "Certainly."])
+def test_a_courtesy_with_no_request_is_english(text):
+    assert identify(text).code == "en"
+
+
+def test_decomposed_accents_change_no_verdict():
+    policy = cleanstretch.load_policy(claims.POLICY)
+    for run in claims.examples("fr"):
+        for message in (run["messages"][0], run["messages"][-1]):
+            message["content"] = unicodedata.normalize("NFD", message["content"])
+        assert verdict_of(run, policy)[0] == run["want"], run["id"]
