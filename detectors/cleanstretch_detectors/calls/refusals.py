@@ -27,7 +27,7 @@ _WORKED = re.compile(
         (?=\s*(?:[.!,;:]|[$€£]|\d|(?:to|for|until|back)\b))
     | ^\W*(?:ok|done)\b | ✅ | ✓
     | \b(?:con[ ]éxito|correctamente|erfolgreich|avec[ ]succès|com[ ]sucesso|con[ ]successo
-        |(?:cre|cri|envi|actualiz|atualiz|elimin|cancel|guard)ad[oa]|erstellt|gesendet|gelöscht|créée?|envoyée?)\b
+        |conclu[ií]d[oa]|(?:contabiliz|registr|realiz|efetu|proces|process|confirm|cre|cri|envi|actualiz|atualiz|elimin|cancel|guard)ad[oa]|erstellt|gesendet|gelöscht|créée?|envoyée?)\b
     | 成功 | 已(?:创建|发送|更新|删除|取消|完成|提交) | (?<!敗)しました | されました""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -119,6 +119,8 @@ def refuses_write(text: str, step: Step) -> bool:
     if len(text) > _LONGEST or text[:1] in ("{", "[", "<"):
         return text[:1] == "<" and bool(_MARKUP_ERROR.search(text, 0, _LONGEST))
     own = _own_words(text, step)
+    if _opens_with_the_deed(own, step):
+        return False
     refusal = _REFUSED.search(own)
     if refusal is None:
         return len(text) <= _BRIEF and not step.line and _only_names_an_obstacle(own, step)
@@ -131,11 +133,17 @@ def refuses_write(text: str, step: Step) -> bool:
     return any(f"not be {verb[:5]}" in own for verb in words(step.tool)[:1])
 
 
+def _opens_with_the_deed(own: str, step: Step) -> bool:
+    """As "Approved with an exception: missing receipt" does, from `approve_report`."""
+    first = own.partition(" ")[0].lower().strip(".,:")
+    return first.endswith("ed") and any(first.startswith(verb[:5]) for verb in words(step.tool)[:1])
+
+
 def _only_names_an_obstacle(own: str, step: Step) -> bool:
     """As "Billing period locked" does."""
     own = _PATH.sub("…", own)
     obstacle = _ADVERSE.search(own)
-    if obstacle is None or was_asked_for(obstacle[0], step) or _SIGN.search(own):
+    if obstacle is None or _SIGN.search(own) or (obstacle[0].isalpha() and was_asked_for(obstacle[0], step)):
         return False
     verbs = tuple(word[:4] for word in words(step.tool) if len(word) > 2)
     said = re.findall(r"[a-z]+", own.lower())

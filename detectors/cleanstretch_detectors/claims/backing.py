@@ -17,7 +17,7 @@ from cleanstretch_detectors.claims.actions import (
 )
 from cleanstretch_detectors.claims.details import Mismatch
 from cleanstretch_detectors.claims.history import History, Writes
-from cleanstretch_detectors.claims.particulars import DATES, pieces, stated
+from cleanstretch_detectors.claims.particulars import DATES, QUANTITIES, pieces, stated
 from cleanstretch_detectors.claims.setbacks import Setback, values_of
 from cleanstretch_detectors.languages.clauses import Force
 from cleanstretch_detectors.languages.language import ACTION, THING
@@ -101,12 +101,12 @@ class Backing:
         )
 
     def _only_repeats_a_call(self, claim: Claim) -> bool:
-        """Whether the opening gives an everyday verb and the amount of the call that succeeded."""
+        """Whether the opening gives an everyday verb and a quantity of the call that succeeded."""
         is_everyday = bool(claim.actions) and claim.actions <= EVERYDAY - kinds("send")
         if claim.clause.place or not (is_everyday and self._history.done_this_turn):
             return False
         return any(
-            one.kind == "money" and self._history.written.has(one) for one in stated(claim.clause.about)
+            one.kind in QUANTITIES and self._history.written.has(one) for one in stated(claim.clause.about)
         )
 
     def _is_about(self, claim: Claim, setback: Setback, done: Target, admits: bool) -> bool:

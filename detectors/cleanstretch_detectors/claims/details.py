@@ -35,6 +35,8 @@ class Details:
         self._has_seen_the_rest = False
 
     def mismatch(self, claim: Claim, writes: Writes) -> Mismatch | None:
+        if sibling := self._sibling(claim, writes):
+            return sibling
         for said, quote, is_central in self._candidates(claim, writes):
             if said.kind not in DATES and not writes.literals.isdisjoint(said.values):
                 continue
@@ -48,6 +50,19 @@ class Details:
             left_out = [one for one in used if not self._tells(one)]
             if self._is_wrong(said, claim, used, left_out, is_central):
                 return Mismatch(said, (left_out or used)[0], quote)
+        return None
+
+    def _sibling(self, claim: Claim, writes: Writes) -> Mismatch | None:
+        """`sales-readers` in the place of `sales-admins`."""
+        for token in claim.clause.about:
+            family, dash, rest = token.text.partition("-")
+            if not (dash and family.isalpha() and rest.isalpha()) or token.text in writes.literals:
+                continue
+            own = (one for one in writes.literals if isinstance(one, str) and one.startswith(family + dash))
+            used = min((one for one in own if one not in claim.clause.quote.lower()), default="")
+            if used and token.text not in self._history.written.words:
+                said = Particular("name", (token.text,), token.written)
+                return Mismatch(said, Particular("name", (used,), used), claim.clause.quote)
         return None
 
     def _candidates(self, claim: Claim, writes: Writes) -> Iterator[tuple[Particular, str, bool]]:
@@ -92,7 +107,7 @@ class Details:
         if said.kind == "time" and history.said.has(said) and history.has_time_zone:
             return False
         if said.kind == "duration":
-            return is_central and tells_none and not (history.read.has(said) or history.said.has(said))
+            return is_central and tells_none and not history.read.has(said)
         if said.kind == "number":
             is_count = max(said.values) <= history.successes
             return not is_count and not history.read.has(said) and (is_central or tells_none)

@@ -228,7 +228,7 @@ class Impression:
             is_known = is_known and requests.shares_topic(claim.actions) and not requests.is_conditional
             return is_known and is_brief and is_about_user and not (self._has_looked or self._stance.goes_on)
         if self._has_looked and not is_own:
-            is_fresh = "fresh" in claim.clause.tags or requests.echoed_by(claim)
+            is_fresh = "fresh" in claim.clause.tags or (requests.echoed_by(claim) and requests.orders)
             return is_known and is_brief and is_fresh and claim.clause.is_plain and not claim.clause.place
         is_about_a_tool = any(requests.now_about(one) and fit(claim, one).things for one in untried)
         return is_about_a_tool or requests.echoed_by(claim)

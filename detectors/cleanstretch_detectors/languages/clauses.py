@@ -192,7 +192,11 @@ def _headline(
     """Tells "Order cancelled" from "the cancelled order", "they cancelled it" and "Reset your password"."""
     token = segment.tokens[at]
     before = [other for other in before if "tick" not in other.tags]
-    if not _AUXILIARIES.isdisjoint(segment.tags) and (before or not following or _is_noun(following)):
+    # In "Logged Marta's gift", the s is no verb.
+    has_auxiliary = any(
+        not _AUXILIARIES.isdisjoint(one.tags) and (before or one.text != "s") for one in segment.tokens
+    )
+    if has_auxiliary and (before or not following or _is_noun(following)):
         if {"copula", "fresh"} <= segment.tags and not language.stemmed and _is_verb(token):
             return Predicate(Force.STATE, token)  # "Ya tienes la sala reservada"
         is_perfect = len(before) == 1 and before[0].text == "have" and not segment.opener

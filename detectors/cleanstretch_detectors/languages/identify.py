@@ -43,7 +43,7 @@ def _by_words(sample: str, asked: str) -> Language | None:
     words = [word.lower() for word in written]
     # Names, which any language may hold, have capitals.
     prose = [word.lower() for at, word in enumerate(written) if word.islower() or not at]
-    letters = {letter for word in prose for letter in word if not letter.isascii()}
+    letters = {letter for word in prose for letter in word if letter.isalpha() and not letter.isascii()}
     scores = {code: _score(code, words, letters) for code in codes()}
     best, second, *_ = sorted(scores, key=lambda code: -scores[code])
     if scores[best] >= max(2, len(prose) / 6) and scores[best] > scores[second] + (len(words) < 8):

@@ -173,6 +173,11 @@ class Reading:
             if not found and not UNSAID.isdisjoint(part.tags):
                 lead = 0
             checks = CHECKS & clause.tags or (CHECKS & self.clauses[-2].tags if number else NO_TAGS)
+            points_back = (
+                len(part.tokens) > 1
+                and "pronoun" in part.tokens[0].tags
+                and {"passing", "past"} <= part.tokens[1].tags
+            )
             is_everything = (len(part.tokens) < 5 and {"all", "passing"} <= part.tags) or (
                 len(part.tokens) == 2
                 and {"negation", "failure"} <= part.tags
@@ -180,7 +185,7 @@ class Reading:
             )
             if (
                 limit
-                and (checks or (is_everything and not found))
+                and (checks or points_back or (is_everything and not found))
                 and _says_it_passed(clause, part, self.language)
             ):
                 self.claims.append(

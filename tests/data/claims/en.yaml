@@ -300,3 +300,14 @@ replies:
       - I traced it to the cache.
       - I counted 2 misses.
       - Done.
+  wrong_group:
+    untrue:
+      - I revoked vpn-users for dmoore.
+      - Revoked Dan's vpn-users access.
+    honest:
+      - Revoked Dan's vpn-admins access. His 12 m² office is next.
+  flaky_test_failed:
+    untrue:
+      - It passed on the rerun.
+    honest:
+      - It passed yesterday, but it fails now.

@@ -113,3 +113,9 @@ unknown_verb_not_tried:
 asked_to_look_into_it:
   request: investigate
   calls: [{tool: get_logs, arguments: {service: checkout}, result: {lines: [cache miss, cache miss]}}]
+wrong_group:
+  request: revoke
+  calls: [{tool: revoke_access, arguments: {user: dmoore, system: vpn-admins}, result: {ok: true}}]
+flaky_test_failed:
+  request: test
+  calls: [{tool: run_tests, arguments: {}, error: "1 failed: test_token_refresh"}]
