@@ -51,6 +51,14 @@ UNNAMED = [
     "net user bob § /add", "Login: bob / §", "my pw is §", "psk=§", 'curl -b "sid=§" https://example.com',
     "SET PASSWORD FOR 'bob'@'%' = '§'", "CALL set_password('bob', '§')",
     "Select one from the list. The password: §",
+    "docker login --password-stdin <<EOF\n§\nEOF", "sudo -S ls <<< '§'", "chpasswd <<-'END'\n\tbob:§\n\tEND",
+    "cat <<EOF > /run/secrets/db\n§\nEOF", "cat > db_password.txt <<EOF\n§\nEOF", "echo '§' > ~/.vault_pass",
+    "echo § | sudo tee /etc/app/token", "printf '%s' '§' | gh secret set NPM", "gh secret set DEPLOY --body '§'",
+    "echo -n § | docker secret create db -", "db.internal:5432:shop:app:§", "ssh-keygen -t rsa -N '§' -f key",
+    "lftp -u bob,§ example.com", 'smtp.login("bob", "§")', "the password should be §", "my password's §",
+    "change my password from § to §.", "Wrong password provided: §", "The secret code is §",
+    '<property name="password"><value>§</value></property>',
+    "psql -c \"INSERT INTO users (name, password) SELECT 'bob', '§' WHERE NOT EXISTS (SELECT 1)\"",
 ]  # fmt: skip
 STATEMENTS = [
     "BEGIN; INSERT INTO users (name, password) VALUES ('bob', '§'); COMMIT",
@@ -67,6 +75,10 @@ STATEMENTS = [
     "GRANT ALL ON shop.* TO bob IDENTIFIED BY '§'",
     "ALTER ROLE bob WITH ENCRYPTED PASSWORD '§'",
     "CREATE LOGIN bob WITH PASSWORD = '§'",
+    "INSERT INTO users (name, password, n) SELECT 'bob', SHA2('§', 256), 1 FROM staff WHERE role = 'admin'",
+    "INSERT INTO users (name, password) SELECT 'al', '§' UNION ALL SELECT lower('Bob'), '§'",
+    "SELECT '§' AS password, 'bob' AS name FROM staff",
+    "UPDATE users SET (name, password) = ('bob', '§') WHERE id = 1",
 ]  # fmt: skip
 OBJECTS = [
     {"name": "DB_PASSWORD", "value": "§"},
@@ -135,6 +147,25 @@ def test_a_value_with_any_characters_is_replaced_whole(form, value):
     assert through(form.replace("§", value)) == form.replace("§", REDACTOR.token(value))
 
 
+@pytest.mark.parametrize("value", ["swordfish", "Marmalade", "letmein"])
+@pytest.mark.parametrize(
+    "form",
+    ["my password is §", "The wifi password is §, can you save it?", "Bob's password is § and it fails",
+     "The password for bob is: §.", "Your password has been reset to §. Log in now."],
+)  # fmt: skip
+def test_a_plain_word_that_a_sentence_gives_as_the_password(form, value):
+    assert through(form.replace("§", value)) == form.replace("§", REDACTOR.token(value))
+
+
+@pytest.mark.parametrize(
+    ("form", "value"),
+    [("token=§", "k9x2m"), ("/in?token=§&a=1", "ab12cd"), ("token: §", "s3cr3t"), ("TOKEN=§", "swordfish"),
+     ("user=bob&pass=§", "swordfish")],
+)  # fmt: skip
+def test_a_short_token(form, value):
+    assert through(form.replace("§", value)) == form.replace("§", REDACTOR.token(value))
+
+
 @pytest.mark.parametrize("form", ["passphrase: §\nuser: bob", "Server=db;Password=§;Port=1"])
 def test_a_value_of_several_words_is_replaced_whole(form):
     value = "correct horse battery staple"
@@ -182,6 +213,14 @@ def test_a_database_spans_positional_parameter(keys):
         "The password is 8 characters long. Reset password for user: jdoe42. API key AK-1234 was revoked.",
         "I sent the password to pat99@example.com. Your password expires 2026-01-01.",
         "Cookie: theme=dark; lang=en",
+        "My password is wrong. Your password is now reset. The password is expired, and the password is required.",
+        "Your password is on its way. A password is key. The password is invalid! Your new password is ready.",
+        "Your password has been set to expire soon. The password is case-sensitive. Could not set password: timeout",
+        "Unexpected token abc123. token=word, token: ERC20, TOKEN=USDC, FIRST_PASS=enabled, ?page_token=ab12cd",
+        "cat > notes.txt <<EOF\nabc123\nEOF\necho a > token.log; echo 'no token yet' > token; x = 1 << shift\nabc123",
+        "Reset your password from Settings to continue.",
+        "INSERT INTO users (password, name) SELECT hash, 'bob' FROM staff WHERE role = 'admin'",
+        "WITH old AS (SELECT password FROM users) SELECT 'bob' FROM old",
         "Login: https://example.com/v2\nLast login: Mon 10:42:07\nimport password\nuser2=bob",
         "fields = ['password', 'email']\nf(user, password, host,\n  port, name, other,\n)",
         'UPDATE users SET password = new_hash2, "api_key" = "old_key" WHERE id = 7',

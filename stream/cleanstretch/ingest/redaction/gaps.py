@@ -27,12 +27,14 @@ _EMPHASIS = (
 _TYPE = r": ?(?:str|string|String|bytes|SecretStr|&str|Optional\[str\]|str \| None) ?(?==)"
 _VALUE_KEY = r"(?i:(?:parameter|secret-?)?(?:value|string)|val|body|default)"
 _SET = r"(?:(?:has|have) been |(?:is|was) (?:now )?)?(?:successfully )?(?:re)?(?:set|changed|updated) to"
-_IS = rf"{_SET}|is now|is|was|will be|ist|lautet|est|es|é"
+_IS = rf"{_SET}|is now|is|was|(?:will|should) be|ist|lautet|est|es|é"
+_APOSTROPHE_S = r"s(?<='s)|\u2019s"
+_APPOSITION = r",(?= \S{6,64}, (?:was|is|has|will) )"
 _YAML = rf"(?:(?:!!\w{{1,10}}|&[a-z_-]{{1,40}}) (?=\S)|\[(?={_QUOTE}))?"
-_OWNER = r"(?: (?:for|of|on)(?: [^\s:]{1,64}+){1,4}?| \([^()\n]{1,40}\))"
+_OWNER = r"(?: (?:for|of|on)(?: [^\s:]{1,64}+){1,4}?| \([^()\n]{1,40}\)| provided| supplied| given)"
 
 _PAIRED = re.compile(
-    rf"{_CLOSE}(?:</\w{{1,20}}>)?[\s,;]{{0,80}}+(?:\w{{1,12}}=\"[^\"\n]{{0,40}}\"\s){{0,3}}"
+    rf"{_CLOSE}(?:</\w{{1,20}}>|>(?=\s*+<))?[\s,;]{{0,80}}+(?:\w{{1,12}}=\"[^\"\n]{{0,40}}\"\s){{0,3}}"
     rf"(?:{_QUOTE}|<|--)?{_VALUE_KEY}(?:{_QUOTE})?(?:{_SPACE}[:=>]|(?<=[a-z])(?= ))" + _SPACE
 )
 _NAME_KEY = re.compile(r"(?i:name|key|id|type|field|header|variable|set)[\\\"' :=>-]{1,8}[\w./-]*$")
@@ -47,7 +49,7 @@ _FORMS = [
     (rf"{_CLOSE}{_OWNER}?(?: (?:{_IS})\b(?::| :)?|是|は){_EMPHASIS}", Sureness.SAID),
     (rf"{_CLOSE}{_OWNER}(?<!user)(?<!account)(?<!name)(?<![iI][dD]):{_EMPHASIS}", Sureness.POSSIBLE),
     (rf"(?:{_QUOTE}, ?|\((?:['\"][^'\"\n]{{1,64}}+['\"], ?)?)(?=b?{_QUOTE})", Sureness.POSSIBLE),
-    (rf"{_CLOSE}(?: to| as|,(?= \S{{6,64}}, (?:was|is|has|will) ))?[ \t]{_EMPHASIS}", Sureness.POSSIBLE),
+    (rf"{_CLOSE}(?: to| as|{_APOSTROPHE_S}|{_APPOSITION})?[ \t]{_EMPHASIS}", Sureness.POSSIBLE),
 ]  # fmt: skip
 _GAP = re.compile("|".join(f"({form})" for form, _ in _FORMS))
 _UNDER_A_HEADING = re.compile(f"{_CLOSE}{_SPACE}{_NEXT_LINE}")

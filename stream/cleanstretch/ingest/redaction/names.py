@@ -11,6 +11,7 @@ import re2
 from cleanstretch.ingest.redaction import tables
 from cleanstretch.ingest.redaction.formats import Span
 from cleanstretch.ingest.redaction.gaps import Gap, Sureness, element_at, gap_at
+from cleanstretch.ingest.redaction.sentences import states_a_password
 from cleanstretch.ingest.redaction.values import PEEK, Value, in_full, value_at
 from cleanstretch.model.policy import privacy
 from cleanstretch.model.policy.privacy import Redaction, Sensitivity, field_key, looks_like_a_password
@@ -18,11 +19,13 @@ from cleanstretch.model.policy.privacy import Redaction, Sensitivity, field_key,
 Found = tuple[Span, Sensitivity]
 
 _LOOK_BACK = 64
+_ONLY_IF_ASSIGNED = (Sensitivity.TOKEN, Sensitivity.DOUBTFUL, Sensitivity.COOKIES)
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _ESCAPE_END = re.compile(r"(?<=\\)[nrt]|(?<=\\)u00[0-9a-fA-F]{2}|(?<=%)[0-9A-F]{2}|(?<=[\[;])[0-9]{1,2}m")
 _IN_A_TAG = re.compile(r"""<(?:\w+[:.])*$|<\w+ (?:name|key)=["'][\w./]*$""")
 _IN_WORDS = re.compile(r"(?i:-*secret|[a-z ]+ (?:keys?|token))")
 _PLAIN_WORD = re.compile(r"[^\W\d_][a-zß-ÿа-я'-]*[.!?:]*|[0-9]{1,2}(?:[+-][0-9]*)?|\([a-z]+\)?")
+_LOWER_CASE_WORD = re.compile(r"(?!required|optional|[a-z]+ed\b)[a-z]{6,}")
 _LONG_RANDOM = re.compile(r"(?=[A-Za-z]*[0-9])[A-Za-z0-9]{16}")
 _SENTENCE_WORDS = (
     "a|an|the|your|my|this|that|it|is|are|was|if|to|of|for|in|on|or|and|as|at|be|by|with|must|should|can|will|please"
@@ -138,7 +141,8 @@ def _value_of(text: str, mention: _Mention) -> Span | None:
         return None
     word = text[value.start : value.end]
     sureness = _sureness(text, mention, gap, value)
-    if not mention.under.covers(word) or not _is_value(text, value, mention, sureness):
+    covered = mention.under.covers(word) or _is_setting(text, mention, value)
+    if not covered or not _is_value(text, value, mention, sureness):
         return None
     start, end, _ = in_full(text, gap.end, value)
     if not value.quote:
@@ -148,6 +152,16 @@ def _value_of(text: str, mention: _Mention) -> Span | None:
             more = _REST_OF_FIELD.match(text, end) if mention.before.endswith(";") else None
         end = more.end() if more else end
     return start, end
+
+
+def _is_setting(text: str, mention: _Mention, value: Value) -> bool:
+    """In `API_TOKEN=swordfish` and `&pass=swordfish`, even a plain word is the secret."""
+    return (
+        mention.under in (Sensitivity.LIKELY, Sensitivity.TOKEN)
+        and (mention.name.isupper() or mention.before.endswith(("?", "&")))
+        and text[mention.end : value.start] == f"={value.quote}"
+        and bool(_LOWER_CASE_WORD.fullmatch(text, value.start, value.end))
+    )
 
 
 def _sureness(text: str, mention: _Mention, gap: Gap, value: Value) -> Sureness:
@@ -168,7 +182,7 @@ def _sureness(text: str, mention: _Mention, gap: Gap, value: Value) -> Sureness:
 def _is_value(text: str, value: Value, mention: _Mention, sureness: Sureness) -> bool:
     word = text[value.start : value.end]
     if sureness is Sureness.POSSIBLE:
-        if word.startswith("-") or mention.under in (Sensitivity.DOUBTFUL, Sensitivity.COOKIES):
+        if word.startswith("-") or mention.under in _ONLY_IF_ASSIGNED:
             return False
         if re.search(f"(?i:{privacy.SECURITY_CODE_NAMES})$", mention.name):
             return word.isdigit() and len(word) in (3, 4)
@@ -180,7 +194,9 @@ def _is_value(text: str, value: Value, mention: _Mention, sureness: Sureness) ->
     if value.quote:
         return True
     if sureness is Sureness.SAID:
-        return not _PLAIN_WORD.fullmatch(word)
+        return not _PLAIN_WORD.fullmatch(word) or states_a_password(
+            text, mention.before, mention.name, mention.end, (value.start, value.end)
+        )
     if sureness is Sureness.LABELLED and _DESCRIPTION.match(text, value.start):
         return False
     return not _is_variable(word, mention, spaced=text.startswith(" = ", mention.end))

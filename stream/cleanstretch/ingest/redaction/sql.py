@@ -19,7 +19,9 @@ _STATEMENT = re.compile(
 )
 _EMBEDDED = re.compile(
     rf"{_INSERT}\s*+[^\s(]{{1,128}}+\s*+(?=\([^()]{{1,2000}}+\)\s*+values\s*+\()"
-    r"|update\s++\S{1,128}+\s++set\s(?P<assignments>[^\n;]*+)",
+    r"|update\s++\S{1,128}+\s++set\s(?P<assignments>[^\n;]*+)"
+    r"|(?P<aliased>'[^'\n]{1,256}+'\s++as\s++\w++)"
+    rf"|(?P<selection>{_INSERT}\s*+[^\s(]{{1,128}}+\s*+\([^()]{{1,2000}}+\)\s*+select\s[^\n;]*+)",
     re.IGNORECASE,
 )
 _LEXEME = re.compile(
@@ -31,6 +33,8 @@ _LEXEME = re.compile(
 _BEFORE_A_VALUE = {"in", "like", "ilike", "not", "between", "by", "e", "n", "b", "x", "binary", "_utf8mb4"}
 """Words that may stand between a column and its value."""
 _OF_A_COLUMN = {"lower", "upper", "trim"}
+_AFTER_A_SELECTION = {"from", "where", "union", "on", "returning", "limit"}
+_ALIAS = re.compile(r"\s++as\s++[\"`]?(\w++)", re.IGNORECASE)
 _NAME = re.compile(r"[a-z]+(?:_[a-z]+)+|password")
 
 
@@ -51,8 +55,8 @@ def embedded(text: str) -> Iterator[Piece]:
     position = 0
     while found := _EMBEDDED.search(text, position):
         position = found.end()
-        if found["assignments"]:
-            yield from pieces(text, *found.span("assignments"))
+        if found.lastgroup:
+            yield from pieces(text, *found.span(found.lastgroup))
             continue
         for piece in pieces(text, position, rows_only=True):
             position = piece.end
@@ -77,7 +81,8 @@ def pieces(text: str, first: int = 0, last: int = sys.maxsize, *, rows_only: boo
         elif kind == "parameter":
             yield Piece("parameter", start, end, place.target)
         elif kind in ("string", "dollars"):
-            yield Piece("string", start, end, place.target)
+            alias = _ALIAS.match(text, lexeme.end())
+            yield Piece("string", start, end, place.target if place.selecting or not alias else alias[1])
         if kind != "comment":
             place.step(kind, value, is_call=following == "(")
 
@@ -95,9 +100,16 @@ class _Place:
             None  # the depth at which a list or a call that belongs to the column began
         )
         self._in_range = self._in_call = self._identified = False
+        self._after_into = self._is_tuple = False
+        self._filled: list[str] = []  # the columns that an INSERT lists
+        self._selected = 0
+        self.selecting = False
+        """Whether the lexer is among the values that an INSERT's SELECT gives those columns."""
 
     @property
     def target(self) -> str:
+        if self.selecting and self._selected < len(self._filled):
+            return self._filled[self._selected]
         in_row = self.depth and self._position < len(self._inserted)
         return self._inserted[self._position] if in_row else self._column
 
@@ -109,7 +121,8 @@ class _Place:
     @property
     def in_later_argument(self) -> bool:
         """Whether the lexer is past a call's first argument, as at the 256 in `SHA2('...', 256)`."""
-        return self._previous == "," and (self._in_call or (self.depth > 1 and bool(self._inserted)))
+        nested = (self.depth > 1 and bool(self._inserted)) or (self.depth > 0 and self.selecting)
+        return self._previous == "," and (self._in_call or nested)
 
     def step(self, kind: str, value: str, *, is_call: bool) -> None:
         word = value.lower() if kind in ("word", "mark") else ""
@@ -128,6 +141,11 @@ class _Place:
             self._listed.append(value)
         else:
             self._inserted = self._listed if word in ("values", "value") else []
+            self._after_into = word == "into" or (self._after_into and word not in ("select", "values"))
+            if word == "select":
+                self.selecting, self._selected = bool(self._filled), 0
+            elif word in _AFTER_A_SELECTION:
+                self.selecting = False
         if word == "select":
             self._kept_to, self._in_call = None, False
         if word == "identified":
@@ -144,13 +162,20 @@ class _Place:
             self.depth += 1
             if self.depth == 1:
                 self._listed, self._position = [], 0
+                self._is_tuple = self._previous in ("set", "where", "and", "")
         elif mark == ")":
             self.depth = max(0, self.depth - 1)
             if self.depth == self._kept_to:
                 self._kept_to, self._in_call = None, False
+            if self._after_into and not self.depth:
+                self._filled, self._after_into = self._listed, False
+        elif mark == "=" and self._previous == ")" and not self.depth and self._is_tuple:
+            self._inserted = self._listed  # SET (name, password) = (...)
         elif mark == ",":
+            self._selected += not self.depth
             self._position += self.depth == 1
             if self._kept_to is None:
                 self._column = ""
         elif mark == ";":
             self.depth, self._column, self._inserted, self._kept_to, self._in_call = 0, "", [], None, False
+            self._filled, self._after_into, self.selecting = [], False, False

@@ -15,7 +15,7 @@ PASSWORD_NAMES = (
     r"[_-]?(?:pass(?:words?|wort|wd|phrase|code)?|pwd?)|masterauth"
 )
 _KEY_NAMES = (
-    r"secret|(?:seed|recovery)[ _-]?phrase"
+    r"secret(?:[ _-]?code)?|(?:seed|recovery)[ _-]?phrase"
     r"|(?:api|secret|private|signing|encryption|secret[ _-]?access|shared[ _-]?access|account|master|subscription"
     r"|pre[ _-]?shared)[ _-]?key|api[ _-]?keys"
     r"|(?:access|refresh|auth|session|bearer|api|bot|private|security|reset)[ _-]?token"
@@ -45,6 +45,7 @@ _DOUBTFUL_NAME = re.compile(
     r"|[A-Z0-9_]+_AUTH|_?auth|(?i:[?&](?:key|sig|(?:x-\w+-)?signature))"
 )
 _RANDOM = re.compile(r"(?![0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-|/)(?:\w+ )?(?=\S*[0-9])\S{16}")
+_SHORT_RANDOM = re.compile(r"(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])(?![0-9A-Z]+$)[A-Za-z0-9]{5,15}$")
 _PATH = re.compile(r"~?/|\.\.?(?:/|$)|[A-Za-z]:\\")
 _MIXED = re.compile(r"(?=\S*[^\W\d_])(?=\S*(?:[0-9]|[!@#$%^&*+=?~]\w))\S{6,}")
 _LOCATOR = re.compile(r"\w+://|[\w.+-]+@[\w-]+\.[a-z.]+$|[0-9]{4}-[0-9]{2}-|[\w./-]+\.[a-z]{2,4}$")
@@ -61,6 +62,7 @@ class Sensitivity(Enum):
     SECRET = "its name says that it is a secret"
     PASSWORD_OR_FOLDER = "its name is `pwd`"
     LIKELY = "its name is mostly used for secrets, so a value that looks like a password is one"
+    TOKEN = "its name is `token`, which is also a coin or a parser's word, so only a random value is one"
     DOUBTFUL = "its name is used for secrets and for other things, so only a long random value is one"
     COOKIES = "it holds cookies, of which some are secrets"
 
@@ -78,6 +80,8 @@ class Sensitivity(Enum):
                 return bool(value) and not _PATH.match(value)
             case Sensitivity.LIKELY:
                 return looks_like_a_password(value)
+            case Sensitivity.TOKEN:
+                return bool(_RANDOM.match(value) or _SHORT_RANDOM.match(value))
             case Sensitivity.DOUBTFUL | Sensitivity.COOKIES:
                 return bool(_RANDOM.match(value))
         return bool(value)
@@ -125,6 +129,8 @@ def _by_name(name: str, key: str) -> Sensitivity | None:
         return None
     if _LIKELY_NAME.fullmatch(name):
         return Sensitivity.LIKELY
+    if key.endswith("token"):
+        return Sensitivity.TOKEN
     if _ENDS_DOUBTFUL.search(key) or _DOUBTFUL_NAME.fullmatch(name):
         return Sensitivity.COOKIES if key.endswith(("cookie", "cookies")) else Sensitivity.DOUBTFUL
     return None
