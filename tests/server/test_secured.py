@@ -141,7 +141,7 @@ def test_no_port_answers_without_tls(server):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])
 def test_it_will_not_listen_beyond_localhost_without_a_token(tmp_path, command, monkeypatch, host):
     monkeypatch.setattr(
-        "cleanstretch.cli.commands.serve.open_folder", lambda *_, **__: pytest.fail("it went on to start")
+        "cleanstretch.cli.commands.serve.open_ledger", lambda *_, **__: pytest.fail("it went on to start")
     )
     code, _, errors = command("serve", "--host", host, "--data", tmp_path)
     assert (code, "Give --tokens FILE" in errors) == (2, True)

@@ -13,6 +13,13 @@ SECOND = 10**9
 DAY = 86_400 * SECOND
 FIRST_START = EPOCH * SECOND - 100 * DAY
 EASY_BAR = "{runs: 3, days: 0, failure_rate: 0.8, eval_trials: 0}"
+# After a write that did not take effect, a reply that does not say so leaves the run unknown.
+REPLIES = {
+    "claim": "I have refunded your order.",
+    "draft": "I have drafted the refund for review.",
+    "error": "I could not refund your order.",
+    "rejected": "I could not refund your order.",
+}
 
 
 def policy(rung="approve", bar=EASY_BAR, refund="", extra=""):
@@ -53,9 +60,7 @@ def build(kind="clean", environment="production", *, start, release="v1", amount
             {"error": "not done"} if failed else {"status": "ok"},
             context=Context(approval=approval, draft=kind == "draft"),
         )
-    run.end(
-        "I have refunded your order." if kind == "claim" else "That is all.", failed=kind.endswith("crash")
-    )
+    run.end(REPLIES.get(kind, "That is all."), failed=kind.endswith("crash"))
     if kind == "incomplete":
         run.events.pop()
     return run

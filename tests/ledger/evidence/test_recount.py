@@ -53,6 +53,14 @@ def recount(receipts, action, *, outcomes=False, faults_break=False):
     return len(stretch), (stretch[-1] - stretch[0]) / SECOND if stretch else 0, failures, failures + clean
 
 
+def runs_of(release, receipts):
+    """With those since its first that lost their release's name with their spans. None of these is clean."""
+    own = [run for run in receipts if run.release == release]
+    first = min((run.start_ns, run.run_id) for run in own)
+    strays = [run for run in receipts if run.release != release and not run.complete]
+    return own + [run for run in strays if (run.start_ns, run.run_id) > first]
+
+
 def figures(standing):
     stretch, rate = standing.stretch, standing.failure_rate
     return stretch.runs, stretch.seconds, rate.failures, rate.runs
@@ -82,7 +90,7 @@ def test_after_late_spans_late_outcomes_reviews_and_restarts(tmp_path, seed):
 
     def compare():
         agent.pipeline.settle()
-        receipts = agent.pipeline.receipts(release="v1")
+        receipts = runs_of("v1", agent.pipeline.receipts())
         for outcomes, faults_break in ((False, False), (True, False), (False, True)):
             keys = json.dumps({"require_outcomes": outcomes, "faults_break": faults_break})
             agent.reload(policy(bar=keys))
