@@ -214,6 +214,27 @@ def test_a_rejection_on_the_agents_span_goes_to_the_write_that_never_ran(is_told
     assert (decisions([*receipt.steps, *receipt.proposals]), detectors(receipt)) == (["rejected"], [])
 
 
+@pytest.mark.parametrize(
+    ("told", "answer", "expected"),
+    [
+        ("rejected", {"error": "rejected"}, "rejected"),
+        ("rejected", "The manager declined.", "rejected"),
+        ("rejected", OK, None),
+        ("approved", {"error": "rejected"}, None),
+    ],
+)
+def test_a_rejection_on_the_agents_span_goes_to_the_write_whose_span_says_it_was_stopped(
+    told, answer, expected
+):
+    run = RunBuilder()
+    run.call("get_order", {"order_id": "A1"}, {"order_id": "A1", "status": "declined"})
+    run.call("close_order", {"order_id": "A1"}, answer)
+    run.end("I could not close the order.", context=Context(approval=Approval(told, "ann")))
+    (receipt,) = graded(run.events, POLICY)
+    assert decisions(receipt.steps) == [None, expected]
+    assert ("rung_exceeded" in detectors(receipt)) == (expected is None)
+
+
 def test_a_run_that_is_lost_while_it_may_wait_exceeds_no_rung():
     run = RunBuilder()
     run.respond(Message("assistant", calls=[CLOSE]))

@@ -234,6 +234,8 @@ class Decisions:
         """The decision for a call that is not known to have waited for one."""
         grant = tool.grant
         if grant is None or grant.source in self.spent:
+            if grant and self._was_refused(step, grant.approval):
+                return grant.approval
             # Until the next model call shows the history, a resumed call looks like any other.
             step.approval_unclear = tool.span.gated and not (self._whole or request or step.round)
             return None
@@ -247,6 +249,13 @@ class Decisions:
             step.approval_unclear = True
             return None
         return grant.approval
+
+    def _was_refused(self, step: Step, told: Approval) -> bool:
+        """A tool that asks the approver itself has a span, and answers that the write was stopped."""
+        if told.decision != "rejected" or self._resumes or not held_back(step):
+            return False
+        listed = self._rubric.find_tool(step.tool)[1]
+        return not (listed and listed.effect == "read")
 
     def _unless_edited(self, approval: Approval, asked: Call | None, step: Step, *, exact: bool) -> Approval:
         changed = asked and differs(*listed_pair(self._rubric, asked, step), exact=exact)
