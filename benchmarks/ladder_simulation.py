@@ -88,7 +88,7 @@ def main() -> None:
         runs = ready_runs(
             whole_bar(bar), bar.failure_rate / 10, options.runs, options.histories, options.seed
         )
-        return f"{median(runs) / RUNS_A_DAY:.0f}"
+        return f"{median(runs) / RUNS_A_DAY:.0f}" if runs else "never, in so few runs"
 
     rows: dict[str, Callable[[Bar], object]] = {
         "Highest tolerable failure rate": lambda bar: f"{bar.failure_rate:.0%}",

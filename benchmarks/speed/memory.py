@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from functools import partial
 from statistics import median
+from types import SimpleNamespace
 
 from benchmarks.speed.checks import require_equal, wait_for
 from benchmarks.speed.report import Table, Target, times
@@ -56,21 +57,33 @@ def open_runs(scale):
     return Table("Resident megabytes with runs open", header, [[runs, spans, idle, holding, peak]], [target])
 
 
-def long_run(scale):
-    """Whether memory is given back after one run of 20,000 calls."""
-    calls = max(100, round(_LONG_RUN * scale))
-    with scratch() as folder, Server(folder) as server:
+def _around_long_run(wave, workers):
+    with scratch() as folder, Server(folder, "--workers", str(workers)) as server:
+
+        def in_all(line):
+            processes = [server.process, *(SimpleNamespace(pid=pid) for pid in server.workers())]
+            return sum(megabytes(process, line) for process in processes)
+
         server.send([first := next(support_waves(0))])
         server.settle()
-        before = megabytes(server.process)
-        server.send([wave := _wave([spans_of(backlog_story(0, calls), -1)])])
+        before = in_all("VmRSS")
+        server.send([wave])
         server.settle()
         work = server.work()
         require_equal("spans", work.spans, first.work.spans + wave.work.spans)
         require_equal("runs", work.paths.total(), RUNS_PER_WAVE + 1)
         time.sleep(_GIVING_BACK_SECONDS)
-        row = [calls, before, megabytes(server.process, "VmHWM"), megabytes(server.process)]
-    return Table("Resident megabytes around one long run", ["Calls", "Before", "Peak", "After"], [row])
+        return [workers, before, in_all("VmHWM"), in_all("VmRSS")]
+
+
+def long_run(scale):
+    """Whether memory is given back after one run of 20,000 calls."""
+    calls = max(100, round(_LONG_RUN * scale))
+    wave = _wave([spans_of(backlog_story(0, calls), -1)])
+    rows = [_around_long_run(wave, workers) for workers in (1, 2)]
+    return Table(
+        f"Resident megabytes around a run of {calls:,} calls", ["Workers", "Before", "Peak", "After"], rows
+    )
 
 
 def long_stream(scale):
