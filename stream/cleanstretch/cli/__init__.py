@@ -4,7 +4,6 @@ This module imports nothing that Python has not loaded already. The list of comm
 command that runs before every call of a coding agent must start almost as fast as Python does.
 """
 
-import atexit
 import gc
 import os
 import sys
@@ -68,7 +67,6 @@ def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit."""
     arguments = sys.argv[1:] if arguments is None else arguments
     collect_garbage_rarely()
-    atexit.register(gc.freeze)  # Python would otherwise search the whole heap for garbage on its way out.
     try:
         code = _dispatch(arguments)
         sys.stdout.flush()

@@ -1,5 +1,7 @@
 """Runs one command with Typer. Only that command's module is imported."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -33,6 +35,7 @@ def build_app(names: Iterable[str] = MODULES) -> typer.Typer:
 
 def run(arguments: list[str]) -> int:
     """An error that names its cause gives 2, and no traceback. Typer itself ends in SystemExit."""
+    atexit.register(gc.freeze)  # Python would otherwise search the whole heap for garbage on its way out.
     name = arguments[0]
     try:
         if name == "--version":
