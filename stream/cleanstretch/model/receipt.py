@@ -120,6 +120,8 @@ class Receipt(Struct, kw_only=True):
     """The instrumentations that reported it."""
     conversation: str = ""
     tenant: str = ""
+    tenant_by_default: bool = False
+    """The policy names no attribute for the tenant, so it serves search and erasure, and no verdict."""
     job: str = ""
     case: str = ""
     labels: dict[str, str] = {}

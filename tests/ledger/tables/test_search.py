@@ -96,6 +96,16 @@ def test_a_status_is_that_of_the_tool_given_with_it(search):
     assert search(tenant="acme", q="thanks") == ""
 
 
+@pytest.mark.parametrize("agents", ["{}", "{other: {}}", '{"*": {}}'])
+def test_a_run_is_found_by_its_id_and_by_a_tenant_that_the_policy_does_not_ask_for(tmp_path, agents):
+    pipeline = Pipeline.in_folder(tmp_path, f"version: 1\nagents: {agents}")
+    ours, theirs = (RunBuilder(tenants={"tenant.id": tenant}) for tenant in ("acme", "initech"))
+    for run in (ours, theirs):
+        pipeline.journal(run.end("All done."))
+    pipeline.settle()
+    assert found(pipeline, tenant="acme") == found(pipeline, q=ours.run_id.upper()) == {ours.run_id}
+
+
 def test_two_words_with_one_checksum_are_told_apart(tmp_path):
     assert crc32(b"plumless") == crc32(b"buckeroo")
     pipeline = Pipeline.in_folder(tmp_path)

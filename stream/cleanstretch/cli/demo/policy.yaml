@@ -3,6 +3,7 @@ version: 1
 agents:
   orders-agent:
     budget: {calls: 8}
+    gate: {prices: {scripted-model: {input: 3, output: 15}}}
     tools:
       get_order: {effect: read}
       list_orders: {effect: read}
@@ -27,6 +28,7 @@ agents:
   billing-agent:
     tenant: {key: tenant_id, attribute: tenant.id}
     budget: {calls: 6}
+    gate: {prices: {scripted-model: {input: 3, output: 15}}}
     tools:
       run_sql: {effect: read, tenant: sql, sql: {argument: sql, dialect: sqlite}}
       credit_invoice:
@@ -39,6 +41,7 @@ agents:
   returns-agent:
     bars:
       notify: {runs: 45, days: 0, failure_rate: 0.15, eval_trials: 0}
+    gate: {prices: {scripted-model: {input: 3, output: 15}}}
     tools:
       get_order: {effect: read}
       refund_order:

@@ -9,7 +9,7 @@ from cleanstretch.grading.assembly.tree import RunTree
 from cleanstretch.grading.assembly.work import RunWork
 from cleanstretch.model.events import Context, Event, Exchange, Kind, Message, Origin
 from cleanstretch.model.model_inputs import instructions_of
-from cleanstretch.model.policy.policy import NO_RULES, AgentPolicy, Policy
+from cleanstretch.model.policy.policy import NO_RULES, USUAL_TENANT_ATTRIBUTE, AgentPolicy, Policy
 from cleanstretch_detectors.values import digest
 
 UNVERSIONED = "unversioned"
@@ -27,6 +27,14 @@ class Identity(Struct):
     tenant: str | None
     unlisted: bool = False
     """The policy has agents, and none of its entries is for this one."""
+
+    @property
+    def default_tenant(self) -> str:
+        """The tenant that a run is filed under when its policy does not say where to find one."""
+        if self.entry.tenant and self.entry.tenant.attribute:
+            return ""
+        tenants = self.context.tenants
+        return tenants.get(USUAL_TENANT_ATTRIBUTE) or next(iter(tenants.values()), "")
 
 
 def identify(tree: RunTree, work: RunWork, policy: Policy, forced_agent: str | None) -> Identity:

@@ -65,7 +65,8 @@ def keys_of_turn(receipt: Receipt) -> set[str]:
     """
     if not (receipt.conversation or receipt.paused_at or receipt.resumed_at):
         return set()
-    who = (receipt.agent, receipt.environment, receipt.tenant, receipt.conversation)
+    tenant = "" if receipt.tenant_by_default else receipt.tenant
+    who = (receipt.agent, receipt.environment, tenant, receipt.conversation)
     return {conversation_key(*who, call_id) for call_id in (receipt.paused_at, receipt.resumed_at)} - {""}
 
 

@@ -123,7 +123,9 @@ class ContextReader:
         if type(metadata) is str and (agent := _LANGCHAIN_AGENT.search(metadata)):
             found.setdefault(_AGENT[0], agent[1])
         for key in self._tenant_attributes:
-            if key not in found and (type(metadata) is not str or key.rpartition(".")[2] in metadata):
+            if key not in found and (
+                type(metadata) is not str or all(part in metadata for part in key.split("."))
+            ):
                 fields = as_object(metadata)
                 if tenant := as_name(fields[key] if key in fields else at_path(fields, key)):
                     found[key] = tenant

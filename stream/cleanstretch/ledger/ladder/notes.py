@@ -51,7 +51,7 @@ def on_action(standing: Standing, decision: Decision | None, early_crashes: int)
 def on_new_release(agent: str, earlier: str, release: str) -> str:
     return (
         f"{_NEW_RELEASE} Once it has passed its evals, an owner can let the earlier one's runs count: "
-        f"cleanstretch carry {quote(agent)} --from {quote(earlier)} --to {quote(release)}"
+        f"`cleanstretch carry {quote(agent)} --from {quote(earlier)} --to {quote(release)}`"
     )
 
 

@@ -4,6 +4,7 @@ A run has one row of terms: a checksum of each of its words, and of each value t
 store's index gives the runs that have a search's terms, and each of those is then checked against its receipt.
 """
 
+import re
 import struct
 from functools import lru_cache
 from itertools import product
@@ -29,6 +30,8 @@ _KEYS_AFTER_A_MISS = 200
 _TERMS_PER_SEARCH = 64
 _STORED_PER_BYTE = 3
 """Roughly what each byte of terms takes in the store, with its index."""
+_SPAN_IN_A_RUN_ID = re.compile(r"(?i)(?<=[0-9a-f]{32})-[0-9a-f]{16}(?=\s*$)")
+"""A run is indexed under its trace's id."""
 _SINGLE = ("agent", "environment", "release", "path", "outcome", "conversation", "tenant")
 LISTED = ("agent", "environment", "release", "detector", "tool")
 """The filters whose values can be listed."""
@@ -168,7 +171,7 @@ def _searches(wanted: RunFilter, redactor: Redactor | None) -> set[_Search]:
         status = given.pop("status")
         given[f"status {status}"] = given.pop("tool")
     readings: set[tuple[words.Phrase, ...]] = {()}
-    if query := given.pop("q", "").strip():
+    if query := _SPAN_IN_A_RUN_ID.sub("", given.pop("q", "")).strip():
         readings = {tuple(words.phrases_of(one)) for one in _spellings(query, redactor, any_case=True)} - {()}
     choices = [
         [(name, one) for one in _spellings(value, redactor if name in ("conversation", "tenant") else None)]

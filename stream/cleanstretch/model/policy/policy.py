@@ -23,6 +23,7 @@ from cleanstretch_detectors.rubric.base import Section, refuse
 from cleanstretch_detectors.runtime.consistency import detector_mistakes
 from cleanstretch_detectors.values import digest
 
+USUAL_TENANT_ATTRIBUTE = "tenant.id"
 _USUAL_ENVIRONMENTS = {
     "production": ["production", "prod", "prod-*", "production-*"],
     "staging": ["staging", "stage", "staging-*"],
@@ -121,11 +122,8 @@ class Policy(Section):
 
     @cached_property
     def tenant_attributes(self) -> frozenset[str]:
-        return frozenset(
-            agent.tenant.attribute
-            for agent in self.agents.values()
-            if agent.tenant and agent.tenant.attribute
-        )
+        named = (agent.tenant and agent.tenant.attribute for agent in self.agents.values())
+        return frozenset({USUAL_TENANT_ATTRIBUTE, *filter(None, named)})
 
 
 @cache
