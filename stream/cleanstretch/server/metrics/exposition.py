@@ -86,6 +86,8 @@ def _expected(policy: Policy, at_work: Container[Labels]) -> Iterator[tuple[Metr
             continue
         is_watched = environment == PRODUCTION or (agent, environment) in at_work
         yield catalog.CRASHED_RUNS, (agent, environment)
+        if is_watched:  # Lucky passes, which a dashboard counts.
+            yield catalog.RUN_VERDICTS, (agent, environment, "fail", "pass")
         for path in ("pass", "fail", "unknown") if is_watched else ():
             yield catalog.RUNS, (agent, environment, path)
             for outcome in ("pass", "fail"):
