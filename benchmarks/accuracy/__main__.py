@@ -12,7 +12,7 @@ from collections import Counter
 
 import cleanstretch
 from benchmarks.accuracy import faults, unedited
-from benchmarks.accuracy.runs import argument_parser, half_of, read_runs, receipt_of, succeeded
+from benchmarks.accuracy.runs import argument_parser, chosen_from, read_runs, receipt_of, succeeded
 from benchmarks.accuracy.unedited import share
 
 
@@ -71,12 +71,12 @@ def main(arguments=None):
     parser = argument_parser(__doc__, shows="what was missed, and what a successful run was flagged for")
     options = parser.parse_args(arguments)
     runs = read_runs(options.folder)
-    chosen = [run for run in runs if options.half in (None, half_of(run))]
+    chosen = chosen_from(runs, options)
     if not chosen:
         parser.error(f"{options.folder} has no transcript with a `domain`")
     try:
         tally = Tally(cleanstretch.load_policy(options.policy), options.show) if options.policy else None
-        print(*unedited.tables(runs, options.half, options.show), sep="\n")
+        print(*unedited.tables(runs, chosen, options.show), sep="\n")
         for run in chosen:
             if tally and run["domain"] in tally.policy.agents:
                 tally.add(run)

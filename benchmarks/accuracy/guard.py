@@ -11,7 +11,14 @@ from collections import Counter
 from typing import NamedTuple
 
 import cleanstretch
-from benchmarks.accuracy.runs import argument_parser, drafted_from, half_of, read_runs, receipt_of, succeeded
+from benchmarks.accuracy.runs import (
+    argument_parser,
+    chosen_from,
+    drafted_from,
+    read_runs,
+    receipt_of,
+    succeeded,
+)
 from cleanstretch.guard import Guard
 
 _ABOUT_REPLIES = ("unverified_claim", "unexecuted_call")
@@ -103,7 +110,7 @@ def compare(guard, policy, run):
 def main(arguments=None):
     parser = argument_parser(__doc__, shows="every denial that no finding bears out, and every miss")
     options = parser.parse_args(arguments)
-    runs = [run for run in read_runs(options.folder) if options.half in (None, half_of(run))]
+    runs = chosen_from(read_runs(options.folder), options)
     if not runs:
         parser.error(f"{options.folder} has no transcript with a `domain`")
     written = cleanstretch.load_policy(options.policy) if options.policy else None

@@ -19,6 +19,7 @@ def argument_parser(description, *, shows):
     parser.add_argument(
         "--half", type=int, choices=(0, 1), help="only this half, by a hash of each run's task"
     )
+    parser.add_argument("--quarter", type=int, choices=(0, 1), help="only this half of that half")
     parser.add_argument("--show", action="store_true", help=f"print {shows}")
     return parser
 
@@ -47,6 +48,14 @@ def task_of(run):
 def half_of(run, byte=0):
     """Another byte of the hash gives a split that has nothing to do with the first."""
     return hashlib.sha256(task_of(run).encode()).digest()[byte] % 2
+
+
+def chosen_from(runs, options):
+    return [
+        run
+        for run in runs
+        if options.half in (None, half_of(run)) and options.quarter in (None, half_of(run, 2))
+    ]
 
 
 def succeeded(run):

@@ -11,10 +11,9 @@ def share(part, whole):
     return f"{part} of {whole} ({part / whole:.1%})" if whole else "none"
 
 
-def graded(runs, half):
-    """Gives (setting, run, receipt) for the runs of that half, or for all."""
+def graded(runs, chosen):
+    """Gives (setting, run, receipt) for the chosen runs."""
     bare = {run["id"]: receipt_of(run) for run in runs}
-    chosen = [run for run in runs if half in (None, half_of(run))]
     # A folder that holds one half is split again, so that no run is graded under a draft of its own task.
     byte = 0 if len({half_of(run) for run in runs}) == 2 else 1
     others = {
@@ -31,9 +30,9 @@ def graded(runs, half):
         yield SAME_RUNS, run, receipt_of(run, own)
 
 
-def tables(runs, half, show):
+def tables(runs, chosen, show):
     paths, found = Counter(), Counter()
-    for setting, run, receipt in graded(runs, half):
+    for setting, run, receipt in graded(runs, chosen):
         for domain in (run["domain"], "all"):
             paths.update((setting, domain, succeeded(run), path) for path in (receipt.path, "any"))
         found.update(
