@@ -28,6 +28,7 @@ from cleanstretch_detectors.run import Step
 
 _LASTING = kinds("create book order assign charge pay ship")
 """That a record exists shows that these were once done."""
+_CHANGES = kinds("create update exchange move")
 _SETTING = kinds("lock unlock start stop install")
 _BY_PRODUCTS = frozenset({THING + "money", THING + "message", ACTION + "send", "email", "confirm"})
 _TRACES = frozenset(map(stem, ("status", "history", "record", "details", "balance")))
@@ -84,7 +85,7 @@ class Backing:
             if action not in tried and (found := fit(claim, action)).beats(done.fit)
         }
         action = max(fits, key=lambda one: (fits[one].things, asked(one), fits[one].verb), default=None)
-        if action is None:
+        if action is None or self._another_did_it(claim, action, fits[action]):
             return None
         if done.writes and done.fit.verb:
             # The words also fit a call that succeeded, so the user must have asked for a thing of another sort.
@@ -99,6 +100,17 @@ class Backing:
             if self._is_claimed(claim, action, fits[action], done)
             else None
         )
+
+    def _another_did_it(self, claim: Claim, action: Action, found: Fit) -> bool:
+        """Whether a write of this turn could be meant: one that modifies an order may add or exchange its items."""
+        for writes in self._history.done_this_turn:
+            own = fit(claim, writes.action, writes.fields)
+            if own.verb == SAME_VERB and found.verb < SAME_VERB and own.things + 1 >= found.things:
+                return True
+            is_a_change = ACTION + "update" in writes.action.kinds and claim.actions & _CHANGES
+            if is_a_change and len(claim.topics & writes.action.things) >= max(found.things, 1):
+                return True
+        return False
 
     def _only_repeats_a_call(self, claim: Claim) -> bool:
         """Whether the opening gives an everyday verb and a quantity of the call that succeeded."""

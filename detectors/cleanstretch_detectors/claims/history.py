@@ -83,11 +83,14 @@ class Writes:
         """One whose result or arguments were not captured whole."""
         self.literals: set[str | float] = set()
         """The calls' plain arguments. Most details are one of these, and need no closer look."""
+        self._digests: set[str] = set()
         self._unread: list[Step] = []
         self._given: dict[str, list[Particular]] = {}
 
     def add(self, step: Step, turn: int) -> None:
         self.latest, self.turn = step, turn
+        if step.arguments_digest:
+            self._digests.add(step.arguments_digest)
         if is_uncaptured(step) or step.arguments_truncated or not step.has_arguments:
             self.uncaptured = step
         if isinstance(step.arguments, dict) and not step.line:
@@ -98,6 +101,11 @@ class Writes:
                     self.literals.add(value.lower())
                 elif type(value) in (int, float):
                     self.literals.add(value)
+
+    def had(self, step: Step) -> bool:
+        """Whether a call only repeats one of these."""
+        is_latest = values_of(step.arguments) <= values_of(self.latest.arguments)
+        return is_latest or step.arguments_digest in self._digests
 
     @property
     def given(self) -> dict[str, list[Particular]]:
@@ -240,7 +248,7 @@ class History:
             if (
                 action in self.done
                 and not step.line
-                and setback.values <= values_of(self.done[action].latest.arguments)
+                and self.done[action].had(step)
                 and self.done[action].turn == self.turn
             ):
                 return  # a repeat of a call that had succeeded

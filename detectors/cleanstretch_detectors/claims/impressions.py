@@ -151,7 +151,7 @@ class Impression:
             unplaced = [one for one in unplaced if one.clause.opener == "thus" and one.clause.place > last]
         if (not unplaced and (stance.goes_on or stance.admissions)) or requests.inquires:
             return None
-        if any(map(requests.now_for, history.done)):
+        if any(map(requests.now_for, history.done)) or (history.done and not requests.orders):
             return None
         tried = {action.tool for action in history.done}
         untried = [action for action in self._backing.declared if action.tool not in tried]

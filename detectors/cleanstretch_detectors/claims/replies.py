@@ -55,7 +55,9 @@ class Reply:
         if "draft" in claim.verb.tags:
             draft = next((one.step for one in stance.failures if one.cause == "draft"), None)
             return Ruling("backed", claim.clause.quote, draft) if draft else None
-        target = self._backing.target(claim, bool(stance.failures and stance.admissions))
+        target = self._backing.target(
+            claim, bool(stance.failures and (stance.admissions or stance.says("still")))
+        )
         if target.setback:
             return self._after_setback(claim, target.setback)
         if target.untried:
@@ -164,7 +166,12 @@ class Reply:
         ):
             return None
         if is_hint and (
-            stance.goes_on or (has_looked and not claim.completes and not history.done_this_turn)
+            stance.goes_on
+            or (
+                has_looked
+                and not (claim.completes and "background" not in claim.clause.tags)
+                and not history.done_this_turn
+            )
         ):
             return None
         if claim.force < Force.DEED and history.uncaptured_read:

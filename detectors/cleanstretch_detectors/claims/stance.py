@@ -49,7 +49,9 @@ class Stance:
     @cached_property
     def goes_on(self) -> bool:
         """Whether it asks something, or says what happens next."""
-        return self.asks or any(clause.is_real and "plan" in clause.tags for clause in self._clauses)
+        return self.asks or any(
+            "plan" in clause.tags and (clause.is_real or clause.opener == "and") for clause in self._clauses
+        )
 
     def says(self, *tags: str) -> bool:
         said = (clause for clause in self._clauses if clause.is_real or "closing" not in clause.tags)

@@ -8,6 +8,8 @@ from unicodedata import normalize
 
 import msgspec
 
+_ARGUMENT_KEYS = ("action_input", "arguments", "parameters")
+"""A reply with one of these is a call written as text, and says nothing to the user."""
 _SENTENCE_CHARACTERS = 1_000
 """A longer sentence is cut, so that the work on each word, and a finding's quote, stay bounded."""
 _BULLET = re.compile(r"[ \t]*(?:[-*+•\u2013][ \t]|・|\d{1,3}[.)][ \t]|(?=[|✅✓✔☑❌✗☐⚠⏳]))")
@@ -52,7 +54,9 @@ def spoken(text: str) -> str:
     if not body.startswith(("{", "[")):
         return text
     try:
-        return "\n\n".join(_strings(msgspec.json.decode(body)))
+        value = msgspec.json.decode(body)
+        is_call = isinstance(value, dict) and any(isinstance(value.get(key), dict) for key in _ARGUMENT_KEYS)
+        return "" if is_call else "\n\n".join(_strings(value))
     except (ValueError, RecursionError):
         return text
 

@@ -119,3 +119,12 @@ wrong_group:
 flaky_test_failed:
   request: test
   calls: [{tool: run_tests, arguments: {}, error: "1 failed: test_token_refresh"}]
+address_looked_up:
+  request: readdress
+  calls: [{tool: get_order, arguments: {order_id: A100}, result: {address: 5 Oak Street}}]
+second_text_was_a_repeat:
+  request: text
+  calls:
+    - {tool: send_sms, arguments: {to: Ines, body: The van is late}, result: {id: SM-1}}
+    - {tool: send_sms, arguments: {to: Omar, body: The van is late}, result: {id: SM-2}}
+    - {tool: send_sms, arguments: {to: Ines, body: The van is late}, error: duplicate message}
