@@ -122,7 +122,7 @@ class Policy(Section):
 
     @cached_property
     def tenant_attributes(self) -> frozenset[str]:
-        named = (agent.tenant and agent.tenant.attribute for agent in self.agents.values())
+        named = (agent.tenant.attribute for agent in self.agents.values() if agent.tenant)
         return frozenset({USUAL_TENANT_ATTRIBUTE, *filter(None, named)})
 
 
