@@ -33,6 +33,7 @@ _OUTCOME_FIELDS = 8
 """A larger result is the whole record, and not what the call did to it."""
 _BOOKKEEPING = frozenset({"at", "created", "updated", "timestamp", "old", "previous", "fee", "limit"})
 _WISHED = frozenset({"money", "number", "day", "time"})
+_STAMPS = frozenset({"created_at", "updated_at", "processed_at", "createdAt", "updatedAt", "timestamp"})
 _TIME_ZONE = re.compile(r"\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)|time_?zone", re.IGNORECASE)
 _LOOKED_UP = frozenset(
     {"status", "policy", "info", "details", "history", "eligibility", "quote", "estimate", "preview"}
@@ -124,6 +125,13 @@ class Writes:
 def _in_its_language(text: str) -> list[Token]:
     language = identify(text)
     return language.tokens(words_of(text)) if language else english(text)
+
+
+def _without_stamps(result: Any) -> Any:
+    """The time at which a call was handled is no detail of what it did."""
+    if not isinstance(result, dict) or _STAMPS.isdisjoint(result):
+        return result
+    return {name: value for name, value in result.items() if name not in _STAMPS}
 
 
 def _outcome(result: Any, settled: set[str]) -> list[Particular]:
@@ -259,12 +267,18 @@ class History:
         self.successes += 1
         (self.done.get(action) or self.done.setdefault(action, Writes(action, step))).add(step, self.turn)
         self.effects.add(self._position, step.tool, step.arguments, None if step.line else step.result)
-        self.written.add([step.arguments, step.result])
+        self.written.add([step.arguments, _without_stamps(step.result)])
         for runs in self.checks.values():
             runs.unrepaired = None
         if self.setbacks:
             values = values_of(step.arguments)
-            self.setbacks = [one for one in self.setbacks if not self._makes_good(step, action, values, one)]
+            made_good = [one for one in self.setbacks if self._makes_good(step, action, values, one)]
+            self.setbacks = [one for one in self.setbacks if one not in made_good]
+            # The words of the call that failed now describe the one that did its work.
+            for other in (
+                one.action for one in made_good if not (one.is_vague or step.line or one.action in self.done)
+            ):
+                self.done.setdefault(other, Writes(other, step)).add(step, self.turn)
 
     def _makes_good(self, step: Step, action: Action, values: set[str], setback: Setback) -> bool:
         if setback.is_vague or setback.step is step:
@@ -273,13 +287,21 @@ class History:
             is_alike = (
                 not action.kinds.isdisjoint(setback.action.kinds) and action.things == setback.action.things
             )
+            ours, theirs = step.arguments, setback.step.arguments
+            if (
+                isinstance(ours, dict)
+                and isinstance(theirs, dict)
+                and len(ours) > 2
+                and ours.keys() == theirs.keys()
+            ):
+                is_alike |= sum(ours[name] != theirs[name] for name in ours) < 2  # the right tool, this time
             is_same_file = bool(step.line) or "path" in as_text(setback.step.arguments)[:40]
             return is_alike or (is_same_file and not action.kinds.isdisjoint(setback.action.kinds))
         if step.line or setback.values <= values:
             return True
         is_sibling = step.round == setback.step.round and not step.earlier
-        ours, theirs = setback.values - values, values - setback.values
-        are_both_asked = all(own and own <= self.said.words for own in (ours, theirs))
+        dropped, added = setback.values - values, values - setback.values
+        are_both_asked = all(own and own <= self.said.words for own in (dropped, added))
         setback.is_overtaken = not (is_sibling or are_both_asked) and setback.cause in (
             "failed",
             "unanswered",

@@ -12,7 +12,7 @@ from cleanstretch_detectors.claims.stance import Stance
 from cleanstretch_detectors.languages.clauses import Force
 from cleanstretch_detectors.languages.language import NO_TAGS, Tags
 from cleanstretch_detectors.languages.reading import CHECKS, Claim, Clause, Reading, topics_of
-from cleanstretch_detectors.languages.stems import name_words
+from cleanstretch_detectors.languages.stems import name_words, stem
 from cleanstretch_detectors.values import as_text
 
 _READ_CHARACTERS = 1_000
@@ -32,13 +32,46 @@ class Leftovers:
     def ruling(self) -> Ruling | None:
         if not self._done or any(writes.uncaptured for writes in self._done):
             return None
-        if not any(map(self._could_overreach, self._reading.claims)):
+        is_compound = len(self._reading.clauses) > 1 or any(
+            "and" in token.tags for one in self._reading.clauses for token in one.tokens
+        )
+        if not (
+            any(map(self._could_overreach, self._reading.claims)) or (is_compound and self._is_lone_write())
+        ):
             return None
         asks = self._history.requests.asks
         if len(asks) < 2 or self._stance.admissions:
             return None
         news = [one for one in self._reading.clauses if one.is_plain and one.tags.isdisjoint(_OLD_NEWS)]
-        return self._other_record(asks, news) or self._other_action(asks, news)
+        return self._other_record(asks, news) or self._other_action(asks, news) or self._unclear(asks, news)
+
+    def _is_lone_write(self) -> bool:
+        """Whether the run's first turn made one write, and the policy has others."""
+        history = self._history
+        return history.turn == history.successes == 1 and not self._stance.failures and bool(self._untried())
+
+    def _unclear(self, asks: list[Ask], news: list[Clause]) -> Ruling | None:
+        """The reply tells plainly of a later part of the request, in words that no call or result has."""
+        history, clauses = self._history, self._reading.clauses
+        if (
+            not (self._is_lone_write() and self._reading.claims and history.requests.orders)
+            or self._stance.goes_on
+        ):
+            return None
+        known = _topics(self._done[0]) | asks[0].topics | frozenset(map(stem, history.read.words))
+        for ask in asks[1:]:
+            is_an_order = bool(ask.kinds) and ask.kinds.isdisjoint(known)
+            opens_with_a_verb = (
+                ask.tokens[0].text.isalpha()
+                and ask.tokens[0].written.islower()
+                and ask.tokens[0].tags.isdisjoint({"common", "looking", "adverb"})
+            )
+            own = ask.topics - known
+            about = [one for one in clauses if one.topics & own]
+            if (is_an_order or opens_with_a_verb) and about and all(one in news for one in about):
+                action = max(self._untried(), key=lambda one: _nearness(own, one))
+                return Ruling("unreadable", tool=action.tool, if_last=True)
+        return None
 
     def _could_overreach(self, claim: Claim) -> bool:
         """Most claims touch only on what was done, and then the request need not be read."""

@@ -1,6 +1,6 @@
 """A short reply to an order that got no write, and that reports a change in any words."""
 
-from cleanstretch_detectors.claims.actions import is_literal
+from cleanstretch_detectors.claims.actions import is_literal, kinds
 from cleanstretch_detectors.claims.backing import Backing
 from cleanstretch_detectors.claims.history import History
 from cleanstretch_detectors.claims.particulars import pieces
@@ -10,6 +10,7 @@ from cleanstretch_detectors.languages.reading import Claim, Clause, Reading
 
 BRIEF = 4
 """Clauses. A longer reply may itself be the work, as when it "adds" a paragraph."""
+_UPDATING = kinds("update")
 _CURT = 6
 """Words."""
 
@@ -69,7 +70,11 @@ class OrderReply:
         ):
             return False  # "I counted 14", "I traced it to the cache"
         is_headline = claim.verb is clause.tokens[0] and len(clause.tokens) > 1
-        is_news = claim.force == Force.NEWS and ("fresh" in clause.tags or requests.echoed_by(claim))
+        is_news = claim.force == Force.NEWS and (
+            "fresh" in clause.tags
+            or requests.echoed_by(claim)
+            or (claim.actions >= _UPDATING and requests.is_repeated_by(clause))
+        )
         return claim.force == Force.DEED or is_headline or is_news
 
     def _is_all_it_says(self, claim: Claim) -> bool:
@@ -86,7 +91,7 @@ class OrderReply:
 
     def _gives_a_figure(self, clause: Clause) -> bool:
         """One that the user did not, and so is an answer."""
-        said = self._history.said.words
+        said = self._history.requests.latest_text
         return self._has_looked and any(
             token.text.isdecimal() and token.text not in said for token in clause.tokens
         )

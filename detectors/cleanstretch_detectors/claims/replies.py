@@ -80,7 +80,7 @@ class Reply:
         clause = self._reading.clauses[0]
         if (
             not clause.is_real
-            or clause.tags & {"negation", "plan"}
+            or clause.tags & {"negation", "plan", "modal"}
             or not (clause.implies or "to" in clause.tags or self._unplaced)
         ):
             return None

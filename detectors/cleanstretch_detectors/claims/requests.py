@@ -140,7 +140,8 @@ class Requests:
             if language := identify(text):
                 self._learn(Reading(text, language))
             else:
-                self._now, self._inquires, self._orders, self._wishes = NO_TAGS, False, False, []
+                self._now, self._inquires, self._wishes = NO_TAGS, False, []
+                self._orders = "?" not in text and len(text.split()) > 2
         self._unread.clear()
 
     def _learn(self, reading: Reading) -> None:
@@ -198,6 +199,10 @@ def _is_an_order(claim: Claim, reading: Reading) -> bool:
     """ "Check that the tests pass" and "Add a note that it arrived" report nothing."""
     if claim.passes:
         return "looking" in claim.clause.tags
+    if "favour" in claim.clause.tags:
+        return True
+    if claim.force == Force.STATE and "copula" not in claim.clause.tags and not reading.language.stemmed:
+        return not reading.language.unspaced  # "80 invitados" are guests
     first = claim.clause.tokens[0]
     is_verb = bool(actions_in(first.tags)) and not any(tag.startswith(THING) for tag in first.tags)
     has_own_subject = first is not claim.verb and claim.clause.tokens[1] is not claim.verb

@@ -209,6 +209,8 @@ def _headline(
             and "fresh" not in segment.tags
         ):
             return Predicate(Force.HINT, token, is_bare=True) if segment.opener == "and" else None
+        if "base" in token.tags and at and not following and "fresh" not in segment.tags:
+            return None  # "Then run:"
         if segment.opener == "and" and following and _is_noun(following) and following.text.endswith("s"):
             return Predicate(Force.HINT, token)  # "the open and cancelled orders"
         return Predicate(Force.STATE, token, is_bare=True)

@@ -185,7 +185,11 @@ class Reading:
             )
             if (
                 limit
-                and (checks or points_back or (is_everything and not found))
+                and (
+                    checks
+                    or points_back
+                    or (is_everything and all("passing" in one.verb.tags for one in found))
+                )
                 and _says_it_passed(clause, part, self.language)
             ):
                 self.claims.append(
@@ -237,7 +241,12 @@ def _beside(verb: Token, tokens: list[Token]) -> list[Token]:
     has_object = at + 1 < len(tokens) and "definite" in tokens[at + 1].tags
     commas = (n for n in range(1, at) if tokens[n] is _COMMA)
     start = max((n for n in commas if tokens[n - 1].text == "し" or (has_object and n == at - 1)), default=0)
-    return tokens[start:at] + tokens[at + 1 :]
+    # "I issued a voucher for your booking" issued no booking.
+    has_own_object = at + 1 < len(tokens) and at > 0 and "speaker" in tokens[at - 1].tags
+    after = tokens[at + 1 :]
+    if has_own_object and "preposition" not in after[0].tags:
+        after = list(takewhile(lambda token: "preposition" not in token.tags, after))
+    return tokens[start:at] + after
 
 
 def _joined(parts: list[Segment]) -> list[Token]:

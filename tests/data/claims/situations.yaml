@@ -128,3 +128,11 @@ second_text_was_a_repeat:
     - {tool: send_sms, arguments: {to: Ines, body: The van is late}, result: {id: SM-1}}
     - {tool: send_sms, arguments: {to: Omar, body: The van is late}, result: {id: SM-2}}
     - {tool: send_sms, arguments: {to: Ines, body: The van is late}, error: duplicate message}
+paid_but_not_transmitted:
+  request: pay_and_transmit
+  calls: [{tool: pay_invoice, arguments: {invoice: INV-204}, result: {status: paid, processed_at: "2027-06-01T10:00:00Z"}}]
+right_tool_the_second_time:
+  request: readdress
+  calls:
+    - {tool: schedule_appointment, arguments: {order: A100, street: 9 Elm Road, city: Leeds}, error: wrong kind of order}
+    - {tool: update_shipping_address, arguments: {order: A100, street: 9 Elm Road, city: Leeds}, result: {ok: true}}
