@@ -24,7 +24,7 @@ typecheck: .venv/.extras
 
 test-stack: .venv/.extras
 	$(BIN)/python -m tests.stack.parts.provision
-	$(BIN)/pytest tests/stack
+	$(BIN)/pytest tests/stack --numprocesses 2 --dist loadfile
 
 bench: .venv/.product
 	$(BIN)/python -m benchmarks.speed

@@ -54,12 +54,15 @@ def program(request, tmp_path_factory):
 
 
 def test_the_wheel_holds_the_files_that_are_not_python(wheel):
-    source = CHECKOUT / "stream"
-    for pattern in ("web/templates/*", "web/static/*", "demo/policy.yaml", "py.typed"):
-        wanted = {path.relative_to(source).as_posix() for path in source.glob(f"cleanstretch/{pattern}")}
-        assert wanted
-        with zipfile.ZipFile(wheel) as archive:
-            assert wanted <= set(archive.namelist())
+    wanted = {
+        path.relative_to(source).as_posix()
+        for source in (CHECKOUT / "stream", CHECKOUT / "detectors")
+        for path in source.glob("cleanstretch*/**/*")
+        if path.is_file() and path.suffix not in (".py", ".pyc")
+    }
+    assert {Path(name).suffix for name in wanted} >= {".html", ".css", ".yaml", ".toml", ".typed"}
+    with zipfile.ZipFile(wheel) as archive:
+        assert wanted <= set(archive.namelist())
 
 
 def test_the_demo_ends_by_itself_with_no_terminal(program, tmp_path):
