@@ -195,8 +195,10 @@ def test_the_table_of_decisions(more, environment, expected):
     assert (one.decision, one.cause, one.draft, one.observed) == expected
 
 
-def test_a_read_that_cannot_be_judged_is_allowed():
-    assert Guarded(guard_of()).verdicts(("run_sql", {"sql": "SELEC ((("})) == ["allow"]
+def test_a_read_that_cannot_be_judged_is_allowed_unless_it_may_write():
+    unbound, garbled = "SELECT * FROM orders WHERE tenant_id = $1", "SELEC ((("
+    agent = Guarded(guard_of())
+    assert [agent.verdicts(("run_sql", {"sql": sql}))[0] for sql in (unbound, garbled)] == ["allow", "ask"]
 
 
 def test_a_command_line_stands_on_the_lowest_rung_of_its_commands():

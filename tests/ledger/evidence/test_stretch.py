@@ -155,7 +155,7 @@ def test_a_new_release_says_what_became_of_the_runs_and_how_to_carry_them(agent)
     agent.does("read", release="v2")
     standing = agent.standing()
     assert (standing.earlier_runs, sum(standing.marks.values())) == (2, 0)
-    assert standing.notes[-1].endswith("carry support-agent --from 'v1 of March' --to v2")
+    assert standing.notes[-1].endswith("`cleanstretch carry support-agent --from 'v1 of March' --to v2`")
     agent.does("clean", "clean", "clean", release="v2")
     assert not any("carry" in note for note in agent.standing().notes)
 
