@@ -209,6 +209,15 @@ class StoreContract:
         write(store, dict.fromkeys(keys), Table.RUN_TERMS)
         assert store.search([b"both"], limit=5) == []
 
+    @pytest.mark.parametrize("limit", [5, 1500])
+    def test_a_search_finds_the_newest_of_a_crowd_that_lies_far_back(self, store, limit):
+        """Twenty days of rows, of which the first three days' match."""
+        crowd = [time_key(18 * 10**17 + number * 10**11) for number in range(2600)]
+        later = [time_key(18 * 10**17 + 3 * 10**14 + number * 10**13) for number in range(150)]
+        write(store, dict.fromkeys(crowd, b"fail") | dict.fromkeys(later, b"pass"), Table.RUN_TERMS)
+        assert store.search([b"fail"], limit=limit) == crowd[::-1][:limit]
+        assert store.search([b"fail"], crowd[3], crowd[-3], limit=limit) == crowd[3:-3][::-1][:limit]
+
     def test_a_ledger_on_it_keeps_the_receipts_of_check_through_restarts(self, store):
         policy = DATA / "policies" / "support.yaml"
         captures = sorted((DATA / "traces" / "pydantic-ai").glob("*.otlp.jsonl.gz"))
