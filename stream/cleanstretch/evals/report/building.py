@@ -34,6 +34,7 @@ class _Builder:
         self._current, self._baseline, self._totals = choose(context, query)
         self._now, self._before = Sums(context.ledger.policy), Sums(context.ledger.policy)
         self._agents: defaultdict[Cause, set[str]] = defaultdict(set)
+        self._last_days: dict[tuple[Scope, Cause], int] = {}
         self._severities: defaultdict[Cause, set[str]] = defaultdict(set)
 
         first, last = (
@@ -49,7 +50,7 @@ class _Builder:
                 if scope.holds(total):
                     sums.add(total)
                     self._points[total.day - (total.day - first) % self._step].add(total)
-                    self._note_cause(total)
+                    self._note_cause(scope, total)
 
     def report(self) -> Report:
         lists: dict[str, list[Cause]] = {"": [], CRASH: [], UNKNOWN: []}
@@ -73,9 +74,10 @@ class _Builder:
             releases_in(self._totals)[:_RELEASES],
         )
 
-    def _note_cause(self, total: DailyTotal) -> None:
+    def _note_cause(self, scope: Scope, total: DailyTotal) -> None:
         if total.measure == Measure.CAUSE:
             cause = Cause(*total.parts[:3])
+            self._last_days[scope, cause] = max(total.day, self._last_days.get((scope, cause), total.day))
             self._agents[cause].add(total.agent)
             self._severities[cause].add(total.parts[3])
 
@@ -102,7 +104,10 @@ class _Builder:
 
     def _ranked(self, cause: Cause) -> RankedCause:
         runs, before = self._now.causes[cause], self._before.causes[cause]
-        wanted = (self._current if runs else self._baseline).runs_with(cause.name, self._query)
+        scope = self._current if runs else self._baseline
+        # The search for examples starts at the last day that has one.
+        scope = scope._replace(last=self._last_days.get((scope, cause), scope.last))
+        wanted = scope.runs_with(cause.name, self._query)
         examples = [
             _example(cause, run) for run in find_runs(self._context.store, wanted, limit=_EXAMPLES).runs
         ]

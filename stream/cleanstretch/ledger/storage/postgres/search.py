@@ -11,9 +11,9 @@ from itertools import repeat
 from cleanstretch.ledger.storage.postgres.connections import Connection
 from cleanstretch.ledger.storage.store import TERM_BYTES
 
-_WINDOWS = (7, 7, 6, 6, 5, 5, 4, 4, 0)
+_WINDOWS = (7, 7, 6, 6, 5, 5, 5, 5, 5, 5, 4, 4, 0)
 """How many digits of a key a window's rows share: 69 seconds, 18 minutes, 5 hours, 3 days, and all the rest.
-Each comes twice, since the first may be nearly empty."""
+Each comes again, since the first may be nearly empty, and those of 5 hours cover a day."""
 _CROWDED = 500
 """With so many matches in a window, reading them all costs more than splitting it."""
 _STARTS = ", ".join(
