@@ -3,6 +3,7 @@
 import http.client
 import json
 import ssl
+import urllib.request
 from base64 import b64encode
 from urllib.parse import urlsplit
 
@@ -97,6 +98,7 @@ def test_a_browser_gives_the_token_as_its_password_and_health_needs_none(server)
 
 
 def test_a_review_made_with_a_command_is_recorded_under_the_tokens_name(server, command, monkeypatch):
+    urllib.request.install_opener(None)  # Newer Pythons keep the authorities of the first request.
     monkeypatch.setenv("SSL_CERT_FILE", str(server.authority))
     run = as_json(refund_request(1, blind=True))
     assert server.ask(server.otlp_http + "/v1/traces", "ingest", "POST", run)[0] == 200

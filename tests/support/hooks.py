@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,13 @@ def runtime_folder():
 
 def kill_background(folder):
     for file in folder.glob("*/*.pid"):
-        with suppress(ProcessLookupError):
-            os.kill(int(file.read_text()), signal.SIGKILL)
+        pid = int(file.read_text())
+        with suppress(ProcessLookupError, FileNotFoundError):
+            os.kill(pid, signal.SIGKILL)
+            # Its lock outlives the signal, until its last thread has ended.
+            while (
+                len(list(Path(f"/proc/{pid}/task").iterdir())) > 1
+                or "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+            ):
+                time.sleep(0.01)
         file.unlink()

@@ -139,7 +139,7 @@ class SqliteStore:
         try:
             if not hasattr(self._local, "db"):
                 db = sqlite3.connect(
-                    self._uri, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                    self._uri, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
                 )
                 db.execute("PRAGMA synchronous = FULL")
                 db.execute("PRAGMA secure_delete = FAST")

@@ -67,7 +67,9 @@ def _from_sqlite(path: Path, statement: str, values: dict[str, Any], deadline: f
     found = _Rows()
     try:
         with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", deadline - time.monotonic(), uri=True)
+            sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode=ro", timeout=deadline - time.monotonic(), uri=True
+            )
         ) as connection:
             connection.row_factory = sqlite3.Row
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.PROBE_BYTES)
